@@ -1,0 +1,37 @@
+package v1alpha1
+
+// Prefix starts every label and annotation of graft's own.
+const Prefix = "graft.dev/"
+
+// Annotations on a ManagedResource, besides the policies.
+const (
+	// DependsOn names, with commas between them, the ManagedResources of the
+	// same namespace that this one's changes wait for.
+	DependsOn = Prefix + "depends-on"
+	// Values is a JSON object that fills ${graft.KEY} in the manifests.
+	Values = Prefix + "values"
+	// Origin shows the stamp in use. graft writes it and never acts on it.
+	Origin = Prefix + "origin"
+	// ControllerFlags shows the controller's settings that differ from the defaults, as
+	// a JSON object of flag names and values. graft writes it and never acts on it.
+	ControllerFlags = Prefix + "controller-flags"
+	// Revision is the revision of its ManagedResourceSet that a child is at.
+	Revision = Prefix + "revision"
+)
+
+// Annotations on a manifest, besides the policies.
+const (
+	// IgnoreFields lists, with commas between them, the JSON pointers of fields
+	// that are set on creation and then left alone.
+	IgnoreFields = Prefix + "ignore-fields"
+	// HealthyWhen is a CEL expression over self that says when the object is healthy.
+	HealthyWhen = Prefix + "healthy-when"
+)
+
+// Annotations on an inventory entry.
+const (
+	// Applied holds the hashes of the manifest and of the object as graft left it.
+	Applied = Prefix + "applied"
+	// State marks an entry as pending or leaving, or a Job as complete or failed.
+	State = Prefix + "state"
+)
