@@ -1,0 +1,62 @@
+package v1alpha1
+
+// Finalizer makes a Target outlive its ManagedResources and a kubeconfig Secret
+// outlive its Targets. It holds a ManagedResourceSet until its children know
+// whether to keep their objects.
+const Finalizer = Prefix + "protection"
+
+// Labels and annotations on a Target.
+const (
+	// ShardLabel names the shard that serves the Target.
+	ShardLabel = Prefix + "shard"
+	// AcceptCluster is the UID of a cluster that may replace the pinned one.
+	AcceptCluster = Prefix + "accept-cluster"
+	// Abandon set to "true" lets the Target's ManagedResources go without a connection.
+	Abandon = Prefix + "abandon"
+	// OnRemoval, Keep or Delete, overrides every Set's whenDeselected once the
+	// Target is being deleted. Any other value counts as Keep.
+	OnRemoval = Prefix + "on-removal"
+)
+
+// Labels on what a ManagedResourceSet makes. Names in them pass through LabelValue.
+const (
+	// SetLabel names the Set, on its children and on its copies of Secrets.
+	SetLabel = Prefix + "set"
+	// TargetLabel names a child's Target.
+	TargetLabel = Prefix + "target"
+	// UpdatedLabel is when a child got its revision and values, in Unix seconds.
+	UpdatedLabel = Prefix + "updated"
+)
+
+// Ready is the one condition of a Target and of a ManagedResourceSet.
+const Ready = "Ready"
+
+// The reasons of a Target's Ready condition. Only ReasonConnected comes with True.
+const (
+	ReasonConnected         = "Connected"
+	ReasonUnreachable       = "Unreachable"
+	ReasonUnauthorized      = "Unauthorized"
+	ReasonIdentityChanged   = "IdentityChanged"
+	ReasonInvalidKubeconfig = "InvalidKubeconfig"
+	ReasonDuplicateClass    = "DuplicateClass"
+	ReasonBuiltInClass      = "BuiltInClass"
+	ReasonHandingOver       = "HandingOver"
+	ReasonDeletionPending   = "DeletionPending"
+	// ReasonCannotReadSecret is a reason of a ManagedResourceSet too.
+	ReasonCannotReadSecret = "CannotReadSecret"
+)
+
+// The reasons of a ManagedResourceSet's Ready condition. Only ReasonRolledOut
+// and ReasonNoTargets come with True. ReasonProgressing and ReasonSoaking pass
+// by themselves; the others need attention.
+const (
+	ReasonRolledOut   = "RolledOut"
+	ReasonNoTargets   = "NoTargets"
+	ReasonProgressing = "Progressing"
+	ReasonSoaking     = "Soaking"
+	ReasonPaused      = "Paused"
+	ReasonHalted      = "Halted"
+	ReasonDegraded    = "Degraded"
+	ReasonInvalidSpec = "InvalidSpec"
+	ReasonWriteFailed = "WriteFailed"
+)

@@ -1,0 +1,23 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion is the group and version of Target and ManagedResourceSet.
+var GroupVersion = schema.GroupVersion{Group: "graft.dev", Version: "v1alpha1"}
+
+// The kinds of this group.
+const (
+	TargetKind = "Target"
+	SetKind    = "ManagedResourceSet"
+)
+
+// AddToScheme registers Target, ManagedResourceSet and their lists.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &Target{}, &TargetList{}, &ManagedResourceSet{}, &ManagedResourceSetList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

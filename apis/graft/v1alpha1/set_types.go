@@ -1,0 +1,239 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// ManagedResourceSet keeps one ManagedResource, its child, on every Target that
+// it selects, and rolls changes out to them in stages.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=mrs,categories=graft
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Targets",type=integer,JSONPath=`.status.targets`,description="The selected Targets."
+// +kubebuilder:printcolumn:name="Updated",type=integer,JSONPath=`.status.updated`,description="Those that have been given the current revision."
+// +kubebuilder:printcolumn:name="Done",type=integer,JSONPath=`.status.done`,description="Those that are applied, healthy and rolled out at it."
+// +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.failed`,description="Those that missed the deadline."
+// +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Revision",type=string,JSONPath=`.status.revision`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ManagedResourceSet struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// spec says what goes to which Targets, and in what order.
+	Spec ManagedResourceSetSpec `json:"spec"`
+	// status says how far the rollout is.
+	// +optional
+	Status ManagedResourceSetStatus `json:"status,omitzero"`
+}
+
+// ManagedResourceSetList is a list of ManagedResourceSets.
+//
+// +kubebuilder:object:root=true
+type ManagedResourceSetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ManagedResourceSet `json:"items"`
+}
+
+// ManagedResourceSetSpec says what goes to which Targets, and in what order.
+type ManagedResourceSetSpec struct {
+	// targetSelector picks Targets of this namespace by their labels; {} picks all.
+	// A Target that is being deleted is never picked; an unreachable one still is.
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (has(e.values) && size(e.values) > 0) ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="an operator is In or NotIn with values, or Exists or DoesNotExist without"
+	TargetSelector metav1.LabelSelector `json:"targetSelector"`
+	// template is the ManagedResource that each Target gets. A change to it, or to
+	// the content of its Secrets, is a new revision and starts a rollout.
+	Template Template `json:"template"`
+	// whenDeselected says what becomes of the objects in a cluster whose Target is
+	// no longer picked: Keep releases them, and Delete deletes them. It does not
+	// apply to deleting the Set, which deletes them unless the template has keepObjects.
+	// +optional
+	// +kubebuilder:default=Keep
+	WhenDeselected DeselectionPolicy `json:"whenDeselected,omitempty"`
+	// rollout orders and limits the updates. When unset, all Targets are updated at once.
+	// +optional
+	Rollout *Rollout `json:"rollout,omitempty"`
+}
+
+// DeselectionPolicy says what becomes of the objects on a deselected Target.
+//
+// +kubebuilder:validation:Enum=Keep;Delete
+type DeselectionPolicy string
+
+// The values of whenDeselected.
+const (
+	Keep   DeselectionPolicy = "Keep"
+	Delete DeselectionPolicy = "Delete"
+)
+
+// Template is the ManagedResource that each Target gets.
+type Template struct {
+	// metadata holds the labels and annotations of each child.
+	// +optional
+	Metadata TemplateMetadata `json:"metadata,omitzero"`
+	// spec is the spec of each child, without class. keepObjects reaches every
+	// child at once, whatever the state of the rollout.
+	// +kubebuilder:validation:XValidation:rule="!has(self.class)",message="class must not be set: each child gets the class of its Target"
+	// +kubebuilder:validation:XValidation:rule="self.secretRefs.all(ref, has(ref.name) && size(ref.name) > 0)",message="every entry of secretRefs needs a name"
+	Spec resourcesv1alpha1.ManagedResourceSpec `json:"spec"`
+}
+
+// TemplateMetadata holds the labels and annotations of each child.
+type TemplateMetadata struct {
+	// labels go on each child, not on the objects that it applies.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// annotations go on each child. graft.dev/depends-on names other Sets, and
+	// means their children on the same Target. graft.dev/values holds defaults,
+	// which a Target's values override.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="['graft.dev/revision', 'graft.dev/origin', 'graft.dev/controller-flags', 'gardener.cloud/operation'].all(key, !(key in self))",message="graft.dev/revision, graft.dev/origin, graft.dev/controller-flags and gardener.cloud/operation cannot be in a template: graft writes or removes them"
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Rollout orders and limits the updates of a Set's children.
+type Rollout struct {
+	// stages are updated one after the other. A Target is in the first stage that
+	// picks it; those that none picks go last, all at once.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Stages []Stage `json:"stages,omitempty"`
+	// progressDeadline is how long a Target may take to become applied, healthy
+	// and rolled out before it counts as failed. graft keeps trying after that,
+	// and a Target that recovers no longer counts. When unset, it is 10m.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be a positive duration, such as 10m"
+	ProgressDeadline *metav1.Duration `json:"progressDeadline,omitempty"`
+	// maxFailures is how many failed Targets, over all stages, the rollout goes
+	// past. One more halts it, until they recover or a newer revision arrives.
+	// When unset, it is 0.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	MaxFailures int32 `json:"maxFailures,omitempty"`
+	// paused stops children from being created or updated. Each cluster is still
+	// repaired at the revision that it has, and deselected Targets still leave.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Stage is a group of Targets that is updated before the next.
+type Stage struct {
+	// name identifies the stage in the status.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+	// selector picks among the Set's Targets that no earlier stage has. When
+	// unset, it picks all of them.
+	// +optional
+	Selector metav1.LabelSelector `json:"selector,omitzero"`
+	// maxConcurrent is how many Targets of this stage may be updating at a time.
+	// When unset, there is no limit.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
+	// soak is how long all Targets of this stage have to be healthy, without a
+	// break, before the rollout moves on. When unset, it moves on at once.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('0s')",message="must be a duration that is not negative, such as 10m"
+	Soak *metav1.Duration `json:"soak,omitempty"`
+}
+
+// ManagedResourceSetStatus says how far the rollout is.
+type ManagedResourceSetStatus struct {
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// observedInputs is a checksum of the generation, the Secrets and the Targets
+	// that this status describes, so that a client can tell when it is outdated.
+	// +optional
+	ObservedInputs string `json:"observedInputs,omitempty"`
+	// revision is the hash of the revision being rolled out.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+	// stableRevision is the hash of the last revision that got through every stage.
+	// A new Target gets it while it waits for its turn.
+	// +optional
+	StableRevision string `json:"stableRevision,omitempty"`
+
+	Counts `json:",inline"`
+
+	// stages has the counts of each stage, in order. The Targets that no stage
+	// picks come last, as "rest".
+	// +optional
+	Stages []StageStatus `json:"stages,omitempty"`
+	// failures gives the causes, for at most ten Targets.
+	// +optional
+	Failures []Failure `json:"failures,omitempty"`
+	// revisions is the history, oldest first: the last five, and any older one
+	// that is stable or that a child is still at.
+	// +optional
+	Revisions []RevisionRecord `json:"revisions,omitempty"`
+	// conditions holds Ready, which is True when every Target is done.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Counts says how far a group of Targets is.
+type Counts struct {
+	// targets is the number of Targets.
+	// +optional
+	Targets int32 `json:"targets"`
+	// updated is how many have been given the current revision and values.
+	// +optional
+	Updated int32 `json:"updated"`
+	// done is how many of those are applied, healthy and rolled out.
+	// +optional
+	Done int32 `json:"done"`
+	// failed is how many missed the deadline or cannot have a child.
+	// +optional
+	Failed int32 `json:"failed"`
+}
+
+// StageStatus says how far one stage is.
+type StageStatus struct {
+	// name is the stage's name.
+	Name string `json:"name"`
+
+	Counts `json:",inline"`
+
+	// soakingUntil is when the stage's soak ends. It is set only during the soak.
+	// +optional
+	SoakingUntil *metav1.Time `json:"soakingUntil,omitempty"`
+}
+
+// Failure says what is wrong on one Target.
+type Failure struct {
+	// target is the Target's name.
+	Target string `json:"target"`
+	// reason is the cause, as one word for programs.
+	Reason string `json:"reason"`
+	// message is the cause, and what to do, for people.
+	Message string `json:"message"`
+}
+
+// RevisionRecord is one entry of a Set's history.
+type RevisionRecord struct {
+	// number counts up from 1. A revision that comes back gets a new number.
+	Number int64 `json:"number"`
+	// hash identifies the template and the content of its Secrets. Children carry
+	// it in the annotation graft.dev/revision.
+	Hash string `json:"hash"`
+	// time is when the revision became the current one.
+	Time metav1.Time `json:"time"`
+	// template is the template, with secretRefs that name immutable copies.
+	// Putting it into spec.template rolls back to this revision.
+	Template Template `json:"template"`
+}

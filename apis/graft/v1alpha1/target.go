@@ -1,0 +1,39 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Class returns spec.class, or the name.
+func (t *Target) Class() string {
+	return cmp.Or(t.Spec.Class, t.Name)
+}
+
+// Outranks reports whether t serves a class that other has too. The one that
+// graft has taken on keeps the class; among equals, the older gets it.
+func (t *Target) Outranks(other *Target) bool {
+	if takenOn := slices.Contains(t.Finalizers, Finalizer); takenOn != slices.Contains(other.Finalizers, Finalizer) {
+		return takenOn
+	}
+	return cmp.Or(t.CreationTimestamp.Compare(other.CreationTimestamp.Time), cmp.Compare(t.Name, other.Name)) < 0
+}
+
+// Kubeconfig returns the kubeconfig in the Secret that the Target names.
+func (t *Target) Kubeconfig(secret *corev1.Secret) ([]byte, error) {
+	keys := []string{"kubeconfig", "value"}
+	if key := t.Spec.KubeconfigSecretRef.Key; key != "" {
+		keys = []string{key}
+	}
+	for _, key := range keys {
+		if kubeconfig, found := secret.Data[key]; found {
+			return kubeconfig, nil
+		}
+	}
+	return nil, fmt.Errorf("the Secret %s has no key %s; add it, or set spec.kubeconfigSecretRef.key",
+		secret.Name, strings.Join(keys, " or "))
+}
