@@ -1,0 +1,153 @@
+package health
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+const (
+	isTrue  = "True"
+	isFalse = "False"
+)
+
+// rules holds the kinds that Gardener has a rule for.
+var rules = map[schema.GroupKind]func(fields) Verdict{
+	{Kind: "Pod"}:                        checkPod,
+	{Kind: "ReplicationController"}:      checkReplicaSet,
+	{Kind: "Service"}:                    checkService,
+	{Group: "apps", Kind: "DaemonSet"}:   checkDaemonSet,
+	{Group: "apps", Kind: "Deployment"}:  checkDeployment,
+	{Group: "apps", Kind: "ReplicaSet"}:  checkReplicaSet,
+	{Group: "apps", Kind: "StatefulSet"}: checkStatefulSet,
+	{Group: "batch", Kind: "Job"}:        checkJob,
+
+	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: checkDefinition,
+	{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}:      checkAutoscaler,
+	{Group: "cert.gardener.cloud", Kind: "Certificate"}:               checkCertificate,
+	{Group: "cert.gardener.cloud", Kind: "Issuer"}:                    checkIssuer,
+	{Group: "monitoring.coreos.com", Kind: "Alertmanager"}:            checkMonitoring,
+	{Group: "monitoring.coreos.com", Kind: "Prometheus"}:              checkMonitoring,
+}
+
+func checkDeployment(o fields) Verdict {
+	verdict := Verdict{
+		Unhealthy: cmp.Or(o.stale(),
+			o.require("Available", isTrue),
+			o.requireIfPresent("Progressing", isTrue),
+			o.requireIfPresent("ReplicaFailure", isFalse)),
+		Progressing: cmp.Or(o.stale(),
+			o.require("Progressing", isTrue),
+			when(o.condition("Progressing").text("reason") != "NewReplicaSetAvailable", "its new ReplicaSet is not yet available")),
+	}
+	if verdict.Progressing == "" {
+		if selector := podSelector(o); selector != "" {
+			verdict.PodSelector, verdict.Pods = selector, int(o.replicas())
+		}
+	}
+	return verdict
+}
+
+func podSelector(o fields) string {
+	matchLabels := o.child("spec").child("selector").child("matchLabels")
+	set := make(labels.Set, len(matchLabels))
+	for key := range matchLabels {
+		set[key] = matchLabels.text(key)
+	}
+	return set.String()
+}
+
+func checkStatefulSet(o fields) Verdict {
+	return Verdict{
+		Unhealthy:   cmp.Or(o.stale(), o.fewerReplicas("ready", o.replicas())),
+		Progressing: cmp.Or(o.stale(), o.fewerReplicas("updated", o.replicas())),
+	}
+}
+
+func checkDaemonSet(o fields) Verdict {
+	status := o.child("status")
+	desired := status.number("desiredNumberScheduled")
+	rollingOut := status.number("updatedNumberScheduled") < desired
+	var tolerated int64
+	if rollingOut {
+		tolerated = maxUnavailable(o.child("spec").child("updateStrategy"), desired)
+	}
+	return Verdict{
+		Unhealthy: cmp.Or(o.stale(),
+			when(status.number("currentNumberScheduled") < desired, "not all of its pods are scheduled"),
+			when(status.number("numberMisscheduled") > 0, "some of its pods run on nodes where they should not"),
+			when(status.number("numberUnavailable") > tolerated, "too many of its pods are unavailable")),
+		Progressing: cmp.Or(o.stale(), when(rollingOut, "not all of its pods are updated")),
+	}
+}
+
+func maxUnavailable(strategy fields, desired int64) int64 {
+	if strategy.text("type") != "RollingUpdate" {
+		return 0
+	}
+	update := strategy.child("rollingUpdate")
+	percent := intstr.FromString(update.text("maxUnavailable"))
+	if scaled, err := intstr.GetScaledValueFromIntOrPercent(&percent, int(desired), false); err == nil {
+		return int64(scaled)
+	}
+	return update.number("maxUnavailable")
+}
+
+func checkReplicaSet(o fields) Verdict {
+	return Verdict{Unhealthy: cmp.Or(o.stale(), o.fewerReplicas("ready", o.child("spec").number("replicas")))}
+}
+
+func checkJob(o fields) Verdict {
+	return Verdict{
+		Unhealthy: o.requireIfPresent("Failed", isFalse),
+		Finished:  o.is("Complete", isTrue) || o.is("Failed", isTrue),
+	}
+}
+
+func checkPod(o fields) Verdict {
+	phase := o.child("status").text("phase")
+	return Verdict{Unhealthy: when(phase != "Running" && phase != "Succeeded", "its phase is "+cmp.Or(phase, "not set"))}
+}
+
+func checkService(o fields) Verdict {
+	waiting := o.child("spec").text("type") == "LoadBalancer" && len(o.child("status").child("loadBalancer").list("ingress")) == 0
+	return Verdict{Unhealthy: when(waiting, "its load balancer has no address")}
+}
+
+func checkDefinition(o fields) Verdict {
+	return Verdict{Unhealthy: cmp.Or(
+		o.require("NamesAccepted", isTrue),
+		o.require("Established", isTrue),
+		o.requireIfPresent("Terminating", isFalse))}
+}
+
+func checkMonitoring(o fields) Verdict {
+	current := func(name string) string {
+		outdated := o.condition(name).number("observedGeneration") < o.generation()
+		return cmp.Or(o.require(name, isTrue), when(outdated, notObserved))
+	}
+	return Verdict{
+		Unhealthy:   cmp.Or(current("Available"), o.fewerReplicas("available", o.replicas())),
+		Progressing: cmp.Or(current("Reconciled"), o.fewerReplicas("updated", o.replicas())),
+	}
+}
+
+func checkAutoscaler(o fields) Verdict {
+	return Verdict{Unhealthy: o.requireIfPresent("ConfigUnsupported", isFalse)}
+}
+
+func checkIssuer(o fields) Verdict {
+	state := o.child("status").text("state")
+	return Verdict{
+		Unhealthy:   when(state != "Ready", "its state is "+cmp.Or(state, "not set")),
+		Progressing: o.stale(),
+	}
+}
+
+func checkCertificate(o fields) Verdict {
+	verdict := checkIssuer(o)
+	verdict.Unhealthy = cmp.Or(verdict.Unhealthy, o.requireIfPresent("Ready", isTrue))
+	return verdict
+}
