@@ -1,0 +1,191 @@
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// Decode reads the manifests in secrets, and fills their placeholders from
+// values, the graft.dev/values annotation. Namespaces stay as written, and
+// manifests with mode Ignore stay in the list. Its errors are *Error.
+func Decode(secrets []*corev1.Secret, values string) (*Bundle, error) {
+	parsed, err := parseValues(values)
+	if err != nil {
+		return nil, err
+	}
+	return decodeSecrets(secrets, &decoder{values: parsed})
+}
+
+// DecodeUnfilled is Decode for a template: it leaves placeholders as they are.
+func DecodeUnfilled(secrets []*corev1.Secret) (*Bundle, error) {
+	return decodeSecrets(secrets, &decoder{})
+}
+
+func decodeSecrets(secrets []*corev1.Secret, d *decoder) (*Bundle, error) {
+	inputs, err := inputsOf(secrets)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := d.decode(inputs)
+	if err != nil {
+		return nil, err
+	}
+	bundle.Checksum = checksum(inputs)
+	return bundle, nil
+}
+
+// input is a Secret's key or a file, on its way to manifests.
+type input struct {
+	source Source
+	stored []byte
+	// optional marks a file that was found in a folder, and need not be a manifest.
+	optional bool
+
+	documents []document
+	manifests []Manifest
+}
+
+// decoder holds what the inputs of one bundle share.
+type decoder struct {
+	values      map[string]string // nil leaves placeholders unfilled
+	total       size
+	objectCount int
+	warnings    []string
+	warned      int // leaves out the notes on skipped files, which have no cap
+}
+
+// decode finishes each step for all inputs before the next, so that a limit is
+// met before anything is built.
+func (d *decoder) decode(inputs []*input) (*Bundle, error) {
+	var surveyed int
+	steps := []func(*input) error{
+		func(in *input) error { return d.split(in, &surveyed) },
+		d.measureAliases,
+		d.convert,
+	}
+	for _, step := range steps {
+		for _, in := range inputs {
+			if err := step(in); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var all []Manifest
+	for _, in := range inputs {
+		all = append(all, in.manifests...)
+	}
+	manifests, err := withoutRepeats(all)
+	if err != nil {
+		return nil, err
+	}
+	return &Bundle{Manifests: manifests, Warnings: d.warnings}, nil
+}
+
+func (d *decoder) split(in *input, surveyed *int) error {
+	text, err := readText(in.stored, in.source, &d.total)
+	if err != nil {
+		return err
+	}
+	if in.optional && !looksLikeManifests(text) {
+		d.warnings = append(d.warnings, skipped(in.source.Key, "it holds no manifest"))
+		d.total.bytes -= len(text)
+		return nil
+	}
+	in.documents, err = survey(text, in.source, &d.total, surveyed)
+	return err
+}
+
+func (d *decoder) measureAliases(in *input) error {
+	for _, doc := range in.documents {
+		if doc.aliasLine == 0 {
+			continue
+		}
+		if err := chargeAliases(doc, &d.total); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) convert(in *input) error {
+	for _, doc := range in.documents {
+		root, err := doc.parse()
+		if err != nil {
+			return err
+		}
+		c := converter{decoder: d, document: doc}
+		manifests, err := c.objects(root, header{})
+		if err != nil {
+			return err
+		}
+		in.manifests = append(in.manifests, manifests...)
+	}
+	in.documents = nil
+	return nil
+}
+
+// warn records a warning once, however often an alias repeats its cause.
+func (d *decoder) warn(source Source, message string) {
+	if d.warned > maxWarnings {
+		return
+	}
+	warning := fmt.Sprintf("%s: %s", source, message)
+	if slices.Contains(d.warnings, warning) {
+		return
+	}
+	if d.warned++; d.warned > maxWarnings {
+		warning = "further warnings are left out"
+	}
+	d.warnings = append(d.warnings, warning)
+}
+
+// withoutRepeats keeps the first of identical copies, and refuses differing ones.
+func withoutRepeats(manifests []Manifest) ([]Manifest, error) {
+	type identity struct {
+		kind            schema.GroupKind
+		namespace, name string
+	}
+	seen := make(map[identity]Manifest, len(manifests))
+	unique := make([]Manifest, 0, len(manifests))
+	for _, m := range manifests {
+		id := identity{m.Object.GroupVersionKind().GroupKind(), m.Object.GetNamespace(), m.Object.GetName()}
+		first, repeated := seen[id]
+		if !repeated {
+			seen[id] = m
+			unique = append(unique, m)
+		} else if !reflect.DeepEqual(first.Object.Object, m.Object.Object) {
+			return nil, errorAt(m.Source, "%s differs from its copy at %s; remove one of the two", m.describe(), first.Source)
+		}
+	}
+	return unique, nil
+}
+
+func (m Manifest) describe() string {
+	name := m.Object.GetName()
+	if namespace := m.Object.GetNamespace(); namespace != "" {
+		name = namespace + "/" + name
+	}
+	return fmt.Sprintf("%.63s %.317s", m.Object.GetKind(), name)
+}
+
+// checksum hashes each stored value once for every object in it, as Gardener
+// does. Any other sum would reset the conditions of all that graft takes over.
+func checksum(inputs []*input) string {
+	hash := sha256.New()
+	for _, in := range inputs {
+		for _, m := range in.manifests {
+			if annotationsOf(m.Object)[resourcesv1alpha1.Mode] != resourcesv1alpha1.ModeIgnore {
+				hash.Write(in.stored)
+			}
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,0 +1,153 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	manifestExtensions = []string{".yaml", ".yml", ".json"}
+	// toolFiles have an apiVersion, but configure a tool rather than a cluster.
+	toolFiles = []string{"chart.yaml", "kustomization.yaml", "kustomization.yml"}
+
+	// manifestKey matches a key of a manifest's header at the top of a document:
+	// in the first column, as the first key of an indented file, or in braces.
+	manifestKey = regexp.MustCompile(`(?i)(?:^|[\r\n])` + byteOrderMark + `*(?:- +)?["']?(?:apiVersion|metadata)["']?[\s\pZ]*:` +
+		`|(?:^` + byteOrderMark + `*|---)(?:\s|#[^\r\n]*[\r\n])*["']?(?:apiVersion|kind)["']?\s*:` +
+		`|["“]apiVersion["”]\s*:|[{,]\s*'?apiVersion'?\s*:`)
+)
+
+// ReadFiles reads the manifests at paths, each a file, a folder or "-" for stdin.
+// Placeholders stay unfilled. What a folder holds besides manifests is skipped,
+// with a warning. Finding no object at all is an error, since that is how a
+// failed command in a pipe looks.
+func ReadFiles(paths []string, stdin io.Reader) (*Bundle, error) {
+	r := fileReader{stdin: stdin}
+	for _, path := range paths {
+		if err := r.readPath(path); err != nil {
+			return nil, err
+		}
+	}
+	d := decoder{warnings: r.notes}
+	bundle, err := d.decode(r.inputs)
+	if err != nil {
+		return nil, err
+	}
+	if len(bundle.Manifests) == 0 {
+		where := strings.Join(paths, ", ")
+		if where == "-" {
+			where = stdinName
+		}
+		return nil, errorAt(Source{Key: where}, "no manifest was found")
+	}
+	return bundle, nil
+}
+
+const stdinName = "<stdin>"
+
+type fileReader struct {
+	stdin  io.Reader
+	inputs []*input
+	notes  []string
+	bytes  int
+}
+
+func (r *fileReader) readPath(path string) error {
+	if path == "-" {
+		return r.read(stdinName, r.stdin, false)
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return fileError(path, err)
+	}
+	if info.IsDir() {
+		return r.readFolder(path, []fs.FileInfo{info})
+	}
+	return r.readFile(path, false)
+}
+
+// readFolder follows links, except those back to a folder that it is in.
+func (r *fileReader) readFolder(folder string, parents []fs.FileInfo) error {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return fileError(folder, err)
+	}
+	for _, entry := range entries {
+		if err := r.readEntry(filepath.Join(folder, entry.Name()), parents); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *fileReader) readEntry(path string, parents []fs.FileInfo) error {
+	name := strings.ToLower(filepath.Base(path))
+	info, err := os.Stat(path)
+	isFolder := err == nil && info.IsDir()
+	var reason string
+	switch {
+	case strings.HasPrefix(name, "."):
+		reason = "it is hidden"
+	case isFolder && slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
+		reason = "it links to a folder above it"
+	case isFolder:
+		return r.readFolder(path, append(parents, info))
+	case !slices.Contains(manifestExtensions, filepath.Ext(strings.TrimSuffix(name, compressedSuffix))):
+		reason = "its name does not end in .yaml, .yml or .json"
+	case slices.Contains(toolFiles, name):
+		reason = "it is for Helm or kustomize; to use it, pipe their output in"
+	case err != nil:
+		return fileError(path, err)
+	case !info.Mode().IsRegular():
+		reason = "it is no regular file"
+	default:
+		return r.readFile(path, true)
+	}
+	r.notes = append(r.notes, skipped(path, reason))
+	return nil
+}
+
+func (r *fileReader) readFile(path string, optional bool) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fileError(path, err)
+	}
+	defer func() { _ = file.Close() }()
+	return r.read(path, file, optional)
+}
+
+func (r *fileReader) read(name string, from io.Reader, optional bool) error {
+	stored, err := io.ReadAll(io.LimitReader(from, int64(maxBytes-r.bytes)+1))
+	if err != nil {
+		return fileError(name, err)
+	}
+	if r.bytes += len(stored); r.bytes > maxBytes {
+		return errorAt(Source{Key: name}, "%s", tooManyBytes)
+	}
+	r.inputs = append(r.inputs, &input{source: Source{Key: name}, stored: stored, optional: optional})
+	return nil
+}
+
+// looksLikeManifests does not parse, so that a broken manifest is reported
+// rather than skipped, which would prune its objects.
+func looksLikeManifests(text []byte) bool {
+	return manifestKey.Match(text)
+}
+
+func skipped(path, reason string) string {
+	return fmt.Sprintf("%s: skipped, as %s", path, reason)
+}
+
+func fileError(path string, err error) error {
+	if withPath, found := errors.AsType[*fs.PathError](err); found {
+		err = withPath.Err
+	}
+	return errorAt(Source{Key: path}, "%v", err)
+}

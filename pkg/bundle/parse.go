@@ -1,0 +1,81 @@
+package bundle
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	joinedMarks = regexp.MustCompile(`([\r\n])` + byteOrderMark + `+`)
+	// libraryError matches the YAML library's errors that quote no input.
+	libraryError = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:did not|could not|found|mapping|block|exceeded) .*)$`)
+	// grammarError matches those for which it gives the start of the collection.
+	grammarError = regexp.MustCompile(`^did not find expected (key|node content|'-'|',' or|<document)`)
+)
+
+// parse returns the document's tree, in which lines count from its start.
+func (d document) parse() (*yaml.Node, error) {
+	if d.text[0] == '{' && json.Valid(d.text) {
+		return parseJSON(d.text), nil
+	}
+	if bytes.Contains(d.text, []byte(byteOrderMark)) {
+		d.text = joinedMarks.ReplaceAll(d.text, []byte("$1"))
+	}
+	var root yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(d.text))
+	if err := decoder.Decode(&root); err != nil {
+		return nil, d.syntaxError(err)
+	}
+	// The library stops at the end of the first value, whatever follows it.
+	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
+		line, _ := splitError(err)
+		return nil, errorAt(d.at(line+1), `text follows the end of the document; check the indentation, or put "---" between two objects`)
+	}
+	return root.Content[0], nil
+}
+
+// at turns a line of the document into a place in the input.
+func (d document) at(line int) Source {
+	return d.source.at(d.source.Line + max(line, 1) - 1)
+}
+
+func (d document) syntaxError(err error) error {
+	if strings.Contains(err.Error(), "unknown anchor") {
+		return errorAt(d.source.at(d.aliasLine), "an alias here or below names no anchor of its document; quote a value that starts with *")
+	}
+	if i := bytes.IndexFunc(d.text, isControl); i >= 0 {
+		return errorAt(d.at(lineOf(d.text, i)), "the text holds a control character; remove it, or escape it in double quotes")
+	}
+	line, cause := splitError(err)
+	if grammarError.MatchString(cause) {
+		// The library's previous version gives the line of the fault, from 0.
+		line, _ = splitError(yamlv2.Unmarshal(d.text, new(struct{})))
+		line++
+	}
+	if strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character") {
+		cause += "; indent with spaces, and quote a value that starts with @, % or `"
+	}
+	return errorAt(d.at(line), "invalid YAML or JSON: %s", cause)
+}
+
+func splitError(err error) (line int, cause string) {
+	if err != nil {
+		if match := libraryError.FindStringSubmatch(err.Error()); match != nil {
+			line, _ = strconv.Atoi(match[1]) // No line means the first.
+			return line, match[2]
+		}
+	}
+	return 0, "it cannot be parsed"
+}
+
+func isControl(r rune) bool {
+	return r < ' ' && r != '\t' && r != '\n' && r != '\r' || 0x7F <= r && r < 0xA0 && r != 0x85 || r == 0xFFFE || r == 0xFFFF
+}

@@ -1,0 +1,110 @@
+package bundle
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+)
+
+const (
+	placeholderStart = "${graft."
+	jsonModifier     = ":json"
+)
+
+// placeholder matches ${graft.KEY} at the start of a text, and a modifier if it has one.
+var placeholder = regexp.MustCompile(`^\$\{graft\.([^\s{}:$]*)(:[^{}$\n]*)?\}`)
+
+// parseValues returns the text of each value: a string's own, or else its JSON.
+func parseValues(annotation string) (map[string]string, error) {
+	values := map[string]string{}
+	if strings.TrimSpace(annotation) == "" {
+		return values, nil
+	}
+	var raw map[string]json.RawMessage
+	if json.Unmarshal([]byte(annotation), &raw) != nil {
+		return nil, errorAt(Source{Key: "annotation " + graftv1alpha1.Values}, `it must be a JSON object, such as {"region": "eu"}`)
+	}
+	for key, value := range raw {
+		text := string(value)
+		if value[0] == '"' {
+			text = parseJSON(value).Value
+		}
+		values[key] = text
+	}
+	return values, nil
+}
+
+func hasPlaceholder(text string) bool {
+	return strings.Contains(text, placeholderStart)
+}
+
+func wholeJSONPlaceholder(text string) (key string, whole bool) {
+	match := placeholder.FindStringSubmatch(text)
+	if match == nil || match[0] != text || match[2] != jsonModifier {
+		return "", false
+	}
+	return match[1], true
+}
+
+// lookUp returns a placeholder's value, and counts it against the limit.
+func (c *converter) lookUp(node *yaml.Node, key string) (string, error) {
+	value, found := c.values[key]
+	if !found {
+		return "", errorAt(c.at(node), "${graft.%.64s} has no value; add it to the annotation %s, or to the values of the Target", key, graftv1alpha1.Values)
+	}
+	return value, c.total.spend(size{bytes: len(value), nodes: 1}, c.at(node))
+}
+
+// fillText replaces the placeholders of text. What they bring in is not searched again.
+func (c *converter) fillText(node *yaml.Node, text string) (string, error) {
+	var pieces []string // Joined only once all are known to fit.
+	for i := strings.Index(text, placeholderStart); i >= 0; i = strings.Index(text, placeholderStart) {
+		written, value := placeholderStart, placeholderStart
+		if match := placeholder.FindStringSubmatch(text[i:]); match != nil {
+			if match[2] != "" {
+				return "", errorAt(c.at(node), "a placeholder is either ${graft.KEY}, or ${graft.KEY:json} with no other text in the value")
+			}
+			var err error
+			if value, err = c.lookUp(node, match[1]); err != nil {
+				return "", err
+			}
+			written = match[0]
+		}
+		pieces = append(pieces, text[:i], value)
+		text = text[i+len(written):]
+	}
+	return strings.Join(append(pieces, text), ""), nil
+}
+
+// fillJSON converts a value's JSON as if it stood in the placeholder's place.
+func (c *converter) fillJSON(node *yaml.Node, key string, p *place, depth int) (any, error) {
+	value, err := c.lookUp(node, key)
+	if err != nil {
+		return nil, err
+	}
+	if !json.Valid([]byte(value)) {
+		return nil, errorAt(c.at(node), "the value of ${graft.%.64s:json} is not JSON; for text, leave out %s", key, jsonModifier)
+	}
+	tree := parseJSON([]byte(value))
+	if err := c.total.spend(size{nodes: filledNodeCost * countNodes(tree)}, c.at(node)); err != nil {
+		return nil, err
+	}
+	filled := converter{decoder: c.decoder, document: c.document, filledLine: node.Line}
+	return filled.value(tree, p, depth)
+}
+
+// filledNodeCost weighs the nodes that placeholders bring in. Unlike all others
+// they are built before their total is known, so they must reach the limit sooner.
+const filledNodeCost = 4
+
+func countNodes(node *yaml.Node) int {
+	count := 1
+	for _, child := range node.Content {
+		count += countNodes(child)
+	}
+	return count
+}
