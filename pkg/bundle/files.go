@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 var (
@@ -17,11 +19,12 @@ var (
 	// toolFiles have an apiVersion, but configure a tool rather than a cluster.
 	toolFiles = []string{"chart.yaml", "kustomization.yaml", "kustomization.yml"}
 
-	// manifestKey matches a key of a manifest's header at the top of a document:
-	// in the first column, as the first key of an indented file, or in braces.
-	manifestKey = regexp.MustCompile(`(?i)(?:^|[\r\n])` + byteOrderMark + `*(?:- +)?["']?(?:apiVersion|metadata)["']?[\s\pZ]*:` +
-		`|(?:^` + byteOrderMark + `*|---)(?:\s|#[^\r\n]*[\r\n])*["']?(?:apiVersion|kind)["']?\s*:` +
-		`|["“]apiVersion["”]\s*:|[{,]\s*'?apiVersion'?\s*:`)
+	// headerKey matches a key that, at the top of a document, marks a manifest.
+	headerKey = regexp.MustCompile(`(?i)^["']?(apiVersion|metadata)["']?[\s\pZ]*:`)
+	// firstKey matches the other usual start of one, which is also a common Helm value.
+	firstKey = regexp.MustCompile(`^(kind|- +(apiVersion|kind)) *:`)
+	// keyInBraces matches the mark of one in JSON or flow style.
+	keyInBraces = regexp.MustCompile(`["“]apiVersion["”]\s*:|[{,]\s*'?apiVersion'?\s*:`)
 )
 
 // ReadFiles reads the manifests at paths, each a file, a folder or "-" for stdin.
@@ -138,7 +141,21 @@ func (r *fileReader) read(name string, from io.Reader, optional bool) error {
 // looksLikeManifests does not parse, so that a broken manifest is reported
 // rather than skipped, which would prune its objects.
 func looksLikeManifests(text []byte) bool {
-	return manifestKey.Match(text)
+	top := -1 // the column of the document's first key
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' || r == '\uFEFF' }) {
+		content := bytes.TrimLeftFunc(line, unicode.IsSpace)
+		column := len(line) - len(content)
+		switch {
+		case len(content) == 0 || content[0] == '#':
+		case bytes.HasPrefix(line, []byte("---")):
+			top = -1
+		case top < 0 && firstKey.Match(content), (top < 0 || column <= top) && headerKey.Match(content):
+			return true
+		case top < 0:
+			top = column
+		}
+	}
+	return keyInBraces.Match(text)
 }
 
 func skipped(path, reason string) string {

@@ -1,0 +1,110 @@
+package bundle
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
+)
+
+func smallObjects(count int) string {
+	return repeatNumbered(count, func(name string) string {
+		return `---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ` + name + `
+  namespace: shop
+  labels:
+    app.kubernetes.io/name: shop
+    app.kubernetes.io/version: "1.10"
+rules:
+- apiGroups: [""]
+  resources: [configmaps, secrets]
+  verbs: [get, list, watch]
+`
+	})
+}
+
+func BenchmarkDecode(b *testing.B) {
+	run := func(name string, secrets ...*corev1.Secret) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := Decode(secrets, ""); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+	small := smallObjects(1000)
+	run("1000 Roles, Brotli", secret("web", "a.br", compressed(small)))
+	run("1000 Roles, plain", secret("web", "a", small))
+	run("1000 Roles, packed", packText(b, small)...)
+	if argo, err := os.ReadFile(filepath.Join(realBundles, "argo-cd", "install.yaml")); err == nil {
+		run("argo-cd, Brotli", secret("web", "a.br", compressed(string(argo))))
+		run("argo-cd, packed", packText(b, string(argo))...)
+	}
+}
+
+func packText(b *testing.B, text string) []*corev1.Secret {
+	bundle, err := ReadFiles([]string{"-"}, strings.NewReader(text))
+	if err != nil {
+		b.Fatal(err)
+	}
+	packed, err := Pack(bundle.Manifests, PackOptions{Name: "web"})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return packed.Secrets
+}
+
+// BenchmarkRefuse gives the time and the peak heap for input past each limit.
+func BenchmarkRefuse(b *testing.B) {
+	bombs := []excess{
+		{name: "Brotli", cause: tooManyBytes, text: func(size int) string { return strings.Repeat("\n", 8*size) }},
+		{name: "line breaks, then brackets", cause: tooDeep, text: func(size int) string { return strings.Repeat("\n", size-300) + strings.Repeat("[", 300) }},
+		{name: "UTF-16", cause: tooManyBytes, text: func(size int) string { return utf16Of(unicode.LittleEndian, strings.Repeat("語", size/2-1)) }},
+		{name: "UTF-16 items", cause: tooDense, text: func(size int) string { return utf16Of(unicode.LittleEndian, strings.Repeat("- 語語\n", size/10-1)) }},
+	}
+	for _, e := range append(bombs, excesses...) {
+		b.Run(e.name, func(b *testing.B) {
+			secrets := []*corev1.Secret{secret("web", "a.br", compressed(e.text(maxBytes-1<<20)))}
+			debug.FreeOSMemory()
+			stop := watchHeap()
+			for b.Loop() {
+				if _, err := Decode(secrets, e.values); err == nil || !strings.HasSuffix(err.Error(), e.cause) {
+					b.Fatalf("got %v, want %s", err, e.cause)
+				}
+				runtime.GC()
+			}
+			b.ReportMetric(float64(stop())/(1<<20), "peak-MiB")
+		})
+	}
+}
+
+// watchHeap samples the heap, garbage included, until stop returns its peak.
+func watchHeap() (stop func() uint64) {
+	result := make(chan uint64)
+	go func() {
+		sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+		var peak uint64
+		for {
+			metrics.Read(sample)
+			peak = max(peak, sample[0].Value.Uint64())
+			select {
+			case result <- peak:
+				return
+			case <-time.After(time.Millisecond):
+			}
+		}
+	}()
+	return func() uint64 { return <-result }
+}
