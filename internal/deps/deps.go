@@ -4,10 +4,12 @@ package deps
 import (
 	_ "github.com/andybalholm/brotli"
 	_ "github.com/aymanbagabas/go-udiff"
+	_ "github.com/go-logr/logr"
 	_ "github.com/google/cel-go/cel"
 	_ "github.com/onsi/ginkgo/v2"
 	_ "github.com/onsi/gomega"
 	_ "github.com/onsi/gomega/gexec"
+	_ "github.com/prometheus/client_golang/prometheus/testutil"
 	_ "github.com/spf13/cobra"
 	_ "go.yaml.in/yaml/v3"
 	_ "golang.org/x/sync/errgroup"
@@ -20,6 +22,4 @@ import (
 	_ "sigs.k8s.io/controller-runtime"
 	_ "sigs.k8s.io/controller-runtime/pkg/envtest"
 	_ "sigs.k8s.io/yaml"
-	_ "github.com/go-logr/logr"
-	_ "github.com/prometheus/client_golang/prometheus/testutil"
 )

@@ -1,0 +1,103 @@
+package controller
+
+import (
+	"errors"
+	"net/http"
+	"net/http/pprof"
+	goruntime "runtime"
+
+	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/config"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+func newManager(opts Options) (manager.Manager, error) {
+	log := logr.FromSlogHandler(opts.Log.Handler())
+	ctrllog.SetLogger(log)
+	klog.SetLogger(log)
+
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme),
+		apiextensionsv1.AddToScheme(scheme), resourcesv1alpha1.AddToScheme(scheme), graftv1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	// A busy controller must not use up the requests that keep its Lease.
+	unlimited := rest.CopyConfig(opts.Source)
+	unlimited.RateLimiter = nil
+
+	return manager.New(opts.Source, manager.Options{
+		Scheme: scheme,
+		Logger: log,
+		Cache:  cacheOptions(opts),
+		// A cached read of one Secret would load the bodies of all.
+		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}, &coordinationv1.Lease{}}}},
+		Controller: config.Controller{CacheSyncTimeout: opts.CacheSyncTimeout},
+
+		LeaderElection:                opts.Election.Enabled,
+		LeaderElectionConfig:          unlimited,
+		LeaderElectionID:              opts.lease().Name,
+		LeaderElectionNamespace:       opts.lease().Namespace,
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &opts.Election.LeaseDuration,
+		RenewDeadline:                 &opts.Election.RenewDeadline,
+		RetryPeriod:                   &opts.Election.RetryPeriod,
+
+		HealthProbeBindAddress: opts.HealthAddress,
+		Metrics:                metricsserver.Options{BindAddress: opts.MetricsAddress, ExtraHandlers: enableProfiling(opts)},
+	})
+}
+
+func cacheOptions(opts Options) cache.Options {
+	options := cache.Options{SyncPeriod: &opts.CacheResyncPeriod, DefaultTransform: slim}
+	if len(opts.Namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range opts.Namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+// slim cuts an object down before it is cached. Only Secrets are watched as
+// metadata, and kubectl's last-applied annotation on one holds its whole body.
+func slim(object any) (any, error) {
+	if secret, ok := object.(*metav1.PartialObjectMetadata); ok {
+		secret.Annotations = nil
+	}
+	if meta, ok := object.(metav1.Object); ok {
+		meta.SetManagedFields(nil)
+	}
+	return object, nil
+}
+
+// enableProfiling returns the handlers that serve profiles, if they are asked for.
+func enableProfiling(opts Options) map[string]http.Handler {
+	if !opts.Profiling {
+		return nil
+	}
+	if opts.ContentionProfiling {
+		goruntime.SetBlockProfileRate(1)
+		goruntime.SetMutexProfileFraction(1)
+	}
+	return map[string]http.Handler{
+		"/debug/pprof/":        http.HandlerFunc(pprof.Index),
+		"/debug/pprof/profile": http.HandlerFunc(pprof.Profile),
+		"/debug/pprof/symbol":  http.HandlerFunc(pprof.Symbol),
+		"/debug/pprof/trace":   http.HandlerFunc(pprof.Trace),
+	}
+}
