@@ -1,0 +1,56 @@
+MODULE  := github.com/graft/graft
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+CONTROLLER_GEN_VERSION := v0.22.0
+GOLANGCI_LINT_VERSION  := 2.12.2
+CONTROLLER_GEN ?= bin/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+GOLANGCI_LINT  ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+
+# End-to-end specs mostly wait, so more run at once than there are cores.
+PROCS ?= 6
+
+# One setting for every target, so that they share Go's build cache.
+export CGO_ENABLED ?= 0
+
+.PHONY: build demo playground test test-unit test-e2e lint generate check-generated
+
+build:
+	go build -ldflags "-X $(MODULE)/internal/version.version=$(VERSION)" -o bin/graft ./cmd/graft
+
+demo playground:
+	@go build -o bin/demo ./test/demo
+	@bin/demo $@
+
+test: test-unit test-e2e
+
+# -count=1, because Go's test cache does not see the binary that some tests build.
+test-unit:
+	go test -count=1 -timeout=30m $$(go list ./... | grep -v /test/e2e)
+
+test-e2e:
+	go tool ginkgo --procs=$(PROCS) --randomize-all $(if $(FOCUS),--focus='$(FOCUS)') ./test/e2e
+
+lint: $(GOLANGCI_LINT)
+	go vet ./...
+	$(GOLANGCI_LINT) run --allow-serial-runners
+
+generate: $(CONTROLLER_GEN)
+	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=apis/crds
+	go generate ./...
+
+CHECKSUMS := find . \( -name .git -o -path ./bin -o -path ./dist \) -prune -o -type f -exec cksum {} + | sort -k3
+
+check-generated: $(CONTROLLER_GEN)
+	@mkdir -p bin && $(CHECKSUMS) > bin/checksums
+	$(MAKE) generate
+	@$(CHECKSUMS) | diff bin/checksums - || { echo "These generated files were out of date: commit them."; exit 1; }
+
+bin/controller-gen-%/controller-gen:
+	GOBIN=$(abspath $(@D)) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$*
+
+bin/golangci-lint-%/bin/golangci-lint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(abspath $(@D)/..) --override-channels --channel conda-forge golangci-lint=$*; \
+	else \
+		GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*; \
+	fi
