@@ -1,0 +1,137 @@
+package managedresourceset
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
+)
+
+const (
+	workers = 8
+	// bySet finds children and copies by the LabelValue of their Set's name.
+	bySet = "graft.dev/set"
+	// bySecret finds Sets by the Secrets of their template.
+	bySecret = "graft.dev/template-secret"
+)
+
+// Options configure the controller.
+type Options struct {
+	// ResourceClass is the built-in class. A Target of that class gets no child.
+	ResourceClass string
+}
+
+// Add runs the controller of ManagedResourceSets in a manager. Shards do not run it.
+func Add(mgr manager.Manager, opts Options) error {
+	r := &reconciler{
+		client:       mgr.GetClient(),
+		cache:        mgr.GetCache(),
+		live:         mgr.GetAPIReader(),
+		events:       mgr.GetEventRecorder("graft"),
+		builtInClass: opts.ResourceClass,
+		now:          time.Now,
+	}
+	ctx, indexer := context.Background(), mgr.GetFieldIndexer()
+	if err := errors.Join(
+		indexer.IndexField(ctx, &resourcesv1alpha1.ManagedResource{}, bySet, setKeys),
+		indexer.IndexField(ctx, source.SecretMetadata(), bySet, setKeys),
+		indexer.IndexField(ctx, &graftv1alpha1.ManagedResourceSet{}, bySecret, templateSecrets),
+	); err != nil {
+		return err
+	}
+	specChanged := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	return builder.ControllerManagedBy(mgr).
+		For(&graftv1alpha1.ManagedResourceSet{}, builder.WithPredicates(specChanged)).
+		Watches(&resourcesv1alpha1.ManagedResource{}, r.batched(r.setsOfChild)).
+		Watches(&graftv1alpha1.Target{}, r.batched(r.setsOfNamespace), builder.WithPredicates(specChanged)).
+		WatchesMetadata(&corev1.Secret{}, r.batched(r.setsOfSecret)).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).
+		Complete(r)
+}
+
+// setKeys goes by the label only without an owner, as after a restore from a backup.
+func setKeys(object client.Object) []string {
+	if name := owningSet(object); name != "" {
+		return []string{graftv1alpha1.LabelValue(name)}
+	}
+	if label := object.GetLabels()[graftv1alpha1.SetLabel]; label != "" {
+		return []string{label}
+	}
+	return nil
+}
+
+func owningSet(object client.Object) string {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil || owner.Kind != graftv1alpha1.SetKind || owner.APIVersion != graftv1alpha1.GroupVersion.String() {
+		return ""
+	}
+	return owner.Name
+}
+
+func templateSecrets(object client.Object) []string {
+	return secretNames(object.(*graftv1alpha1.ManagedResourceSet).Spec.Template.Spec)
+}
+
+func (r *reconciler) setsOfChild(ctx context.Context, child client.Object) []string {
+	if name := owningSet(child); name != "" {
+		return []string{name}
+	}
+	if len(setKeys(child)) > 0 {
+		return r.setsOfNamespace(ctx, child)
+	}
+	return nil
+}
+
+func (r *reconciler) setsOfNamespace(ctx context.Context, object client.Object) []string {
+	return r.setNames(ctx, client.InNamespace(object.GetNamespace()))
+}
+
+func (r *reconciler) setsOfSecret(ctx context.Context, secret client.Object) []string {
+	users := r.setNames(ctx, client.InNamespace(secret.GetNamespace()), client.MatchingFields{bySecret: secret.GetName()})
+	return append(users, r.setsOfChild(ctx, secret)...)
+}
+
+func (r *reconciler) setNames(ctx context.Context, opts ...client.ListOption) []string {
+	var sets graftv1alpha1.ManagedResourceSetList
+	if err := r.cache.List(ctx, &sets, append(opts, client.UnsafeDisableDeepCopy)...); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot list ManagedResourceSets")
+	}
+	names := make([]string, len(sets.Items))
+	for i := range sets.Items {
+		names[i] = sets.Items[i].Name
+	}
+	return names
+}
+
+// batched wakes Sets after a delay that grows with their size. A pass looks at every
+// Target, so a pass for each event would cost the square of their number.
+func (r *reconciler) batched(setsOf func(context.Context, client.Object) []string) handler.EventHandler {
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	wake := func(ctx context.Context, object client.Object, q queue) {
+		for _, name := range setsOf(ctx, object) {
+			key := client.ObjectKey{Namespace: object.GetNamespace(), Name: name}
+			q.AddAfter(reconcile.Request{NamespacedName: key}, r.batchDelay(key))
+		}
+	}
+	return handler.Funcs{
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { wake(ctx, e.Object, q) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { wake(ctx, e.ObjectNew, q) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { wake(ctx, e.Object, q) },
+	}
+}

@@ -1,0 +1,136 @@
+package managedresourceset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/pkg/rollout"
+)
+
+// revision is what a Set's template and Secrets stand for now.
+type revision struct {
+	graftv1alpha1.RevisionRecord
+
+	// secretVersions and digests describe the template's Secrets, in order.
+	secretVersions, digests []string
+}
+
+// loadRevision returns the versions of the Secrets even if one of them cannot be read.
+func (r *reconciler) loadRevision(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, memory *memory) (revision, error) {
+	var loaded revision
+	var errs []error
+	read := map[string]secretDigest{}
+	for _, name := range secretNames(set.Spec.Template.Spec) {
+		secret, err := r.digestSecret(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, memory.secrets[name])
+		if err != nil {
+			errs = append(errs, fmt.Errorf("cannot read Secret %s: %w", name, err))
+		}
+		read[name] = secret
+		loaded.secretVersions, loaded.digests = append(loaded.secretVersions, secret.resourceVersion), append(loaded.digests, secret.digest)
+	}
+	memory.secrets = read
+	if len(errs) > 0 {
+		return loaded, &source.Problem{Reason: graftv1alpha1.ReasonCannotReadSecret, Err: errors.Join(errs...)}
+	}
+	loaded.RevisionRecord = rollout.Revise(set, loaded.digests)
+	return loaded, nil
+}
+
+func (r *reconciler) digestSecret(ctx context.Context, key client.ObjectKey, known secretDigest) (secretDigest, error) {
+	if source.SecretUnchanged(ctx, r.cache, key, known.resourceVersion) {
+		return known, nil
+	}
+	secret := &corev1.Secret{}
+	if err := r.live.Get(ctx, key, secret); err != nil {
+		return secretDigest{}, err
+	}
+	return secretDigest{secret.ResourceVersion, rollout.Digest(secret)}, nil
+}
+
+// ensureCopies makes the immutable Secrets of a revision, before any child names them.
+func (r *reconciler) ensureCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, revision revision) error {
+	for i, name := range secretNames(revision.Template.Spec) {
+		cached := source.SecretMetadata()
+		if r.cache.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, cached) == nil && metav1.IsControlledBy(cached, set) {
+			continue
+		}
+		original := set.Spec.Template.Spec.SecretRefs[i].Name
+		if err := r.copySecret(ctx, set, original, name, revision.digests[i]); err != nil {
+			return &source.Problem{Reason: graftv1alpha1.ReasonWriteFailed, Err: fmt.Errorf("cannot copy Secret %s to %s: %w", original, name, err)}
+		}
+	}
+	return nil
+}
+
+func (r *reconciler) copySecret(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, from, to, digest string) error {
+	original := &corev1.Secret{}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: from}, original); err != nil {
+		return err
+	}
+	if rollout.Digest(original) != digest {
+		return source.ErrStale
+	}
+	err := r.client.Create(ctx, &corev1.Secret{ObjectMeta: rollout.OwnedBy(set, to), Immutable: new(true), Data: original.Data})
+	if apierrors.IsAlreadyExists(err) {
+		return r.adoptCopy(ctx, set, to, digest)
+	}
+	return source.WithoutDetails(err)
+}
+
+// adoptCopy takes a copy that has lost its owner, as after a restore from a backup.
+func (r *reconciler) adoptCopy(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, name, digest string) error {
+	existing := &corev1.Secret{}
+	if err := r.live.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, existing); err != nil {
+		return err
+	}
+	switch {
+	case metav1.IsControlledBy(existing, set):
+		return nil
+	case metav1.GetControllerOfNoCopy(existing) != nil || rollout.Digest(existing) != digest:
+		return errors.New("a Secret of that name has another owner or other content; it has to go first")
+	}
+	existing.OwnerReferences = append(existing.OwnerReferences, rollout.OwnedBy(set, name).OwnerReferences...)
+	return source.WithoutDetails(r.client.Update(ctx, existing))
+}
+
+// pruneCopies deletes the copies that neither the history, the template nor a child names.
+func (r *reconciler) pruneCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, children []resourcesv1alpha1.ManagedResource) error {
+	copies := source.SecretMetadataList()
+	if err := r.cache.List(ctx, copies, ofSet(set)...); err != nil {
+		return err
+	}
+	inUse := sets.New(secretNames(set.Spec.Template.Spec)...)
+	for _, record := range set.Status.Revisions {
+		inUse.Insert(secretNames(record.Template.Spec)...)
+	}
+	for i := range children {
+		inUse.Insert(secretNames(children[i].Spec)...)
+	}
+	for _, secret := range copies.Items {
+		if inUse.Has(secret.Name) || !metav1.IsControlledBy(&secret, set) {
+			continue
+		}
+		if err := r.deleteAsSeen(ctx, &corev1.Secret{ObjectMeta: secret.ObjectMeta}); err != nil {
+			return fmt.Errorf("cannot delete Secret %s of an old revision: %w", secret.Name, err)
+		}
+	}
+	return nil
+}
+
+func secretNames(spec resourcesv1alpha1.ManagedResourceSpec) []string {
+	names := make([]string, len(spec.SecretRefs))
+	for i, ref := range spec.SecretRefs {
+		names[i] = ref.Name
+	}
+	return names
+}

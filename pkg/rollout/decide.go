@@ -1,0 +1,209 @@
+// Package rollout decides how a ManagedResourceSet's revisions reach its Targets.
+//
+// Everything here is a pure function of API objects and the time. A rollout has
+// no cursor: what it has done is written on the children, and each decision
+// starts from them, so a restart at any point changes nothing. The price is that
+// a stage is never passed for good: while a canary is unhealthy, later stages
+// start nothing more, and it has to soak again.
+package rollout
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+)
+
+const (
+	defaultDeadline = 10 * time.Minute
+	lastStageName   = "rest"
+	// precision is that of the API's timestamps. It is added to every wait, so that none is cut short.
+	precision = time.Second
+)
+
+// Position says what a Target's child has been given.
+type Position int
+
+// The positions of a Member.
+const (
+	// Absent has no child yet.
+	Absent Position = iota
+	// OldRevision has a child at another revision.
+	OldRevision
+	// OldValues has a child at the current revision, with other values.
+	OldValues
+	// Current has a child at the current revision and values.
+	Current
+	// Leaving has a child that must finish its deletion before another can be made.
+	Leaving
+	// Refused cannot have a child at all.
+	Refused
+)
+
+// Member is one selected Target.
+type Member struct {
+	// Stage is an index into the stages, or their number for a Target that none picks.
+	Stage    int
+	Position Position
+	// Health is that of the child, at whatever it has been given.
+	Health Health
+}
+
+// Decision is what a rollout does now. It names Members by their index.
+type Decision struct {
+	// Start lists the Members that get the current revision and values now.
+	Start []int
+	// Failed lists the Members that count against the failure budget.
+	Failed []int
+	// Stages holds the counts as they are once Start has been carried out.
+	Stages []graftv1alpha1.StageStatus
+	// Halted says that more Members have failed than the budget allows.
+	Halted bool
+	// Complete says that there are Members, and that every stage has been passed.
+	Complete bool
+	// Next is when time alone changes the decision, or zero if it never does.
+	Next time.Time
+}
+
+// Decide returns the next step of a rollout. stable says that the current
+// revision has been through every stage before.
+func Decide(spec graftv1alpha1.Rollout, members []Member, stable bool, now time.Time) Decision {
+	d := decider{spec: spec, members: members, stable: stable, now: now, deadline: defaultDeadline, open: true}
+	if spec.ProgressDeadline != nil {
+		d.deadline = spec.ProgressDeadline.Duration
+	}
+	// A soak protects the Targets after it, and vouches for a new revision.
+	d.soaks = !stable || slices.ContainsFunc(members, func(m Member) bool { return m.Position != Current })
+
+	byStage := make([][]int, len(spec.Stages)+1)
+	for i, member := range members {
+		byStage[member.Stage] = append(byStage[member.Stage], i)
+	}
+	for i, stage := range spec.Stages {
+		d.decideStage(stage, byStage[i])
+	}
+	if rest := byStage[len(spec.Stages)]; len(rest) > 0 {
+		d.decideStage(graftv1alpha1.Stage{Name: lastStageName}, rest)
+	}
+	d.Complete = d.open && len(members) > 0
+	return d.Decision
+}
+
+type decider struct {
+	Decision
+
+	spec     graftv1alpha1.Rollout
+	members  []Member
+	stable   bool
+	soaks    bool
+	now      time.Time
+	deadline time.Duration
+	// open says that every stage so far has been passed.
+	open bool
+}
+
+// tally sorts the Members of one stage by what they are waiting for.
+type tally struct {
+	graftv1alpha1.Counts
+
+	outdated  []int
+	updating  int
+	doneSince time.Time
+}
+
+func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
+	t := d.count(indices)
+	// Only failures up to this stage count, so a dead cluster further on cannot keep a fix from the canary.
+	// Without stages there is no order for a failure to protect.
+	d.Halted = len(d.spec.Stages) > 0 && len(d.Failed) > int(d.spec.MaxFailures)
+	d.open = d.open && !d.Halted
+
+	slots := 0
+	if d.open {
+		slots = int(cmp.Or(stage.MaxConcurrent, math.MaxInt32)) - t.updating
+	}
+	started := d.choose(t.outdated, slots)
+	d.Start = append(d.Start, started...)
+	t.Updated += int32(len(started))
+
+	status := graftv1alpha1.StageStatus{Name: stage.Name, Counts: t.Counts}
+	settled := t.Done+t.Failed == t.Targets
+	if settled && d.open && d.soaks && t.Done > 0 && stage.Soak != nil && stage.Soak.Duration > 0 {
+		if end := t.doneSince.Add(stage.Soak.Duration + precision); !d.reached(end) {
+			status.SoakingUntil = &metav1.Time{Time: end.Truncate(precision)}
+		}
+	}
+	d.open = d.open && settled && status.SoakingUntil == nil
+	d.Stages = append(d.Stages, status)
+}
+
+func (d *decider) count(indices []int) tally {
+	t := tally{Counts: graftv1alpha1.Counts{Targets: int32(len(indices))}}
+	for _, i := range indices {
+		member := d.members[i]
+		if member.Position == Current {
+			t.Updated++
+		}
+		switch {
+		case member.Position < Current:
+			t.outdated = append(t.outdated, i)
+		case member.Position == Current && member.Health.Done:
+			t.Done++
+			t.doneSince = later(t.doneSince, member.Health.Since)
+		case member.Position == Refused || d.overdue(member):
+			t.Failed++
+			d.Failed = append(d.Failed, i)
+		case member.Position == Current:
+			t.updating++
+		}
+	}
+	return t
+}
+
+// choose picks the outdated Members to start. Broken ones go first: they have
+// the least to lose, and may be waiting for this very fix.
+func (d *decider) choose(outdated []int, slots int) []int {
+	if d.spec.Paused {
+		return nil
+	}
+	var rescued, broken, others []int
+	for _, i := range outdated {
+		switch member := d.members[i]; {
+		case member.Position == Absent || member.Health.Done:
+			others = append(others, i)
+		case (member.Position == OldValues || d.stable) && d.overdue(member):
+			// It has failed, and gets only its own new values or a revision known to be good.
+			rescued = append(rescued, i)
+		default:
+			broken = append(broken, i)
+		}
+	}
+	queue := slices.Concat(broken, others)
+	return append(rescued, queue[:min(len(queue), max(slots-len(rescued), 0))]...)
+}
+
+func (d *decider) overdue(member Member) bool {
+	return d.reached(member.Health.Since.Add(d.deadline + precision))
+}
+
+// reached reports whether a time has come, and else notes it as one to wake at.
+func (d *decider) reached(t time.Time) bool {
+	if !d.now.Before(t) {
+		return true
+	}
+	if d.Next.IsZero() || t.Before(d.Next) {
+		d.Next = t
+	}
+	return false
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
