@@ -32,6 +32,8 @@ const (
 const (
 	// Applied holds the hashes of the manifest and of the object as graft left it.
 	Applied = Prefix + "applied"
-	// State marks an entry as pending or leaving, or a Job as complete or failed.
+	// State marks an entry that is joining or leaving the bundle, or a Job that has had its run.
 	State = Prefix + "state"
+	// DroppedFields lists the fields that were left out because the target does not know them.
+	DroppedFields = Prefix + "dropped-fields"
 )

@@ -1,0 +1,80 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/pkg/plan"
+)
+
+func changesImmutableField(err error) bool {
+	status, ok := statusOf(err)
+	return ok && plan.ChangesImmutableField(status)
+}
+
+// recreate deletes an object and creates its replacement, if that is allowed
+// and a dry run shows that it will work. refusal is the server's answer to the update.
+func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal error) (written, error) {
+	// The attempts to update may have touched the object.
+	live, err := s.Cluster.Get(ctx, s.wanted.Ref)
+	if err != nil {
+		return written{}, err
+	}
+	if live == nil || live.GetUID() != around.Live.GetUID() || plan.FootprintOf(live).Stamp != plan.FootprintOf(around.Live).Stamp {
+		return written{}, errChanged
+	}
+	propagation, err := s.wanted.DecideRecreate(live)
+	if err != nil {
+		return written{}, fmt.Errorf("%w; %w", refusal, err)
+	}
+	around.Live = nil
+	replacement := s.Owner.Render(s.wanted, around)
+	s.dropUnknownFields(replacement)
+	if err := s.rehearse(ctx, replacement, live); err != nil {
+		return written{}, fmt.Errorf("it has to be recreated, but stays because its replacement would be refused: %w", err)
+	}
+	if hold, held := s.guard(ctx, s.wanted.ID, live, nil); held {
+		return written{}, fmt.Errorf("it has to be recreated, but %s", hold.Reason)
+	}
+	if s.DryRun {
+		return written{object: replacement, recreated: true}, nil
+	}
+	// Only what bears our stamp is ever deleted, so an adoption is completed first.
+	if live, err = s.stamp(ctx, s.wanted, live); err == nil {
+		err = s.writer.Delete(ctx, live, propagation)
+	}
+	if err != nil {
+		return written{}, err
+	}
+	created, err := s.send(ctx, replacement, nil)
+	if isStale(err) {
+		return written{recreated: true}, nil
+	}
+	return written{object: created, recreated: true}, err
+}
+
+var errChanged = &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonConflict, Message: "it keeps changing"}}
+
+// rehearse relies on the server saying Invalid before it says AlreadyExists.
+func (s *sender) rehearse(ctx context.Context, replacement, live *unstructured.Unstructured) error {
+	object, clusterIP := plan.Rehearsal(replacement, live)
+	if _, err := s.Cluster.Writer(true).Put(ctx, object, nil); err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	if clusterIP == "" {
+		return nil
+	}
+	services, err := s.Cluster.Resolve(ctx, object.GroupVersionKind())
+	if err != nil {
+		return err
+	}
+	holders, err := s.Cluster.List(ctx, services, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: "spec.clusterIP=" + clusterIP})
+	if err == nil && len(holders) > 0 {
+		err = fmt.Errorf("the cluster IP %s belongs to Service %s/%s", clusterIP, holders[0].GetNamespace(), holders[0].GetName())
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
+)
+
+// sender sends one object, and gets round the cases in which server-side apply
+// refuses what a create or an update would take.
+type sender struct {
+	*pass
+	wanted *plan.Wanted
+	// unknownFields have been left out.
+	unknownFields []string
+}
+
+func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	s.dropUnknownFields(object)
+	for droppedNulls := false; ; {
+		result, err := s.writer.Apply(ctx, object, live)
+		switch {
+		case err == nil:
+			return result, nil
+		case s.mayLagBehindDefinition(err):
+			if !pause(ctx) {
+				return nil, err
+			}
+		case isInternal(err, "field not declared in schema"):
+			if err := s.leaveOutUnknownFields(ctx, object, err); err != nil {
+				return nil, err
+			}
+		case isInternal(err, "duplicate entries for key"):
+			return s.replace(ctx, object, live)
+		case apierrors.IsInvalid(err) && strings.Contains(err.Error(), `"null"`) && !droppedNulls:
+			content.DropNulls(object.Object)
+			droppedNulls = true
+		case live != nil && isInternal(err, "conver") && plan.VersionPatch(live) != nil && !s.DryRun:
+			if live, err = s.writer.Patch(ctx, live, plan.VersionPatch(live)); err != nil || plan.VersionPatch(live) != nil {
+				return nil, fmt.Errorf("its managedFields name a version that is no longer served, and could not be repaired: %w", orRefused(err))
+			}
+		case live != nil && apierrors.IsInvalid(err):
+			// The merge may have kept a default that the change rules out, as rollingUpdate under Recreate.
+			if replaced, replaceErr := s.replace(ctx, object, live); replaceErr == nil || isStale(replaceErr) {
+				return replaced, replaceErr
+			}
+			return nil, err
+		default:
+			return nil, err
+		}
+	}
+}
+
+func (s *sender) replace(ctx context.Context, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if live != nil {
+		object = plan.Replacement(object, live)
+	}
+	result, err := s.writer.Put(ctx, object, live)
+	if len(unknownFieldsIn(err)) == 0 {
+		return result, err
+	}
+	if err := s.leaveOutUnknownFields(ctx, object, err); err != nil {
+		return nil, err
+	}
+	return s.writer.Put(ctx, object, live)
+}
+
+// mayLagBehindDefinition reports whether the server may just not have caught up
+// with a definition that this pass wrote.
+func (s *sender) mayLagBehindDefinition(err error) bool {
+	return !s.DryRun && time.Now().Before(s.redefined[s.wanted.GroupKind()]) &&
+		(target.IsNotServed(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || isInternal(err, "failed to create typed patch object"))
+}
+
+// leaveOutUnknownFields asks for their names with a strict dry run, because
+// the apply's own error names only some, at random.
+func (s *sender) leaveOutUnknownFields(ctx context.Context, object *unstructured.Unstructured, cause error) error {
+	_, err := s.Cluster.Writer(true).Put(ctx, object.DeepCopy(), nil)
+	fields := slices.DeleteFunc(unknownFieldsIn(err), func(field string) bool {
+		_, found := content.Locate(object.Object, field)
+		return !found
+	})
+	switch {
+	case len(fields) == 0 && apierrors.IsBadRequest(err):
+		return err
+	case len(fields) == 0:
+		return cause
+	case s.wanted.Policies.RejectUnknownFields:
+		return located(s.wanted, fmt.Errorf("the target does not know the fields %s; remove them, or set graft.dev/unknown-fields=warn", strings.Join(fields, ", ")))
+	}
+	s.unknownFields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.unknownFields, fields))))
+	s.dropUnknownFields(object)
+	return nil
+}
+
+func (s *sender) dropUnknownFields(object *unstructured.Unstructured) {
+	for _, field := range s.unknownFields {
+		if path, found := content.Locate(object.Object, field); found {
+			content.Remove(object.Object, path...)
+		}
+	}
+}
+
+var unknownField = regexp.MustCompile(`unknown field ("(?:\\.|[^"\\])+")`)
+
+func unknownFieldsIn(err error) (fields []string) {
+	if err == nil {
+		return nil
+	}
+	for _, match := range unknownField.FindAllStringSubmatch(err.Error(), -1) {
+		if field, err := strconv.Unquote(match[1]); err == nil {
+			fields = append(fields, field)
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}

@@ -1,0 +1,66 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// Result is what happened to one object, and why.
+type Result struct {
+	inventory.Ref
+	plan.Action
+	// Dropped says that the object is no longer wanted.
+	Dropped bool
+	// Err says why the action failed. It holds no Secret value.
+	Err error
+	// Pending says that a later pass has more to do.
+	Pending bool
+	// RetryAt, if set, is when that will be.
+	RetryAt time.Time
+	// Repaired says that the write undid drift. Editor is the manager behind it, where one shows.
+	Repaired bool
+	Editor   string
+	// Before and After are set in a dry run, with Secret values in the clear.
+	// Before is nil for a create, and After for a delete.
+	Before, After *unstructured.Unstructured
+
+	entry inventory.Entry
+}
+
+// Failed reports whether the object could not be applied or removed.
+func (r Result) Failed() bool { return r.Err != nil || r.Verb == plan.Conflict }
+
+// String reads "ConfigMap shop/flags was not applied: it belongs to …".
+func (r Result) String() string {
+	switch {
+	case r.Verb == plan.Conflict:
+		return fmt.Sprintf("%s was not applied: it %s", r.ID, r.Reason)
+	case r.Err == nil:
+		return fmt.Sprintf("%s %s", r.ID, r.Reason)
+	case r.Verb == plan.Release:
+		return fmt.Sprintf("%s was not released: %v", r.ID, r.Err)
+	case r.Dropped:
+		return fmt.Sprintf("%s was not deleted: %v", r.ID, r.Err)
+	default:
+		return fmt.Sprintf("%s was not applied: %v", r.ID, r.Err)
+	}
+}
+
+// Outcome is what a pass did.
+type Outcome struct {
+	// Results are sorted, and leave out the objects that needed nothing.
+	Results []Result
+	// Inventory is the one to store now.
+	Inventory inventory.Inventory
+}
+
+// Complete reports whether nothing failed and nothing is left to do.
+func (o Outcome) Complete() bool {
+	return !slices.ContainsFunc(o.Results, func(r Result) bool { return r.Failed() || r.Pending })
+}

@@ -1,0 +1,180 @@
+package apply
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
+)
+
+func (p *pass) applyAll(ctx context.Context) {
+	for _, stage := range p.desired.Stages() {
+		results := make([]Result, len(stage))
+		inParallel(stage, func(i int, wanted *plan.Wanted) {
+			results[i] = p.applyOne(ctx, wanted)
+			results[i].Err = redact(wanted.ID, results[i].Err)
+		})
+		for i, result := range results {
+			p.keep(stage[i], result)
+		}
+	}
+}
+
+func (p *pass) keep(wanted *plan.Wanted, result Result) {
+	p.entries[wanted.ID] = result.entry
+	if result.Verb != plan.None || result.Err != nil {
+		p.results = append(p.results, result)
+	}
+	if result.Failed() || result.Pending {
+		p.unapplied = append(p.unapplied, wanted)
+		return
+	}
+	if result.Verb == plan.Create {
+		p.created[wanted.ID] = true
+	}
+	if kind, isDefinition := wanted.Defines(); isDefinition && result.Verb != plan.None {
+		p.redefined[kind] = time.Now().Add(definitionLag)
+	}
+}
+
+// applyOne costs no request where the watch shows the object current.
+func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
+	entry := p.entries[wanted.ID]
+	untouched := func(verb plan.Verb, reason string) Result {
+		return Result{Ref: wanted.Ref, Action: plan.Action{Verb: verb, Reason: reason}, Pending: verb == plan.Wait, entry: entry}
+	}
+	record, watched := p.Cluster.Watches.Lookup(target.Track(entry, p.Owner.Policies), p.MaxAge)
+	switch {
+	case wanted.Err != nil:
+		return Result{Ref: wanted.Ref, Err: located(wanted, wanted.Err), entry: entry}
+	case watched && record.Gone && entry.Finished():
+		return untouched(plan.None, "")
+	case watched && !record.Gone && p.isCurrent(wanted, entry, record.Footprint):
+		entry = p.Owner.Applied(wanted, entry, record.Footprint)
+		return untouched(plan.None, "")
+	case p.RepairOnly && !wanted.Unchanged(entry):
+		result := untouched(plan.Wait, "has a change that is waiting")
+		if plan.IsNew(entry) {
+			result.Err = p.takeOver(ctx, wanted)
+		}
+		return result
+	case wanted.Unchanged(entry) && p.Paused != nil && p.Paused(wanted.ID):
+		return untouched(plan.Pause, "keeps being changed by someone else, so its repairs are slowed down")
+	}
+	// Only kube-apiserver is known to honour the precondition that saves the first read.
+	seemsAbsent := (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group) && !p.DryRun
+	return p.lookAndAct(ctx, wanted, entry, seemsAbsent)
+}
+
+func (p *pass) isCurrent(wanted *plan.Wanted, entry inventory.Entry, live plan.Footprint) bool {
+	return !p.Force && (!p.Changed || entry.UnknownFields == "") && p.Owner.Current(wanted, entry, live)
+}
+
+// lookAndAct looks again for as long as the object changes under the write.
+func (p *pass) lookAndAct(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry, seemsAbsent bool) (result Result) {
+	if seemsAbsent {
+		if result = p.act(ctx, wanted, entry, nil); result.Err == nil {
+			return result
+		}
+	}
+	for range attempts {
+		live, err := p.Cluster.Get(ctx, wanted.Ref)
+		if err != nil {
+			return Result{Ref: wanted.Ref, Err: err, entry: entry}
+		}
+		if seemsAbsent && live == nil && !isStale(result.Err) {
+			break // It was absent, so that failure stands.
+		}
+		if result = p.act(ctx, wanted, entry, live); !isStale(result.Err) {
+			break
+		}
+	}
+	return result
+}
+
+// isStale reports whether a write was refused because the object is not as it was seen.
+func isStale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry, live *unstructured.Unstructured) Result {
+	result := Result{Ref: wanted.Ref, entry: entry}
+	if result.Action, result.Err = p.decide(ctx, wanted, entry, live); result.Err != nil {
+		return result
+	}
+	written := written{object: live, unknownFields: entry.UnknownFields}
+	switch result.Verb {
+	case plan.Create, plan.Adopt:
+		written, result.Err = p.write(ctx, wanted, entry, live)
+	case plan.Update:
+		if !p.isCurrent(wanted, entry, plan.FootprintOf(live)) {
+			written, result.Err = p.write(ctx, wanted, entry, live)
+		}
+	case plan.Share:
+	case plan.Wait:
+		result.Pending = true
+		result.RetryAt, result.Err = p.finalize(ctx, live)
+		return result
+	default:
+		return result
+	}
+	if written.recreated {
+		result.Action = plan.Action{Verb: plan.Recreate, Reason: "was deleted to change an immutable field"}
+	}
+	if result.Pending = result.Err == nil && written.object == nil; result.Err != nil || result.Pending {
+		return result
+	}
+	return p.conclude(wanted, result, live, written)
+}
+
+func (p *pass) decide(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry, live *unstructured.Unstructured) (plan.Action, error) {
+	var peer plan.Peer
+	if live != nil {
+		if name, isPeer := p.Owner.PeerOf(live); isPeer {
+			var err error
+			if peer, err = p.Peers.read(ctx, name, wanted.ID); err != nil {
+				return plan.Action{}, err
+			}
+		}
+	}
+	return p.Owner.DecideWanted(wanted, entry, live, peer), nil
+}
+
+// conclude records an object that is as wanted.
+func (p *pass) conclude(wanted *plan.Wanted, result Result, live *unstructured.Unstructured, written written) Result {
+	changed := live == nil || plan.Differs(live, written.object)
+	if result.Verb == plan.Update && !changed {
+		result.Action = plan.Action{Verb: plan.None}
+	}
+	if result.Repaired = changed && wanted.Unchanged(result.entry) && !p.Force; result.Repaired && live != nil {
+		result.Editor = plan.LastEditor(live)
+	}
+	result.entry.UnknownFields = written.unknownFields
+	if p.DryRun {
+		result.Before, result.After = live, written.object
+	} else {
+		result.entry = p.Owner.Applied(wanted, result.entry, p.Cluster.Watches.Note(written.object).Footprint)
+	}
+	return result
+}
+
+// takeOver only restamps an object that another ManagedResource has let go.
+// That one waits for it, and may be what this one's changes wait for.
+func (p *pass) takeOver(ctx context.Context, wanted *plan.Wanted) error {
+	live, err := p.Cluster.Get(ctx, wanted.Ref)
+	if err != nil || live == nil {
+		return err
+	}
+	name, isPeer := p.Owner.PeerOf(live)
+	if !isPeer {
+		return nil
+	}
+	if peer, err := p.Peers.read(ctx, name, wanted.ID); err != nil || peer.Wants {
+		return err
+	}
+	_, err = p.stamp(ctx, wanted, live)
+	return err
+}

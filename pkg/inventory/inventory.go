@@ -1,0 +1,154 @@
+package inventory
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// State is where an entry stands between joining a bundle and leaving it.
+type State string
+
+// The states of an entry. They are stored, so their spelling never changes.
+const (
+	// Settled is an entry of a change that was carried out in full.
+	Settled State = ""
+	// Pending is an entry that the change in progress added.
+	Pending State = "pending"
+	// Leaving is an entry that is to be pruned.
+	Leaving State = "leaving"
+	// Releasing is an entry that is to be let go without a delete.
+	Releasing State = "release"
+	// Complete and Failed are Jobs that finished and will expire, and must not run again.
+	Complete State = "done"
+	Failed   State = "failed"
+)
+
+// Entry is what a ManagedResource knows about one object.
+type Entry struct {
+	Ref
+	State State
+	// Labels and Annotations are copies of the manifest's, from which Gardener's
+	// applier tells the keys that it may remove.
+	Labels, Annotations map[string]string
+	// ManifestHash identifies the wanted content. An entry by Gardener has none.
+	ManifestHash string
+	// LiveHash identifies the object as it was once that content had been
+	// applied. It is empty until then.
+	LiveHash string
+	// UnknownFields are the fields that the target did not know, with commas between them.
+	UnknownFields string
+}
+
+// Wanted reports whether the entry claims its object.
+func (e Entry) Wanted() bool { return e.State != Leaving && e.State != Releasing }
+
+// Finished reports whether the entry is a Job that has had its run.
+func (e Entry) Finished() bool { return e.State == Complete || e.State == Failed }
+
+// Inventory is the entries of one ManagedResource.
+type Inventory map[ID]Entry
+
+// Read returns the inventory that status.resources holds.
+func Read(references []resourcesv1alpha1.ObjectReference) Inventory {
+	inventory := make(Inventory, len(references))
+	for _, reference := range references {
+		entry := readEntry(reference)
+		inventory[entry.ID] = entry
+	}
+	return inventory
+}
+
+// Sorted returns the entries in the order in which they are stored.
+func (inv Inventory) Sorted() []Entry {
+	// Building each key once matters at thousands of entries.
+	type keyed struct {
+		key string
+		id  ID
+	}
+	order := make([]keyed, 0, len(inv))
+	for id := range inv {
+		order = append(order, keyed{id.sortKey() + "\x00" + id.Namespace, id})
+	}
+	slices.SortFunc(order, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
+	entries := make([]Entry, len(order))
+	for i, item := range order {
+		entries[i] = inv[item.id]
+	}
+	return entries
+}
+
+func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
+	kind := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind)
+	entry := Entry{
+		Ref:           Ref{ID{kind.Group, kind.Kind, reference.Namespace, reference.Name}, kind.Version},
+		State:         State(reference.Annotations[graftv1alpha1.State]),
+		Labels:        reference.Labels,
+		UnknownFields: reference.Annotations[graftv1alpha1.DroppedFields],
+	}
+	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
+	for key, value := range reference.Annotations {
+		if key != graftv1alpha1.State && key != graftv1alpha1.Applied && key != graftv1alpha1.DroppedFields {
+			entry.Annotations = put(entry.Annotations, key, value)
+		}
+	}
+	return entry
+}
+
+func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
+	apiVersion, kind := e.GroupVersionKind().ToAPIVersionAndKind()
+	reference := resourcesv1alpha1.ObjectReference{
+		ObjectReference: corev1.ObjectReference{APIVersion: apiVersion, Kind: kind, Namespace: e.Namespace, Name: e.Name},
+	}
+	if level >= withCopies {
+		reference.Labels, reference.Annotations = e.Labels, maps.Clone(e.Annotations)
+	}
+	// A finished Job's hash is what keeps it from running again, so it is never dropped.
+	if e.ManifestHash != "" && (level >= withHashes || e.Finished()) {
+		reference.Annotations = put(reference.Annotations, graftv1alpha1.Applied, e.ManifestHash+"."+e.LiveHash)
+	}
+	if e.UnknownFields != "" && level >= withHashes {
+		reference.Annotations = put(reference.Annotations, graftv1alpha1.DroppedFields, e.UnknownFields)
+	}
+	if e.State != Settled {
+		reference.Annotations = put(reference.Annotations, graftv1alpha1.State, string(e.State))
+	}
+	return reference
+}
+
+func put(m map[string]string, key, value string) map[string]string {
+	if m == nil {
+		m = map[string]string{}
+	}
+	m[key] = value
+	return m
+}
+
+// Equivalent reports whether two stored inventories differ at most in the
+// values of their live hashes, which alone are no reason for a write.
+func Equivalent(a, b []resourcesv1alpha1.ObjectReference) bool {
+	return slices.EqualFunc(a, b, func(x, y resourcesv1alpha1.ObjectReference) bool {
+		if x.ObjectReference != y.ObjectReference || !maps.Equal(x.Labels, y.Labels) || len(x.Annotations) != len(y.Annotations) {
+			return false
+		}
+		for key, value := range x.Annotations {
+			other, found := y.Annotations[key]
+			if !found || value != other && (key != graftv1alpha1.Applied || !sameManifest(value, other)) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func sameManifest(a, b string) bool {
+	manifestA, liveA, _ := strings.Cut(a, ".")
+	manifestB, liveB, _ := strings.Cut(b, ".")
+	return manifestA == manifestB && (liveA == "") == (liveB == "")
+}

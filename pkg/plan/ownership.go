@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/origin"
+	"github.com/graft/graft/pkg/policy"
+)
+
+// Verb is what happens to an object.
+type Verb string
+
+// What can happen to a wanted object.
+const (
+	None     Verb = "none"
+	Create   Verb = "create"
+	Update   Verb = "update"
+	Recreate Verb = "recreate"
+	Adopt    Verb = "adopt"
+	// Share leaves the object to another ManagedResource that wants the same.
+	Share    Verb = "share"
+	Conflict Verb = "conflict"
+	// Pause leaves drift for later, because repairs of the object come too often.
+	Pause Verb = "pause"
+)
+
+// What can happen to a dropped object.
+const (
+	Delete  Verb = "delete"
+	Release Verb = "release"
+	// Forget removes the entry and leaves the object, if there is one, untouched.
+	Forget Verb = "forget"
+	// HandOver keeps the entry until the ManagedResource that claims the object has taken it.
+	HandOver Verb = "hand-over"
+	// Hold keeps the object until an operator acts.
+	Hold Verb = "hold"
+)
+
+// Wait is for either: something has to happen first, and will by itself.
+const Wait Verb = "wait"
+
+// Action is a verb and the reason for it. The reason reads on from the object's name.
+type Action struct {
+	Verb   Verb
+	Reason string
+}
+
+// Peer is what a live read showed of the ManagedResource whose stamp an object bears.
+type Peer struct {
+	Wants bool
+	// ManifestHash is that of its entry for the object, if it recorded one.
+	ManifestHash string
+}
+
+// PeerOf returns the ManagedResource that has to be read before an object can
+// be judged: another one of this source cluster, whose stamp it bears.
+func (o *Owner) PeerOf(live metav1.Object) (types.NamespacedName, bool) {
+	stamp, ok := origin.Parse(stampOf(live))
+	return types.NamespacedName{Namespace: stamp.Namespace, Name: stamp.Name}, ok && stamp.ClusterID == o.Origin.ClusterID && stamp != o.Origin
+}
+
+// DecideWanted says what happens to a wanted object. live is nil if it is
+// absent; peer counts only where PeerOf names one.
+func (o *Owner) DecideWanted(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured, peer Peer) Action {
+	if live == nil {
+		if entry.Finished() {
+			return Action{None, "has finished and expired"}
+		}
+		return Action{Create, "does not exist"}
+	}
+	action := o.decideExisting(wanted, entry, live, peer)
+	if action.Verb != Conflict && live.GetDeletionTimestamp() != nil {
+		return Action{Wait, "is being deleted, and will be created again once it is gone"}
+	}
+	return action
+}
+
+func (o *Owner) decideExisting(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured, peer Peer) Action {
+	const takeIt = "annotate the manifest with graft.dev/adopt=always to take it"
+	stamp := stampOf(live)
+	peerName, isPeer := o.PeerOf(live)
+	switch {
+	case stamp == o.stamp:
+		return Action{Update, "is ours"}
+	case stamp == "" && wanted.Policies.Adopt == policy.AdoptNever && IsNew(entry):
+		return Action{Conflict, "exists already, and the policy is adopt=never; delete it, or annotate the manifest with graft.dev/adopt=unowned to take it"}
+	case stamp == "":
+		return Action{Adopt, "had no owner"}
+	case isPeer && !peer.Wants:
+		return Action{Adopt, fmt.Sprintf("is no longer wanted by ManagedResource %s", peerName)}
+	case isPeer && wanted.sameAs(peer, live):
+		return Action{Share, fmt.Sprintf("belongs to ManagedResource %s, which wants the same", peerName)}
+	case o.wasOurs(stamp):
+		return Action{Adopt, fmt.Sprintf("bore our stamp with a previous cluster id, %q", stamp)}
+	case wanted.Policies.Adopt == policy.AdoptAlways:
+		return Action{Adopt, fmt.Sprintf("belonged to %q, and the policy is adopt=always", stamp)}
+	case isPeer:
+		return Action{Conflict, fmt.Sprintf("belongs to ManagedResource %s; remove it from one of the two bundles, or %s", peerName, takeIt)}
+	default:
+		return Action{Conflict, fmt.Sprintf("belongs to %q, which is no ManagedResource of this source cluster; "+
+			"remove it there, pass --previous-cluster-id if the cluster id has changed, or %s", stamp, takeIt)}
+	}
+}
+
+// sameAs falls back on the object itself where the peer recorded no hash.
+func (w *Wanted) sameAs(peer Peer, live *unstructured.Unstructured) bool {
+	if peer.ManifestHash != "" {
+		return peer.ManifestHash == w.hash
+	}
+	return content.Contains(live.Object, w.object.Object)
+}
+
+func (o *Owner) wasOurs(stamp string) bool {
+	previous, ok := origin.Parse(stamp)
+	ids := o.settings.PreviousClusterIDs
+	return ok && previous.Namespace == o.Origin.Namespace && previous.Name == o.Origin.Name &&
+		(slices.Contains(ids, previous.ClusterID) || slices.Contains(ids, "*"))
+}
+
+// Dropped is an entry that is no longer wanted, with what was seen of it.
+type Dropped struct {
+	Entry inventory.Entry
+	// Live is nil if the object is absent.
+	Live *unstructured.Unstructured
+	// Aliased says that a wanted object of another name has the same UID.
+	Aliased bool
+	// Keep says that the object is to outlive its entry, whatever its annotations.
+	Keep bool
+	// Claimant is another ManagedResource that wants the object, if any.
+	Claimant string
+}
+
+// DecideDropped says what happens to an object that has left the bundle.
+func (o *Owner) DecideDropped(dropped Dropped) Action {
+	live := dropped.Live
+	switch {
+	case live == nil:
+		return Action{Forget, "is gone"}
+	case stampOf(live) != o.stamp:
+		return Action{Forget, "does not bear our stamp"}
+	case dropped.Aliased:
+		return Action{Forget, "is still wanted under another kind"}
+	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live.GetAnnotations()):
+		return Action{Release, "is to be kept"}
+	case live.GetDeletionTimestamp() != nil:
+		return Action{Wait, describeFinalizers(live)}
+	case dropped.Claimant != "":
+		return Action{HandOver, fmt.Sprintf("is waiting for ManagedResource %s to take it over", dropped.Claimant)}
+	case o.leavesToCollector(dropped.Entry.ID, live):
+		return Action{Forget, "is left to the garbage collector"}
+	default:
+		return Action{Delete, "is no longer wanted"}
+	}
+}
+
+// Aliases returns the wanted objects that a dropped entry may be another name
+// for, and whether the ManagedResource declares one of them to be.
+func (o *Owner) Aliases(desired *Desired, id inventory.ID) (aliases []*Wanted, declared bool) {
+	equivalents := o.equivalents(id.GroupKind())
+	for kind := range desired.scopes {
+		other := desired.Get(desired.scopes.normalise(inventory.ID{Group: kind.Group, Kind: kind.Kind, Namespace: id.Namespace, Name: id.Name}))
+		if other != nil && (kind.Kind == id.Kind || equivalents.Has(kind)) {
+			aliases, declared = append(aliases, other), declared || equivalents.Has(kind)
+		}
+	}
+	return aliases, declared
+}
+
+func (o *Owner) leavesToCollector(id inventory.ID, live metav1.Object) bool {
+	return o.settings.GarbageCollector && (id.GroupKind() == configMapKind || IsSecret(id)) &&
+		resourcesv1alpha1.IsTruthy(live.GetLabels()[resourcesv1alpha1.GarbageCollectable])
+}
+
+func describeFinalizers(live metav1.Object) string {
+	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
+		return fmt.Sprintf("is being deleted, and waits for its finalizers %v", finalizers)
+	}
+	return "is being deleted"
+}
+
+func isKept(annotations map[string]string) bool {
+	return resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.KeepObject])
+}
+
+func stampOf(object metav1.Object) string { return object.GetAnnotations()[resourcesv1alpha1.Origin] }

@@ -1,0 +1,140 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/health"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/policy"
+)
+
+// description is Gardener's to the letter: another text would rewrite every
+// object on a takeover, and again on the way back.
+const description = "DO NOT EDIT - This resource is managed by gardener-resource-manager.\n" +
+	"Any modifications are discarded and the resource is returned to the original state."
+
+// Wanted is one object that is to exist.
+type Wanted struct {
+	inventory.Ref
+	Source bundle.Source
+	// Policies are the ManagedResource's, as overridden by the manifest.
+	Policies policy.Policies
+	// Err says why the manifest cannot be applied as it is.
+	Err error
+
+	// object has its labels, but nothing that names the owner, so that two
+	// ManagedResources with one manifest come to one hash.
+	object              *unstructured.Unstructured
+	hash                string
+	labels, annotations map[string]string
+	ignoredFields       [][]string
+}
+
+// CreateOnly reports whether the object is left as it is once it exists.
+func (w *Wanted) CreateOnly() bool { return isCreateOnly(w.annotations) }
+
+// OwnerReferences returns the references that the manifest declares.
+func (w *Wanted) OwnerReferences() []metav1.OwnerReference { return w.object.GetOwnerReferences() }
+
+// Defines returns the kind that the object defines, if it is a CustomResourceDefinition.
+func (w *Wanted) Defines() (schema.GroupKind, bool) { return DefinedKind(w.object), IsDefinition(w.ID) }
+
+func isCreateOnly(annotations map[string]string) bool {
+	return resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.Ignore])
+}
+
+func (o *Owner) want(id inventory.ID, manifest bundle.Manifest) *Wanted {
+	object := manifest.Object
+	object.SetNamespace(id.Namespace)
+	dropWhatApplyMisreads(id, object)
+
+	wanted := &Wanted{
+		Ref:         inventory.Ref{ID: id, Version: object.GroupVersionKind().Version},
+		Source:      manifest.Source,
+		object:      object,
+		annotations: object.GetAnnotations(),
+	}
+	wanted.Err = errors.Join(wanted.readAnnotations(o.Policies), o.injectLabels(wanted))
+	wanted.labels = object.GetLabels()
+	encoded, err := json.Marshal(object.Object)
+	wanted.hash, wanted.Err = shortHash(encoded), errors.Join(wanted.Err, err)
+	return wanted
+}
+
+func (w *Wanted) readAnnotations(policies policy.Policies) (err error) {
+	w.Policies = policies
+	// On graft's own kinds, its annotations are meant for whoever serves that object.
+	if w.Group != resourcesv1alpha1.GroupVersion.Group && w.Group+"/" != graftv1alpha1.Prefix {
+		if w.Policies, err = policies.ForManifest(w.annotations); err != nil {
+			return err
+		}
+	}
+	if w.ignoredFields, err = content.ParsePointers(w.annotations[graftv1alpha1.IgnoreFields]); err != nil {
+		return fmt.Errorf("annotation %s: %w", graftv1alpha1.IgnoreFields, err)
+	}
+	if expression, found := w.annotations[graftv1alpha1.HealthyWhen]; found {
+		if err := health.ValidateExpression(expression); err != nil {
+			return fmt.Errorf("annotation %s: %w", graftv1alpha1.HealthyWhen, err)
+		}
+	}
+	return nil
+}
+
+// dropWhatApplyMisreads removes what means nothing to a create, but something to server-side apply.
+func dropWhatApplyMisreads(id inventory.ID, object *unstructured.Unstructured) {
+	// In a custom object a null can be a value, and so it can in a schema.
+	if IsBuiltIn(id.Group) && !IsDefinition(id) {
+		content.DropNulls(object.Object)
+	} else {
+		content.DropNulls(object.Object["metadata"])
+	}
+	if id.GroupKind() == clusterRoleKind && object.Object["aggregationRule"] != nil {
+		delete(object.Object, "rules") // They are the aggregation controller's.
+	}
+}
+
+// injectLabels goes by shape and not by kind, as Gardener does.
+func (o *Owner) injectLabels(wanted *Wanted) error {
+	labels, root := map[string]string{}, wanted.object.Object
+	if !wanted.CreateOnly() {
+		maps.Copy(labels, o.spec.InjectLabels)
+	}
+	labels[resourcesv1alpha1.ManagedBy] = o.settings.ManagedBy
+
+	holders := []any{root}
+	if spec, ok := root["spec"].(map[string]any); ok && !wanted.CreateOnly() {
+		if template := spec["template"]; template != nil {
+			holders = append(holders, template)
+		}
+		claims, _ := spec["volumeClaimTemplates"].([]any)
+		holders = slices.Concat(holders, claims)
+	}
+	for _, holder := range holders {
+		for key, value := range labels {
+			if !content.Set(holder, value, "metadata", "labels", key) {
+				return errors.New("its labels cannot be set: spec.template, each of spec.volumeClaimTemplates, and their metadata and labels must be maps")
+			}
+		}
+	}
+	return nil
+}
+
+// shortHash keeps 64 bits: thousands of hashes have to fit in one inventory.
+func shortHash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return base64.RawURLEncoding.EncodeToString(sum[:8])
+}

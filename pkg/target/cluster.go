@@ -1,0 +1,225 @@
+// Package target keeps one connection to each cluster that graft applies to.
+//
+// Callers never wait for a dial: a Cluster's State says at once whether it can
+// be used, and its owner is told when that changes. That costs one probe per
+// cluster, and keeps a dead cluster from holding a worker.
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+)
+
+const (
+	// maxRequests bounds the requests in flight to one cluster, watches aside.
+	maxRequests = 64
+	// requestTimeout is just past the server's own, so that its answer is the one reported.
+	requestTimeout = 65 * time.Second
+)
+
+// ErrConnecting is a Cluster's state until its first probe has ended.
+var ErrConnecting = errors.New("the target cluster has not answered yet")
+
+var errClosed = errors.New("the connection to the target cluster was closed")
+
+// Options configure a Cluster.
+type Options struct {
+	// ManagedBy is the value of the label that watches select.
+	ManagedBy string
+	// Namespaces, if any, keeps watches from spanning the cluster.
+	Namespaces []string
+	// PinnedUID, if set, refuses a cluster whose kube-system has another UID.
+	PinnedUID types.UID
+	// RequireUID makes the cluster unusable for as long as that UID cannot be read.
+	RequireUID bool
+	// OnChange is called when State changes. It must not block.
+	OnChange func()
+}
+
+// State is what the last probe found.
+type State struct {
+	// Err is nil while the cluster can be used.
+	Err error
+	// UID is that of kube-system, if it could be read.
+	UID     types.UID
+	Version string
+}
+
+// Cluster is a connection to one cluster, with its discovery and its watches.
+type Cluster struct {
+	// Watches follow the objects that ManagedResources have in this cluster.
+	Watches *Watches
+
+	options   Options
+	objects   dynamic.Interface
+	metadata  metadata.Interface
+	discovery *discovery.DiscoveryClient
+	dialer    *connrotation.Dialer
+	kinds     kindCache
+	slots     *semaphore.Weighted
+
+	stop    context.CancelFunc
+	stopped chan struct{}
+	poked   chan struct{}
+	dials   atomic.Int64
+
+	mu    sync.Mutex
+	state State
+	// session lasts while the cluster is usable. Its end cancels every request.
+	session    context.Context
+	endSession context.CancelCauseFunc
+	changed    chan struct{}
+}
+
+// Connect returns a Cluster at once, and starts to probe it.
+func Connect(config *rest.Config, options Options) (*Cluster, error) {
+	c := &Cluster{
+		options: options,
+		slots:   semaphore.NewWeighted(maxRequests),
+		stopped: make(chan struct{}),
+		poked:   make(chan struct{}, 1),
+		changed: make(chan struct{}),
+		state:   State{Err: ErrConnecting},
+	}
+	if err := c.buildClients(config); err != nil {
+		return nil, fmt.Errorf("cannot build a client for the target cluster: %w", err)
+	}
+	c.Watches = newWatches(c)
+	c.session, c.endSession = context.WithCancelCause(context.Background())
+	c.endSession(ErrConnecting)
+
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	go c.probeUntilClosed(ctx)
+	return c, nil
+}
+
+func (c *Cluster) buildClients(config *rest.Config) error {
+	config = rest.CopyConfig(config)
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	if config.QPS == 0 {
+		config.QPS = -1 // The server's priority and fairness sets the pace.
+	}
+	// A dialer of its own also gives the cluster connections of its own.
+	network := &net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}
+	c.dialer = connrotation.NewDialer(func(ctx context.Context, kind, address string) (net.Conn, error) {
+		c.dials.Add(1)
+		return network.DialContext(ctx, kind, address)
+	})
+	config.Dial = c.dialer.DialContext
+
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	if c.objects, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+		return err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return err
+	}
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
+	return err
+}
+
+// State returns what the last probe found.
+func (c *Cluster) State() State {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state
+}
+
+// AwaitProbe returns the state once the first probe has ended.
+func (c *Cluster) AwaitProbe(ctx context.Context) State {
+	for {
+		c.mu.Lock()
+		state, changed := c.state, c.changed
+		c.mu.Unlock()
+		if !errors.Is(state.Err, ErrConnecting) {
+			return state
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return state
+		}
+	}
+}
+
+// Close ends the cluster's requests and watches, and returns once none is in flight.
+func (c *Cluster) Close() {
+	c.stop()
+	<-c.stopped
+	state := c.State()
+	state.Err = errClosed
+	c.setState(state)
+	_ = c.slots.Acquire(context.Background(), maxRequests) // Only a context can make it fail.
+	c.slots.Release(maxRequests)
+	c.dialer.CloseAll()
+}
+
+// setState reports whether the state changed.
+func (c *Cluster) setState(state State) bool {
+	c.mu.Lock()
+	before := c.state
+	if fmt.Sprint(before) == fmt.Sprint(state) {
+		c.mu.Unlock()
+		return false
+	}
+	c.state = state
+	if state.Err != nil {
+		c.endSession(state.Err)
+	} else if before.Err != nil {
+		c.session, c.endSession = context.WithCancelCause(context.Background())
+	}
+	close(c.changed)
+	c.changed = make(chan struct{})
+	c.mu.Unlock()
+
+	if state.Err != nil {
+		c.Watches.reset()
+		c.kinds.clear()
+	}
+	return true
+}
+
+func (c *Cluster) currentSession() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.session
+}
+
+// request runs one request in its turn, for as long as the cluster stays usable.
+func (c *Cluster) request(ctx context.Context, send func(context.Context) error) error {
+	session := c.currentSession()
+	if err := c.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.slots.Release(1)
+	if session.Err() != nil {
+		return context.Cause(session)
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	defer context.AfterFunc(session, cancel)()
+
+	err := send(ctx)
+	if err != nil && session.Err() != nil {
+		return context.Cause(session)
+	}
+	c.suspect(err)
+	return err
+}

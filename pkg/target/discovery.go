@@ -1,0 +1,184 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Resource is a kind as a cluster serves it.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+	// Stored is false for a kind that is only computed, such as a metric or a review.
+	Stored bool
+}
+
+// NotServedError reports that a cluster answered, and does not serve a kind.
+// A discovery that failed is never this error.
+type NotServedError struct {
+	Kind schema.GroupVersionKind
+}
+
+func (e *NotServedError) Error() string {
+	return fmt.Sprintf("the target cluster does not serve the kind %s in %s; check the apiVersion, or install its CustomResourceDefinition",
+		e.Kind.Kind, e.Kind.GroupVersion())
+}
+
+// IsNotServed reports whether err is a *NotServedError.
+func IsNotServed(err error) bool {
+	var notServed *NotServedError
+	return errors.As(err, &notServed)
+}
+
+// kindCache holds the discovery of each group version in use. They are asked
+// for one by one, so that a dead APIService affects no other kind.
+type kindCache struct {
+	groupVersions sync.Map // schema.GroupVersion to *groupVersion
+}
+
+type groupVersion struct {
+	mu        sync.Mutex
+	resources []Resource
+	err       error
+	asked     time.Time
+	answered  time.Time
+}
+
+func (k *kindCache) clear() { k.groupVersions.Clear() }
+
+func (k *kindCache) forget(version schema.GroupVersion) { k.groupVersions.Delete(version) }
+
+// Resolve returns how a kind is served at one version. Only a hit comes from
+// the cache: that a kind is not served is always fresh news.
+func (c *Cluster) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	arrived := time.Now()
+	value, found := c.kinds.groupVersions.Load(kind.GroupVersion())
+	if !found {
+		value, _ = c.kinds.groupVersions.LoadOrStore(kind.GroupVersion(), &groupVersion{})
+	}
+	known, _ := value.(*groupVersion)
+	known.mu.Lock()
+	defer known.mu.Unlock()
+
+	find := func() int {
+		return slices.IndexFunc(known.resources, func(r Resource) bool { return r.Kind == kind.Kind })
+	}
+	// Callers that queued up behind one request share its failure.
+	if find() < 0 && !known.asked.After(arrived) && (known.err == nil || !known.answered.After(arrived)) {
+		known.asked = time.Now()
+		resources, err := c.discover(ctx, kind.GroupVersion())
+		if known.err, known.answered = err, time.Now(); err == nil {
+			known.resources = resources
+		}
+	}
+	switch i := find(); {
+	case i >= 0:
+		return known.resources[i], nil
+	case known.err != nil:
+		return Resource{}, known.err
+	default:
+		return Resource{}, &NotServedError{kind}
+	}
+}
+
+// ResolveAnyVersion is Resolve, but falls back on any version that serves the kind.
+func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
+	resource, err := c.Resolve(ctx, kind)
+	if !IsNotServed(err) {
+		return resource, err
+	}
+	group := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
+	if kind.Group != "" {
+		group.Versions = nil
+		if err := c.getDiscovery(ctx, &group, "apis", kind.Group); err != nil {
+			return Resource{}, err
+		}
+	}
+	for _, version := range group.Versions {
+		if resource, err := c.Resolve(ctx, kind.GroupKind().WithVersion(version.Version)); !IsNotServed(err) {
+			return resource, err
+		}
+	}
+	return Resource{}, err
+}
+
+// StoredResources returns one version of every kind that has stored objects,
+// and the group versions whose discovery failed.
+func (c *Cluster) StoredResources(ctx context.Context) (resources []Resource, failed []schema.GroupVersion, err error) {
+	// Unlike aggregated discovery, this lists the groups of dead APIServices too.
+	var groups metav1.APIGroupList
+	if err := c.getDiscovery(ctx, &groups, "apis"); err != nil {
+		return nil, nil, err
+	}
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, group := range groups.Groups {
+		for _, version := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+	found, errs := make([][]Resource, len(versions)), make([]error, len(versions))
+	var running sync.WaitGroup
+	for i, version := range versions {
+		running.Go(func() { found[i], errs[i] = c.discover(ctx, version) })
+	}
+	running.Wait()
+
+	seen := map[schema.GroupResource]bool{}
+	for i, version := range versions {
+		if errs[i] != nil {
+			failed = append(failed, version)
+		}
+		for _, resource := range found[i] {
+			if resource.Stored && !seen[resource.GroupResource()] {
+				resources, seen[resource.GroupResource()] = append(resources, resource), true
+			}
+		}
+	}
+	return resources, failed, nil
+}
+
+func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) ([]Resource, error) {
+	path := []string{"apis", version.Group, version.Version}
+	if version.Group == "" {
+		path = []string{"api", version.Version}
+	}
+	var list metav1.APIResourceList
+	if err := c.getDiscovery(ctx, &list, path...); err != nil {
+		return nil, err
+	}
+	var resources []Resource
+	for _, served := range list.APIResources {
+		if !strings.Contains(served.Name, "/") {
+			stored := slices.Contains(served.Verbs, "list") && slices.Contains(served.Verbs, "delete")
+			resources = append(resources, Resource{version.WithResource(served.Name), served.Kind, served.Namespaced, stored})
+		}
+	}
+	return resources, nil
+}
+
+// getDiscovery leaves into empty where the cluster has no such group or version.
+func (c *Cluster) getDiscovery(ctx context.Context, into runtime.Object, path ...string) error {
+	// A manifest's apiVersion must not steer the request to another path.
+	if slices.ContainsFunc(path, func(segment string) bool { return len(validation.IsDNS1123Subdomain(segment)) > 0 }) {
+		return nil
+	}
+	err := c.request(ctx, func(ctx context.Context) error {
+		return c.discovery.RESTClient().Get().AbsPath(path...).Do(ctx).Into(into)
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("discovery of /%s failed: %w", strings.Join(path, "/"), err)
+	}
+	return nil
+}

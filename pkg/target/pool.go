@@ -1,0 +1,123 @@
+package target
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// Route says which cluster serves a class, and on what terms.
+type Route struct {
+	// Cluster is nil when there is no connection. Err then says why.
+	Cluster *Cluster
+	Err     error
+	// UID is the cluster's pinned identity, if it is known.
+	UID types.UID
+	// Elsewhere says that another shard serves the class.
+	Elsewhere bool
+	// Closing says that the cluster takes no new ManagedResource.
+	Closing bool
+	// Abandoned lets ManagedResources go without a connection.
+	Abandoned bool
+}
+
+// Usable returns nil if the route's cluster can be used now, and else why not.
+func (r Route) Usable() error {
+	switch {
+	case r.Err != nil:
+		return r.Err
+	case r.Cluster == nil:
+		return ErrConnecting
+	default:
+		return r.Cluster.State().Err
+	}
+}
+
+// Identity returns the UID of the cluster's kube-system, or "" if it is not known.
+func (r Route) Identity() types.UID {
+	if r.UID == "" && r.Cluster != nil {
+		return r.Cluster.State().UID
+	}
+	return r.UID
+}
+
+type routeKey struct{ namespace, class string }
+
+// Pool maps classes to clusters: the built-in class in every namespace, and
+// each Target's class in its own.
+type Pool struct {
+	builtInClass string
+	builtIn      *Cluster
+
+	mu       sync.RWMutex
+	routes   map[routeKey]Route
+	listener func(namespace, class string)
+}
+
+// NewPool returns a pool that serves one class on the built-in target, unless that is nil.
+// For all classes it serves the default one, whose finalizer they share.
+func NewPool(builtInClass string, builtIn *Cluster) *Pool {
+	if builtInClass == "" || builtInClass == resourcesv1alpha1.AllClasses {
+		builtInClass = resourcesv1alpha1.DefaultClass
+	}
+	return &Pool{builtInClass: builtInClass, builtIn: builtIn, routes: map[routeKey]Route{}, listener: func(string, string) {}}
+}
+
+// Listen sets who is told when a route changes. The namespace is "" for the built-in target.
+func (p *Pool) Listen(listener func(namespace, class string)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.listener = listener
+}
+
+// Get returns the route of a class in a namespace, or false if no one here serves it.
+func (p *Pool) Get(namespace, class string) (Route, bool) {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	if route, found := p.routes[routeKey{namespace, class}]; found {
+		return route, true
+	}
+	return Route{Cluster: p.builtIn}, p.builtIn != nil && class == p.builtInClass
+}
+
+// IsBuiltIn reports whether a cluster is the built-in target.
+func (p *Pool) IsBuiltIn(cluster *Cluster) bool { return cluster != nil && cluster == p.builtIn }
+
+// Set gives a class a route in one namespace, which wins over the built-in target.
+func (p *Pool) Set(namespace, class string, route Route) {
+	p.mu.Lock()
+	p.routes[routeKey{namespace, class}] = route
+	listener := p.listener
+	p.mu.Unlock()
+	listener(namespace, class)
+}
+
+// Remove undoes Set.
+func (p *Pool) Remove(namespace, class string) {
+	p.mu.Lock()
+	delete(p.routes, routeKey{namespace, class})
+	listener := p.listener
+	p.mu.Unlock()
+	listener(namespace, class)
+}
+
+// Wake tells the listener of every route to a cluster.
+func (p *Pool) Wake(cluster *Cluster) {
+	var keys []routeKey
+	if p.IsBuiltIn(cluster) {
+		keys = append(keys, routeKey{class: p.builtInClass})
+	}
+	p.mu.RLock()
+	for key, route := range p.routes {
+		if route.Cluster == cluster {
+			keys = append(keys, key)
+		}
+	}
+	listener := p.listener
+	p.mu.RUnlock()
+	for _, key := range keys {
+		listener(key.namespace, key.class)
+	}
+}

@@ -1,0 +1,108 @@
+package target
+
+import (
+	"maps"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/pkg/health"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// Record is all that is kept of a watched object.
+type Record struct {
+	plan.Footprint
+	// Gone says that the object does not exist, or has lost the managed-by
+	// label. The other fields may still tell how a Job ended.
+	Gone bool
+	// Expires says that the object is a Job with a time to live.
+	Expires bool
+
+	// version is 0 where the server's resourceVersion is no number.
+	version uint64
+	// readAt is set on a record that came from a request and not from the watch.
+	readAt  time.Time
+	hasBody bool
+	// detail is nil for most objects, which are healthy.
+	detail *detail
+}
+
+type detail struct {
+	gardener, standard health.Verdict
+	// podLabels are set on a pod that counts towards its Deployment.
+	podLabels map[string]string
+	// subject and warning are those of an Event.
+	subject, warning string
+}
+
+// Verdict returns the object's health under one of the two health policies.
+func (r Record) Verdict(standard bool) health.Verdict {
+	switch {
+	case r.detail == nil:
+		return health.Verdict{}
+	case standard:
+		return r.detail.standard
+	default:
+		return r.detail.gardener
+	}
+}
+
+// recordOf cuts an object down to what a topic needs of it.
+func recordOf(topic topic, object metav1.Object) Record {
+	record := Record{version: parseVersion(object.GetResourceVersion())}
+	whole, hasBody := object.(*unstructured.Unstructured)
+	record.hasBody = hasBody
+	switch {
+	case topic == podsTopic:
+		if health.CountsAsPod(whole) {
+			record.detail = &detail{podLabels: whole.GetLabels()}
+		}
+	case topic == serviceWarningsTopic:
+		record.detail = &detail{
+			subject: content.String(whole.Object, "involvedObject", "name"),
+			warning: content.String(whole.Object, "reason") + ": " + content.String(whole.Object, "message"),
+		}
+	default:
+		record.Footprint = plan.FootprintOf(object)
+		if hasBody {
+			record.Expires = content.Get(whole.Object, "spec", "ttlSecondsAfterFinished") != nil
+			record.detail = judge(topic, whole)
+		}
+	}
+	return record
+}
+
+func judge(topic topic, object *unstructured.Unstructured) *detail {
+	gardener := health.Check(object, false)
+	standard := gardener
+	if health.NeedsBody(topic.kind, true) && !health.NeedsBody(topic.kind, false) {
+		standard = health.Check(object, true)
+	}
+	if gardener == (health.Verdict{}) && standard == gardener {
+		return nil
+	}
+	return &detail{gardener: gardener, standard: standard}
+}
+
+// supersedes reports whether r is at least as good a picture as old.
+func (r Record) supersedes(old Record) bool {
+	return r.version == 0 || r.version > old.version || r.version == old.version && (r.hasBody || !old.hasBody)
+}
+
+// tellsTheSame reports whether no one needs to be woken for the step from old to r.
+func (r Record) tellsTheSame(old Record) bool {
+	if r.Gone != old.Gone || !r.Equal(old.Footprint) || r.detail == nil || old.detail == nil {
+		return r.Gone == old.Gone && r.Equal(old.Footprint) && r.detail == old.detail
+	}
+	a, b := r.detail, old.detail
+	return a.gardener == b.gardener && a.standard == b.standard && a.warning == b.warning && maps.Equal(a.podLabels, b.podLabels)
+}
+
+func parseVersion(resourceVersion string) uint64 {
+	version, _ := strconv.ParseUint(resourceVersion, 10, 64) // 0 stands for "cannot be compared".
+	return version
+}

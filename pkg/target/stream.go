@@ -1,0 +1,204 @@
+package target
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// stream is one list and watch. It is the store of a client-go reflector, and
+// passes each object on to its feed as a record.
+type stream struct {
+	feed       *feed
+	namespace  string
+	apiVersion string
+	bodies     bool
+
+	started time.Time
+	cancel  context.CancelFunc
+	// settled is closed once the stream has listed, failed or stopped.
+	settled chan struct{}
+	settle  func()
+
+	// The mutex of Watches guards these.
+	listed, failing, stopped bool
+	version                  uint64
+}
+
+func startStream(f *feed, namespace string) *stream {
+	s := &stream{feed: f, namespace: namespace, apiVersion: f.version, bodies: f.bodies > 0, started: time.Now(), settled: make(chan struct{})}
+	s.settle = sync.OnceFunc(func() { close(s.settled) })
+	// The stream reports a failure once; the reflector would at every attempt.
+	ctx, cancel := context.WithCancel(logr.NewContext(f.watches.cluster.currentSession(), logr.Discard()))
+	s.cancel = cancel
+	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, nil, s, cache.ReflectorOptions{
+		Name:    f.topic.kind.String(),
+		Backoff: &wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Minute},
+	})
+	go func() {
+		defer s.settle()
+		reflector.RunWithContext(ctx)
+	}()
+	return s
+}
+
+// works reports whether the feed's records can be trusted where this stream covers them.
+func (s *stream) works() bool { return s != nil && s.listed && !s.failing }
+
+func (s *stream) stop() {
+	s.stopped = true
+	s.cancel()
+}
+
+func (s *stream) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
+	cluster := s.feed.watches.cluster
+	resource, err := s.prepare(ctx, &options)
+	if options.ResourceVersion == "0" {
+		options.ResourceVersion = "" // Or the list could be older than what was just written.
+	}
+	if err == nil && s.bodies {
+		list, err = cluster.objects.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+	} else if err == nil {
+		list, err = cluster.metadata.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+	}
+	if err != nil {
+		s.report(resource, err)
+	}
+	return list, err
+}
+
+func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (events watch.Interface, err error) {
+	cluster := s.feed.watches.cluster
+	resource, err := s.prepare(ctx, &options)
+	if err == nil && s.bodies {
+		events, err = cluster.objects.Resource(resource.GroupVersionResource).Namespace(s.namespace).Watch(ctx, options)
+	} else if err == nil {
+		events, err = cluster.metadata.Resource(resource.GroupVersionResource).Namespace(s.namespace).Watch(ctx, options)
+	}
+	// A server without streaming lists refuses this form, and is then asked for a plain list.
+	if options.SendInitialEvents == nil || err == nil || isOutage(err) {
+		s.report(resource, err)
+	}
+	return events, err
+}
+
+func (s *stream) prepare(ctx context.Context, options *metav1.ListOptions) (Resource, error) {
+	cluster, topic := s.feed.watches.cluster, s.feed.topic
+	options.FieldSelector = topic.fieldSelector
+	if !topic.unmanaged {
+		options.LabelSelector = resourcesv1alpha1.ManagedBy + "=" + cluster.options.ManagedBy
+	}
+	return cluster.ResolveAnyVersion(ctx, topic.kind.WithVersion(s.apiVersion))
+}
+
+// report records whether the stream's last request worked. Where the whole
+// cluster may not be watched, it makes way for a stream per namespace.
+func (s *stream) report(resource Resource, err error) {
+	cluster := s.feed.watches.cluster
+	if apierrors.IsNotFound(err) {
+		cluster.kinds.forget(resource.GroupVersion())
+	} else if !IsNotServed(err) {
+		cluster.suspect(err)
+	}
+	s.locked(func(f *feed) {
+		if apierrors.IsForbidden(err) && resource.Namespaced && s.namespace == metav1.NamespaceAll && !f.perNamespace {
+			f.perNamespace = true
+			f.stop(s.namespace)
+			f.start()
+			return
+		}
+		if err != nil && !s.failing && !isOutage(err) {
+			log.Log.Info("Cannot watch a kind in the target cluster; its objects are read each sync period instead",
+				"kind", f.topic.kind.String(), "namespace", s.namespace, "cause", err.Error())
+		}
+		if IsNotServed(err) && !s.failing {
+			f.wakeAll(s.namespace)
+		}
+		if s.failing = err != nil; s.failing {
+			s.settle()
+		}
+	})
+}
+
+func (s *stream) locked(change func(*feed)) {
+	s.feed.watches.mu.Lock()
+	defer s.feed.watches.mu.Unlock()
+	if !s.stopped {
+		change(s.feed)
+	}
+}
+
+// sighting is an object that has been cut down to its record.
+type sighting struct {
+	metav1.ObjectMeta
+	record Record
+}
+
+func (s *stream) sight(object any) (types.NamespacedName, Record) {
+	meta, _ := object.(metav1.Object)
+	key := types.NamespacedName{Namespace: meta.GetNamespace(), Name: meta.GetName()}
+	if cut, ok := object.(*sighting); ok {
+		return key, cut.record
+	}
+	return key, recordOf(s.feed.topic, meta)
+}
+
+// Transformer cuts the objects of a streaming list down as they arrive.
+func (s *stream) Transformer() cache.TransformFunc {
+	return func(object any) (any, error) {
+		key, record := s.sight(object)
+		return &sighting{metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, record}, nil
+	}
+}
+
+func (s *stream) Add(object any) error    { return s.deliver(object, false) }
+func (s *stream) Update(object any) error { return s.deliver(object, false) }
+func (s *stream) Delete(object any) error { return s.deliver(object, true) }
+func (*stream) Resync() error             { return nil }
+
+func (s *stream) deliver(object any, gone bool) error {
+	key, record := s.sight(object)
+	record.Gone = gone
+	s.locked(func(f *feed) {
+		s.version = record.version
+		f.store(key, record)
+	})
+	return nil
+}
+
+func (s *stream) Replace(objects []any, resourceVersion string) error {
+	listed := make(map[types.NamespacedName]Record, len(objects))
+	for _, object := range objects {
+		key, record := s.sight(object)
+		listed[key] = record
+	}
+	s.locked(func(f *feed) {
+		s.listed, s.version = true, parseVersion(resourceVersion)
+		for key, old := range f.records {
+			// What was noted after the list was taken stays.
+			if _, found := listed[key]; !found && !old.Gone && covers(s.namespace, key) && (old.version <= s.version || s.version == 0) {
+				old.Gone = true
+				f.store(key, old)
+			}
+		}
+		for key, record := range listed {
+			f.store(key, record)
+		}
+		f.wakeAll(s.namespace)
+	})
+	s.settle()
+	return nil
+}

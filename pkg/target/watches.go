@@ -1,0 +1,235 @@
+package target
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/pkg/health"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/policy"
+)
+
+// topic is what one feed follows: the managed objects of a kind, or all of a
+// kind in the namespaces where health depends on them.
+type topic struct {
+	kind schema.GroupKind
+	// unmanaged objects are followed per namespace, whatever their labels.
+	unmanaged     bool
+	fieldSelector string
+}
+
+var (
+	podsTopic            = topic{kind: schema.GroupKind{Kind: "Pod"}, unmanaged: true}
+	serviceWarningsTopic = topic{kind: schema.GroupKind{Kind: "Event"}, unmanaged: true, fieldSelector: "involvedObject.kind=Service,type=Warning"}
+
+	// companions are the topics that the health of a kind also depends on.
+	companions = map[schema.GroupKind]topic{{Group: "apps", Kind: "Deployment"}: podsTopic, {Kind: "Service"}: serviceWarningsTopic}
+)
+
+// Tracked is an object that a subscriber wants to hear about.
+type Tracked struct {
+	inventory.Ref
+	// NeedsBody says that metadata does not tell the object's health.
+	NeedsBody bool
+}
+
+// Track returns how to follow the object of an entry.
+func Track(entry inventory.Entry, policies policy.Policies) Tracked {
+	_, hasRule := entry.Annotations[graftv1alpha1.HealthyWhen]
+	return Tracked{entry.Ref, hasRule || health.NeedsBody(entry.GroupKind(), policies.StandardHealth)}
+}
+
+type subscriber struct {
+	objects []Tracked
+	wake    func()
+}
+
+// Watches follow the tracked objects of one cluster, with one watch per kind.
+//
+// What they tell may lag, so it only ever decides that nothing is to be done.
+// Every write rests on a live read or on a precondition.
+type Watches struct {
+	cluster *Cluster
+
+	mu          sync.Mutex
+	subscribers map[types.NamespacedName]*subscriber
+	feeds       map[topic]*feed
+}
+
+func newWatches(cluster *Cluster) *Watches {
+	return &Watches{cluster: cluster, subscribers: map[types.NamespacedName]*subscriber{}, feeds: map[topic]*feed{}}
+}
+
+// Track replaces the objects that a subscriber follows. It starts no watch, and
+// stops those that lose their last object. wake must not block.
+func (w *Watches) Track(name types.NamespacedName, objects []Tracked, wake func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	previous := w.subscribers[name]
+	if previous != nil && slices.Equal(previous.objects, objects) {
+		return
+	}
+	delete(w.subscribers, name)
+	if len(objects) > 0 {
+		w.subscribers[name] = &subscriber{objects, wake}
+		w.eachInterest(w.subscribers[name], (*feed).add)
+	}
+	if previous != nil {
+		w.eachInterest(previous, (*feed).remove)
+		for topic, feed := range w.feeds {
+			if feed.stopUnused(); len(feed.namespaces) == 0 {
+				delete(w.feeds, topic)
+			}
+		}
+	}
+}
+
+func (w *Watches) eachInterest(s *subscriber, visit func(*feed, *subscriber, Tracked)) {
+	feedOf := func(topic topic) *feed {
+		if w.feeds[topic] == nil {
+			w.feeds[topic] = newFeed(w, topic)
+		}
+		return w.feeds[topic]
+	}
+	for _, object := range s.objects {
+		visit(feedOf(topic{kind: object.GroupKind()}), s, object)
+		if companion, found := companions[object.GroupKind()]; found {
+			visit(feedOf(companion), s, Tracked{inventory.Ref{ID: inventory.ID{Namespace: object.Namespace}, Version: "v1"}, true})
+		}
+	}
+}
+
+// Start starts the watches of the given kinds that are not running, and waits
+// up to patience for each to have listed its objects or to have failed.
+func (w *Watches) Start(ctx context.Context, kinds []schema.GroupKind, patience time.Duration) {
+	var starting []*stream
+	w.mu.Lock()
+	for _, kind := range kinds {
+		if feed := w.feeds[topic{kind: kind}]; feed != nil {
+			starting = append(starting, feed.start()...)
+		}
+	}
+	w.mu.Unlock()
+	await(ctx, starting, patience)
+}
+
+func await(ctx context.Context, streams []*stream, patience time.Duration) {
+	for _, stream := range streams {
+		// Counted from its start, so that a list that hangs is waited for only once.
+		sleep(ctx, time.Until(stream.started.Add(patience)), stream.settled)
+	}
+}
+
+// Lookup returns what is known of a tracked object, or false if a live read is
+// needed. Where no watch works, a noted read is good for maxAge.
+func (w *Watches) Lookup(object Tracked, maxAge time.Duration) (Record, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	feed := w.feeds[topic{kind: object.GroupKind()}]
+	if feed == nil {
+		return Record{}, false
+	}
+	record, found := feed.records[keyOf(object.ID)]
+	switch {
+	case !feed.streamFor(object.Namespace).works():
+		return record, found && time.Since(record.readAt) < maxAge
+	case !found:
+		return Record{Gone: true}, true
+	default:
+		return record, record.hasBody || !object.NeedsBody
+	}
+}
+
+// Note adds an object that a request returned, so that a watch that lags never
+// describes what came before it.
+func (w *Watches) Note(object *unstructured.Unstructured) Record {
+	id := inventory.IDOf(object)
+	subject := topic{kind: id.GroupKind()}
+	record := recordOf(subject, object)
+	record.readAt = time.Now()
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if feed := w.feeds[subject]; feed != nil {
+		stream := feed.streamFor(id.Namespace)
+		hasPassed := stream.works() && record.version != 0 && stream.version >= record.version
+		if old, found := feed.records[keyOf(id)]; !hasPassed && (!found || record.supersedes(old)) {
+			feed.records[keyOf(id)] = record
+		}
+	}
+	return record
+}
+
+// CountPods returns how many pods count towards a tracked Deployment, or false
+// if the pods of its namespace cannot be watched.
+func (w *Watches) CountPods(ctx context.Context, namespace, selector string) (count int, known bool) {
+	parsed, err := labels.Parse(selector)
+	known = err == nil && w.eachCompanion(ctx, podsTopic, namespace, func(pod *detail) {
+		if parsed.Matches(labels.Set(pod.podLabels)) {
+			count++
+		}
+	})
+	return count, known
+}
+
+// Warnings returns the distinct Warning Events of a tracked Service, sorted.
+func (w *Watches) Warnings(ctx context.Context, service inventory.ID) (warnings []string) {
+	w.eachCompanion(ctx, serviceWarningsTopic, service.Namespace, func(event *detail) {
+		if event.subject == service.Name {
+			warnings = append(warnings, event.warning)
+		}
+	})
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
+}
+
+// eachCompanion starts a namespace's watch when it is first asked for.
+func (w *Watches) eachCompanion(ctx context.Context, topic topic, namespace string, visit func(*detail)) bool {
+	w.mu.Lock()
+	feed := w.feeds[topic]
+	if feed == nil || feed.namespaces[namespace] == 0 {
+		w.mu.Unlock()
+		return false
+	}
+	starting := feed.ensure(namespace)
+	w.mu.Unlock()
+	await(ctx, []*stream{starting}, probeTimeout)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for key, record := range feed.records {
+		if key.Namespace == namespace && record.detail != nil {
+			visit(record.detail)
+		}
+	}
+	return feed.streamFor(namespace).works()
+}
+
+// reset stops every watch and forgets what it told. The cluster that answers
+// next may have been restored, with lower resource versions.
+func (w *Watches) reset() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, feed := range w.feeds {
+		for namespace := range feed.streams {
+			feed.stop(namespace)
+		}
+		for key, record := range feed.records {
+			if !record.Gone {
+				delete(feed.records, key)
+			}
+		}
+	}
+}
+
+func keyOf(id inventory.ID) types.NamespacedName {
+	return types.NamespacedName{Namespace: id.Namespace, Name: id.Name}
+}
