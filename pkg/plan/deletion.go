@@ -36,7 +36,7 @@ func (o *Owner) LimitPrune(deletes int, entries inventory.Inventory) (Action, bo
 		}
 	}
 	if limit := &o.Policies.PruneLimit; !limit.Allows(deletes, before) {
-		return Action{Hold, fmt.Sprintf("is held: this change deletes %d of %d objects, and the prune-limit is %s; "+
+		return Action{Limit, fmt.Sprintf("is held: this change deletes %d of %d objects, and the prune-limit is %s; "+
 			"raise the annotation graft.dev/prune-limit on the ManagedResource to go ahead", deletes, before, limit)}, true
 	}
 	return Action{}, false

@@ -40,8 +40,10 @@ const (
 	Forget Verb = "forget"
 	// HandOver keeps the entry until the ManagedResource that claims the object has taken it.
 	HandOver Verb = "hand-over"
-	// Hold keeps the object until an operator acts.
+	// Hold keeps an object whose deletion would take others' data along.
 	Hold Verb = "hold"
+	// Limit keeps an object because the change would delete too many.
+	Limit Verb = "limit"
 )
 
 // Wait is for either: something has to happen first, and will by itself.

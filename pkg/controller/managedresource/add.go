@@ -1,0 +1,165 @@
+package managedresource
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/policy"
+	"github.com/graft/graft/pkg/target"
+)
+
+// Options configure the controller.
+type Options struct {
+	// Pool says which cluster serves which class.
+	Pool          *target.Pool
+	ResourceClass string
+	// Namespaces are those of the source that the manager watches; none means all.
+	Namespaces []string
+
+	ClusterID          string
+	PreviousClusterIDs []string
+	ManagedBy          string
+	RevertManagers     []string
+	Policies           policy.Policies
+	AlwaysUpdate       bool
+	GarbageCollector   bool
+
+	SyncPeriod time.Duration
+	// Workers is how many passes may run against one cluster at once.
+	Workers int
+
+	// SourceUID, the UID of the source's kube-system, and BuiltInIsSource tell
+	// when a target is the source itself.
+	SourceUID       types.UID
+	BuiltInIsSource bool
+	// Started, if set, holds all work back until it returns true.
+	Started func() bool
+}
+
+const (
+	bySecret = "secret"
+	byClass  = "class"
+	// byDependencies has the one value hasDependencies.
+	byDependencies, hasDependencies = "dependencies", "some"
+	// busyClusters is how many clusters may use all of their workers at the same time.
+	busyClusters = 8
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Add adds the ManagedResource controller to a manager.
+func Add(mgr manager.Manager, options Options) error {
+	r := &reconciler{
+		Options: options,
+		settings: plan.Settings{
+			ClusterID: options.ClusterID, PreviousClusterIDs: options.PreviousClusterIDs, ManagedBy: options.ManagedBy,
+			RevertManagers: options.RevertManagers, GarbageCollector: options.GarbageCollector, Policies: options.Policies,
+		},
+		client:   mgr.GetClient(),
+		cache:    mgr.GetCache(),
+		live:     mgr.GetAPIReader(),
+		recorder: mgr.GetEventRecorder("graft"),
+		clock:    clock.RealClock{},
+		board:    newBoard(),
+	}
+	r.gate = newGate(max(options.Workers, 1), r.wake)
+
+	indexes := map[string]client.IndexerFunc{bySecret: secretNames, byClass: r.classes, byDependencies: dependencyMark}
+	for name, index := range indexes {
+		if err := mgr.GetFieldIndexer().IndexField(context.Background(), &resourcesv1alpha1.ManagedResource{}, name, index); err != nil {
+			return err
+		}
+	}
+	return builder.ControllerManagedBy(mgr).
+		Named("managedresource").
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: r.gate.limit * busyClusters,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, options.SyncPeriod),
+		}).
+		WatchesRawSource(source.Func(r.listen)).
+		Watches(&resourcesv1alpha1.ManagedResource{}, handler.Funcs{
+			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { r.resourceChanged(e.Object, q) },
+			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { r.resourceChanged(e.ObjectNew, q) },
+			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
+				r.resourceChanged(e.Object, q)
+				q.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(e.Object)})
+			},
+		}).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
+			return r.find(ctx, secret.GetNamespace(), bySecret, secret.GetName())
+		})).
+		Complete(r)
+}
+
+// listen lets targets and their watches wake ManagedResources. It runs before any worker does.
+func (r *reconciler) listen(ctx context.Context, q queue) error {
+	r.queue = q
+	ctx = context.WithoutCancel(ctx) // It may end once the sources have started.
+	r.Pool.Listen(func(namespace, class string) {
+		for _, request := range r.find(ctx, namespace, byClass, class) {
+			q.Add(request)
+		}
+	})
+	return nil
+}
+
+func (r *reconciler) wake(name types.NamespacedName) {
+	r.queue.Add(reconcile.Request{NamespacedName: name})
+}
+
+func (r *reconciler) resourceChanged(mr client.Object, q queue) {
+	for _, name := range r.board.concerned(mr) {
+		q.Add(reconcile.Request{NamespacedName: name})
+	}
+}
+
+func (r *reconciler) find(ctx context.Context, namespace, index, value string) []reconcile.Request {
+	var list resourcesv1alpha1.ManagedResourceList
+	if err := r.cache.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{index: value}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Cannot look up ManagedResources", index, value)
+	}
+	requests := make([]reconcile.Request, len(list.Items))
+	for i := range list.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&list.Items[i])
+	}
+	return requests
+}
+
+func secretNames(object client.Object) (names []string) {
+	if mr, ok := object.(*resourcesv1alpha1.ManagedResource); ok {
+		for _, reference := range mr.Spec.SecretRefs {
+			names = append(names, reference.Name)
+		}
+	}
+	return names
+}
+
+func dependencyMark(object client.Object) []string {
+	if len(dependenciesOf(object)) == 0 {
+		return nil
+	}
+	return []string{hasDependencies}
+}
+
+func (r *reconciler) classes(object client.Object) []string {
+	if mr, ok := object.(*resourcesv1alpha1.ManagedResource); ok {
+		return []string{r.assign(mr).class}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package managedresource
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// dependencyWait is why a ManagedResource's changes wait.
+type dependencyWait struct {
+	message string
+	isCycle bool
+}
+
+// awaitedDependency returns nil if the change may go ahead.
+func (p *pass) awaitedDependency(ctx context.Context, c *change) (*dependencyWait, error) {
+	names := dependenciesOf(p.mr)
+	if len(names) == 0 || !c.unfinished {
+		return nil, nil
+	}
+	_, graph, err := p.neighbours(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if cycle := graph.path(p.mr.Name, p.mr.Name); cycle != nil {
+		for _, name := range cycle {
+			p.waitOn(client.ObjectKey{Namespace: p.mr.Namespace, Name: name})
+		}
+		return &dependencyWait{fmt.Sprintf("%s forms a cycle: %s; remove one of these dependencies.", graftv1alpha1.DependsOn, strings.Join(cycle, " -> ")), true}, nil
+	}
+	for _, name := range names {
+		key := client.ObjectKey{Namespace: p.mr.Namespace, Name: name}
+		p.waitOn(key)
+		if cause, err := p.whyNotReady(ctx, key); err != nil {
+			return nil, err
+		} else if cause != "" {
+			return &dependencyWait{message: fmt.Sprintf("The changes wait for ManagedResource %s, which %s.", key, cause)}, nil
+		}
+	}
+	return nil, nil
+}
+
+// whyNotReady reads live, because a verdict on earlier Secrets must not count.
+func (p *pass) whyNotReady(ctx context.Context, name client.ObjectKey) (string, error) {
+	const outdated = "has not applied its current Secrets"
+	if len(validation.IsDNS1123Subdomain(name.Name)) > 0 {
+		return "cannot exist: a dependency is a plain name in the same namespace", nil
+	}
+	// Taken first: conditions that are read after it are at least that new.
+	seen, servedHere := p.board.seen(name)
+	mr := &resourcesv1alpha1.ManagedResource{}
+	if err := p.live.Get(ctx, name, mr); apierrors.IsNotFound(err) {
+		return "does not exist", nil
+	} else if err != nil {
+		return "", fmt.Errorf("cannot read the dependency %s: %w", name, err)
+	}
+	if cause := whyNotGood(mr); cause != "" {
+		return cause, nil
+	}
+	if servedHere {
+		if seen != inputsOf(ctx, p.live, mr) {
+			return outdated, nil
+		}
+		return "", nil
+	}
+	if decoded, _ := readBundle(ctx, p.live, mr); decoded == nil || decoded.Checksum != checksumOf(mr) {
+		return outdated, nil
+	}
+	return "", nil
+}
+
+func whyNotGood(mr *resourcesv1alpha1.ManagedResource) string {
+	isApplied := mr.Status.Condition(resourcesv1alpha1.ResourcesApplied)
+	switch {
+	case mr.DeletionTimestamp != nil:
+		return "is being deleted"
+	case resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore]) || isApplied.Reason == resourcesv1alpha1.ReasonIgnored:
+		return "is ignored"
+	case mr.Status.ObservedGeneration != mr.Generation || isApplied.Status != resourcesv1alpha1.ConditionTrue:
+		return "is not applied"
+	case mr.Status.Condition(resourcesv1alpha1.ResourcesHealthy).Status != resourcesv1alpha1.ConditionTrue:
+		return "is not healthy"
+	case mr.Status.Condition(resourcesv1alpha1.ResourcesProgressing).Status != resourcesv1alpha1.ConditionFalse:
+		return "is still rolling out"
+	default:
+		return ""
+	}
+}
+
+// awaitedDependent returns a ManagedResource that depends on this one and has to be deleted first, or "".
+func (p *pass) awaitedDependent(ctx context.Context) (string, error) {
+	if p.mr.DeletionTimestamp == nil {
+		return "", nil
+	}
+	others, graph, err := p.neighbours(ctx)
+	for i := range others {
+		other := &others[i]
+		_, hasObjects := resourcesv1alpha1.FinalizerClass(other.Finalizers)
+		if other.DeletionTimestamp != nil && hasObjects && slices.Contains(graph[other.Name], p.mr.Name) && graph.path(p.mr.Name, other.Name) == nil {
+			p.waitOn(client.ObjectKeyFromObject(other))
+			return client.ObjectKeyFromObject(other).String(), nil
+		}
+	}
+	return "", err
+}
+
+// neighbours returns the ManagedResources of the namespace that have dependencies, by name, and their graph.
+func (p *pass) neighbours(ctx context.Context) ([]resourcesv1alpha1.ManagedResource, dependencyGraph, error) {
+	var list resourcesv1alpha1.ManagedResourceList
+	err := p.cache.List(ctx, &list, client.InNamespace(p.mr.Namespace), client.MatchingFields{byDependencies: hasDependencies}, client.UnsafeDisableDeepCopy)
+	slices.SortFunc(list.Items, func(a, b resourcesv1alpha1.ManagedResource) int { return strings.Compare(a.Name, b.Name) })
+	graph := dependencyGraph{}
+	for i := range list.Items {
+		graph[list.Items[i].Name] = dependenciesOf(&list.Items[i])
+	}
+	graph[p.mr.Name] = dependenciesOf(p.mr)
+	return list.Items, graph, err
+}
+
+func dependenciesOf(mr client.Object) []string {
+	return strings.Fields(strings.ReplaceAll(mr.GetAnnotations()[graftv1alpha1.DependsOn], ",", " "))
+}
+
+// dependencyGraph holds the names that each ManagedResource depends on.
+type dependencyGraph map[string][]string
+
+// path returns a chain of one or more dependencies that leads from one name to another, or nil.
+func (g dependencyGraph) path(from, to string) []string {
+	visited := map[string]bool{}
+	var walk func(name string) []string
+	walk = func(name string) []string {
+		visited[name] = true
+		for _, next := range g[name] {
+			if next == to {
+				return []string{name, to}
+			}
+			if !visited[next] {
+				if rest := walk(next); rest != nil {
+					return append([]string{name}, rest...)
+				}
+			}
+		}
+		return nil
+	}
+	return walk(from)
+}

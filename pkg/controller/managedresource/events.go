@@ -1,0 +1,132 @@
+package managedresource
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/metrics"
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// The API server's limits for an Event.
+const maxNote, maxAction = 1024, 128
+
+// announce turns what a pass did into Events, log lines and metrics. What
+// lasts, such as a conflict, is announced once and not on every pass.
+func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []string) {
+	lasting := sets.New[string]()
+	isNews := func(key string) bool {
+		lasting.Insert(key)
+		return !p.memory.announced.Has(key)
+	}
+	written := 0
+	for _, result := range outcome.Results {
+		switch {
+		case result.Err != nil && result.Verb != plan.Recreate:
+			if isNews(result.String()) {
+				log.FromContext(ctx).Info("An object failed", "object", result.ID.String(), "cause", result.Err.Error())
+			}
+		case slices.Contains([]plan.Verb{plan.Conflict, plan.Hold, plan.Limit, plan.HandOver, plan.Pause}, result.Verb):
+			if isNews(result.String()) {
+				p.announceStandstill(ctx, result)
+			}
+		case p.announceWrite(ctx, result):
+			written++
+			if entry := outcome.Inventory[result.ID]; entry.UnknownFields != "" && !result.Repaired {
+				p.emit(ctx, corev1.EventTypeWarning, "UnknownFields", &result.Ref, "apply", describeUnknownFields(entry))
+			}
+		}
+	}
+	for i, warning := range warnings {
+		// Only with a write, or a restart would announce them again.
+		if isNews(warning) && written > 0 {
+			p.emit(ctx, corev1.EventTypeWarning, "BundleWarning", nil, fmt.Sprint("decode ", i+1), warning)
+		}
+	}
+	if p.memory.announced = lasting; written > 0 {
+		log.FromContext(ctx).Info("Wrote to the target", "objects", written)
+	}
+}
+
+func (p *pass) announceStandstill(ctx context.Context, result apply.Result) {
+	kind, reason := corev1.EventTypeWarning, "Held"
+	switch {
+	case result.Verb == plan.Conflict:
+		reason = "Conflict"
+		metrics.Conflict()
+	case result.Verb == plan.Pause:
+		reason = "BackingOff"
+	case result.Verb == plan.HandOver:
+		kind = corev1.EventTypeNormal
+		metrics.Held("hand-over")
+	case result.Verb == plan.Limit:
+		metrics.Held("prune-limit")
+	default:
+		metrics.Held("cascade")
+	}
+	p.emit(ctx, kind, reason, &result.Ref, string(result.Verb), result.String())
+}
+
+// announceWrite reports whether the result is of a write.
+func (p *pass) announceWrite(ctx context.Context, result apply.Result) bool {
+	normal := func(reason, note string) {
+		p.emit(ctx, corev1.EventTypeNormal, reason, &result.Ref, string(result.Verb), fmt.Sprintf("%s %s", result.ID, note))
+	}
+	switch result.Verb {
+	case plan.Delete:
+		metrics.Deleted()
+		normal("Deleted", "was deleted: it is no longer wanted")
+		return true
+	case plan.Release:
+		metrics.Released()
+		normal("Released", "was released: it "+result.Reason)
+		return true
+	case plan.Adopt:
+		normal("Adopted", "was adopted: it "+result.Reason)
+	case plan.Recreate:
+		normal("Recreated", result.Reason)
+	case plan.Create, plan.Update:
+		if result.Repaired {
+			p.announceRepair(ctx, result)
+		}
+	default:
+		return false
+	}
+	metrics.Applied(string(result.Verb))
+	return true
+}
+
+func (p *pass) announceRepair(ctx context.Context, result apply.Result) {
+	metrics.Repaired()
+	// Events with one action are counted as one, so the action tells the causes apart.
+	action, note := "repair", "was changed, and has been put back"
+	switch {
+	case result.Verb == plan.Create:
+		action, note = "restore", "was deleted, and has been created again"
+	case result.Editor != "":
+		action, note = "repair after "+result.Editor, fmt.Sprintf("was changed by %s, and has been put back", result.Editor)
+	}
+	p.emit(ctx, corev1.EventTypeNormal, "Repaired", &result.Ref, action, fmt.Sprintf("%s %s", result.ID, note))
+}
+
+// emit logs as well, because Events expire and cannot be made in a namespace that is being deleted.
+func (p *pass) emit(ctx context.Context, kind, reason string, about *inventory.Ref, action, note string) {
+	log.FromContext(ctx).Info(reason, "note", note)
+	regarding := &corev1.ObjectReference{
+		APIVersion: resourcesv1alpha1.GroupVersion.String(), Kind: resourcesv1alpha1.Kind,
+		Namespace: p.mr.Namespace, Name: p.mr.Name, UID: p.mr.UID, ResourceVersion: p.mr.ResourceVersion,
+	}
+	related := regarding
+	if about != nil {
+		related = &corev1.ObjectReference{APIVersion: about.GroupVersionKind().GroupVersion().String(), Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
+	}
+	p.recorder.Eventf(regarding, related, kind, reason, truncate(action, maxAction), "%s", truncate(note, maxNote))
+}

@@ -1,0 +1,92 @@
+package managedresource
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
+)
+
+// memory is what one pass over a ManagedResource leaves for the next. Passes
+// over one ManagedResource never overlap, so it needs no lock.
+type memory struct {
+	uid     types.UID
+	cluster *target.Cluster
+
+	owner *plan.Owner
+	// entries are sorted, and have newer live hashes than the status may.
+	entries []inventory.Entry
+	// settled says that the last pass left nothing to do.
+	settled bool
+
+	inputs       string
+	hasNewInputs bool
+
+	lastPass, lastForced time.Time
+	forceRequested       bool
+	// troubledSince is when these inputs were first tried without getting through.
+	troubledSince time.Time
+	// leavingSince is when the last of the dropped entries was first seen.
+	leavingSince time.Time
+
+	repairs repairs
+	// announced are the lasting troubles that have had their Event.
+	announced sets.Set[string]
+}
+
+func (m *memory) startPass(inputs string, now time.Time) {
+	m.hasNewInputs = m.inputs != inputs
+	if m.hasNewInputs || m.troubledSince.IsZero() {
+		m.troubledSince = now
+	}
+	m.inputs, m.lastPass, m.settled = inputs, now, false
+}
+
+func (m *memory) settle(outcome apply.Outcome) {
+	m.settled = !slices.ContainsFunc(outcome.Results, func(r apply.Result) bool { return r.Verb == plan.Pause })
+	m.troubledSince, m.leavingSince = time.Time{}, time.Time{}
+}
+
+// refresh adds to a stored inventory what is remembered of the same manifests.
+func (m *memory) refresh(stored inventory.Inventory) inventory.Inventory {
+	for _, remembered := range m.entries {
+		entry, found := stored[remembered.ID]
+		if found && remembered.LiveHash != "" && (entry.ManifestHash == "" || entry.ManifestHash == remembered.ManifestHash) {
+			if !remembered.Finished() || !entry.Wanted() {
+				remembered.State = entry.State
+			}
+			stored[entry.ID] = remembered
+		}
+	}
+	return stored
+}
+
+func (m *memory) inventory() inventory.Inventory {
+	entries := make(inventory.Inventory, len(m.entries))
+	for _, entry := range m.entries {
+		entries[entry.ID] = entry
+	}
+	return entries
+}
+
+// track remembers the entries, and has their watches wake the ManagedResource.
+func (m *memory) track(name types.NamespacedName, owner *plan.Owner, entries inventory.Inventory, wake func(types.NamespacedName)) {
+	m.owner, m.entries = owner, entries.Sorted()
+	objects := make([]target.Tracked, len(m.entries))
+	for i, entry := range m.entries {
+		objects[i] = target.Track(entry, owner.Policies)
+	}
+	m.cluster.Watches.Track(name, objects, func() { wake(name) })
+}
+
+func (m *memory) unwatch(name types.NamespacedName) {
+	if m.entries = nil; m.cluster != nil {
+		m.cluster.Watches.Track(name, nil, nil)
+	}
+}

@@ -1,0 +1,98 @@
+package managedresource
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/origin"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// resourcePatch is a merge patch of a ManagedResource. It always carries the
+// resourceVersion that it was computed from.
+type resourcePatch struct {
+	Metadata struct {
+		ResourceVersion string    `json:"resourceVersion"`
+		Finalizers      *[]string `json:"finalizers,omitempty"`
+		// Annotations remove a key with nil.
+		Annotations map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Status *statusPatch `json:"status,omitempty"`
+}
+
+// takeCharge adds the finalizer, shows the stamp in use, and takes a request for a pass off.
+func (p *pass) takeCharge(ctx context.Context) error {
+	var patch resourcePatch
+	if !p.held {
+		patch.Metadata.Finalizers = new(append(slices.Clone(p.mr.Finalizers), resourcesv1alpha1.Finalizer(p.class)))
+	}
+	annotations := map[string]string{
+		graftv1alpha1.Origin:          origin.Origin{ClusterID: p.ClusterID, Namespace: p.mr.Namespace, Name: p.mr.Name}.String(),
+		graftv1alpha1.ControllerFlags: p.settings.Describe(),
+	}
+	if p.mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationReconcile {
+		annotations[resourcesv1alpha1.Operation] = ""
+		p.memory.forceRequested = true
+	}
+	if patch.Metadata.Annotations = p.annotationChanges(annotations); p.held && len(patch.Metadata.Annotations) == 0 {
+		return nil
+	}
+	return p.send(ctx, patch)
+}
+
+// dropCharge undoes takeCharge.
+func (p *pass) dropCharge(ctx context.Context) error {
+	var patch resourcePatch
+	patch.Metadata.Finalizers = new(slices.DeleteFunc(slices.Clone(p.mr.Finalizers), func(finalizer string) bool {
+		class, isOne := resourcesv1alpha1.FinalizerClass([]string{finalizer})
+		return isOne && class == p.class
+	}))
+	patch.Metadata.Annotations = p.annotationChanges(map[string]string{graftv1alpha1.Origin: "", graftv1alpha1.ControllerFlags: ""})
+	return p.send(ctx, patch)
+}
+
+// annotationChanges returns the patch that leads to the wanted values, where "" is none.
+func (p *pass) annotationChanges(wanted map[string]string) map[string]*string {
+	changes := map[string]*string{}
+	for key, value := range wanted {
+		switch {
+		case p.mr.Annotations[key] == value:
+		case value == "":
+			changes[key] = nil
+		default:
+			changes[key] = &value
+		}
+	}
+	return changes
+}
+
+// send asks for only the metadata back, since an inventory can be large.
+func (p *pass) send(ctx context.Context, patch resourcePatch) error {
+	patch.Metadata.ResourceVersion = p.mr.ResourceVersion
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	written := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: p.mr.Namespace, Name: p.mr.Name}}
+	written.SetGroupVersionKind(resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind))
+	merge, manager := client.RawPatch(types.MergePatchType, body), client.FieldOwner(plan.FieldManager)
+	if patch.Status != nil {
+		err = p.client.Status().Patch(ctx, written, merge, manager)
+	} else {
+		err = p.client.Patch(ctx, written, merge, manager)
+	}
+	if err != nil {
+		return err
+	}
+	p.mr.ObjectMeta = written.ObjectMeta
+	p.mr.ManagedFields = nil
+	p.board.markCurrent(p.name, p.mr.ResourceVersion)
+	return nil
+}

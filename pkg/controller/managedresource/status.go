@@ -1,0 +1,90 @@
+package managedresource
+
+import (
+	"context"
+	"reflect"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/inventory"
+)
+
+// update is what a step has to say. What it leaves unset stays as it is.
+type update struct {
+	conditions []resourcesv1alpha1.Condition
+	inventory  inventory.Inventory
+	// checksum closes a pass, and moves observedGeneration with it.
+	checksum *string
+}
+
+type statusPatch struct {
+	Conditions          []resourcesv1alpha1.Condition        `json:"conditions"`
+	Resources           *[]resourcesv1alpha1.ObjectReference `json:"resources,omitempty"`
+	ObservedGeneration  int64                                `json:"observedGeneration,omitempty"`
+	SecretsDataChecksum *string                              `json:"secretsDataChecksum,omitempty"`
+}
+
+func (p *pass) writeConditions(ctx context.Context, conditions ...resourcesv1alpha1.Condition) error {
+	return p.writeStatus(ctx, update{conditions: conditions})
+}
+
+// writeStatus is the one place that writes the status. It sends nothing if that would say nothing new.
+func (p *pass) writeStatus(ctx context.Context, u update) error {
+	before, after := p.mr.Status, p.mr.Status
+	after.Conditions = mergeConditions(before.Conditions, slices.Concat(u.conditions, missingChecks(&before, u.conditions)), metav1.NewTime(p.clock.Now()))
+	patch := &statusPatch{Conditions: after.Conditions}
+	isNews := !reflect.DeepEqual(before.Conditions, after.Conditions)
+
+	if u.inventory != nil {
+		after.Resources = u.inventory.References(inventory.Budget(p.mr))
+		patch.Resources = &after.Resources
+		isNews = isNews || !inventory.Equivalent(before.Resources, after.Resources)
+	}
+	if u.checksum != nil {
+		after.ObservedGeneration, after.SecretsDataChecksum = p.mr.Generation, u.checksum
+		patch.ObservedGeneration, patch.SecretsDataChecksum = p.mr.Generation, u.checksum
+		isNews = isNews || before.ObservedGeneration != p.mr.Generation || checksumOf(p.mr) != *u.checksum
+	}
+	if !isNews {
+		p.board.markCurrent(p.name, p.mr.ResourceVersion)
+		return nil
+	}
+	if err := p.send(ctx, resourcePatch{Status: patch}); err != nil {
+		return err
+	}
+	p.mr.Status = after
+	return nil
+}
+
+// mergeConditions keeps conditions of other types, and moves a time only for a change.
+func mergeConditions(current, updates []resourcesv1alpha1.Condition, now metav1.Time) []resourcesv1alpha1.Condition {
+	merged := slices.Clone(current)
+	for _, next := range updates {
+		next.LastTransitionTime, next.LastUpdateTime = now, now
+		i := slices.IndexFunc(merged, func(c resourcesv1alpha1.Condition) bool { return c.Type == next.Type })
+		if i < 0 {
+			merged = append(merged, next)
+			continue
+		}
+		if merged[i].Status == next.Status {
+			next.LastTransitionTime = merged[i].LastTransitionTime
+		}
+		if merged[i].Reason == next.Reason && merged[i].Message == next.Message {
+			next.LastUpdateTime = merged[i].LastUpdateTime
+		}
+		merged[i] = next
+	}
+	return merged
+}
+
+// missingChecks makes sure that all three conditions are there, and that none
+// still has the good looks of an ignored ManagedResource.
+func missingChecks(status *resourcesv1alpha1.ManagedResourceStatus, updates []resourcesv1alpha1.Condition) []resourcesv1alpha1.Condition {
+	return slices.DeleteFunc(pendingChecks(), func(pending resourcesv1alpha1.Condition) bool {
+		reason := status.Condition(pending.Type).Reason
+		return reason != "" && reason != resourcesv1alpha1.ReasonIgnored ||
+			slices.ContainsFunc(updates, func(c resourcesv1alpha1.Condition) bool { return c.Type == pending.Type })
+	})
+}
