@@ -8,21 +8,20 @@ type extent struct {
 	depth int
 }
 
-// expansion measures what aliases add to a document, without expanding them.
+// expansion measures what aliases add to a parsed document, before they are
+// expanded. The survey has estimated that already, but only the tree shows a cycle.
 type expansion struct {
 	document document
 	total    *size
 	anchors  map[*yaml.Node]extent
 }
 
-// chargeAliases adds what the document's aliases expand to to the bundle's size.
-func chargeAliases(d document, total *size) error {
-	root, err := d.parse()
-	if err != nil {
-		return err
+func checkAliases(d document, root *yaml.Node, total *size) error {
+	if d.aliasLine == 0 {
+		return nil
 	}
 	e := expansion{document: d, total: total, anchors: map[*yaml.Node]extent{}}
-	_, err = e.measure(root)
+	_, err := e.measure(root)
 	return err
 }
 

@@ -38,6 +38,7 @@ func BenchmarkDecode(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
+				checksums.Clear()
 				if _, err := Decode(secrets, ""); err != nil {
 					b.Fatal(err)
 				}

@@ -23,7 +23,7 @@ func (c *converter) at(node *yaml.Node) Source {
 	return c.document.at(node.Line)
 }
 
-func (c *converter) value(node *yaml.Node, p *place, depth int) (any, error) {
+func (c *converter) value(node *yaml.Node, p place, depth int) (any, error) {
 	node = followAlias(node)
 	switch {
 	case node.Kind == yaml.ScalarNode:
@@ -41,11 +41,11 @@ func (c *converter) value(node *yaml.Node, p *place, depth int) (any, error) {
 	}
 }
 
-func (c *converter) notAMapping(node *yaml.Node, p *place) error {
+func (c *converter) notAMapping(node *yaml.Node, p place) error {
 	return errorAt(c.at(node), `%s must be a mapping of "key: value" lines`, p.key)
 }
 
-func (c *converter) sequence(node *yaml.Node, p *place, depth int) (any, error) {
+func (c *converter) sequence(node *yaml.Node, p place, depth int) (any, error) {
 	items := make([]any, len(node.Content))
 	for i, child := range node.Content {
 		var err error
@@ -56,7 +56,7 @@ func (c *converter) sequence(node *yaml.Node, p *place, depth int) (any, error) 
 	return items, nil
 }
 
-func (c *converter) mapping(node *yaml.Node, p *place, depth int) (map[string]any, error) {
+func (c *converter) mapping(node *yaml.Node, p place, depth int) (map[string]any, error) {
 	content := make(map[string]any, len(node.Content)/2)
 	var merged map[string]bool // the keys whose value so far came from <<
 	err := c.eachPair(node, false, func(keyNode, valueNode *yaml.Node, isMerged bool) error {
@@ -64,8 +64,7 @@ func (c *converter) mapping(node *yaml.Node, p *place, depth int) (map[string]an
 		if err != nil {
 			return err
 		}
-		child := p.child(key)
-		value, err := c.value(valueNode, &child, depth+1)
+		value, err := c.value(valueNode, p.child(key), depth+1)
 		if err != nil {
 			return err
 		}
@@ -134,7 +133,7 @@ func (c *converter) key(node *yaml.Node) (string, error) {
 	return key, nil
 }
 
-func (c *converter) scalar(node *yaml.Node, p *place, depth int) (any, error) {
+func (c *converter) scalar(node *yaml.Node, p place, depth int) (any, error) {
 	value, err := resolveScalar(node)
 	if err != nil {
 		return nil, errorAt(c.at(node), "%v", err)
@@ -157,7 +156,7 @@ func (c *converter) scalar(node *yaml.Node, p *place, depth int) (any, error) {
 }
 
 // fitRole gives a scalar the type that its place calls for.
-func (c *converter) fitRole(node *yaml.Node, value any, p *place) (any, error) {
+func (c *converter) fitRole(node *yaml.Node, value any, p place) (any, error) {
 	text, isText := value.(string)
 	switch {
 	case value == nil && p.own >= ownTextRole:

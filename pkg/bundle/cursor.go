@@ -113,10 +113,14 @@ func (c *cursor) skipWord() {
 	}
 }
 
-func (c *cursor) skipAnchor() {
-	for c.pos++; c.pos < len(c.text) && inAnchor[c.text[c.pos]]; {
+// skipAnchor returns the name of an anchor or alias.
+func (c *cursor) skipAnchor() []byte {
+	c.pos++
+	start := c.pos
+	for c.pos < len(c.text) && inAnchor[c.text[c.pos]] {
 		c.pos++
 	}
+	return c.text[start:c.pos]
 }
 
 // skipQuoted returns what stands between the quotes. A doubled single quote

@@ -1,16 +1,12 @@
 package bundle
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
 
 // Decode reads the manifests in secrets, and fills their placeholders from
@@ -57,29 +53,25 @@ type input struct {
 type decoder struct {
 	values      map[string]string // nil leaves placeholders unfilled
 	total       size
+	aliased     size // what aliases really add; total has the estimate
 	objectCount int
 	warnings    []string
 	warned      int // leaves out the notes on skipped files, which have no cap
 }
 
-// decode finishes each step for all inputs before the next, so that a limit is
-// met before anything is built.
+// decode surveys all inputs first, so that a limit is met before anything is built.
 func (d *decoder) decode(inputs []*input) (*Bundle, error) {
 	var surveyed int
-	steps := []func(*input) error{
-		func(in *input) error { return d.split(in, &surveyed) },
-		d.measureAliases,
-		d.convert,
-	}
-	for _, step := range steps {
-		for _, in := range inputs {
-			if err := step(in); err != nil {
-				return nil, err
-			}
+	for _, in := range inputs {
+		if err := d.split(in, &surveyed); err != nil {
+			return nil, err
 		}
 	}
 	var all []Manifest
 	for _, in := range inputs {
+		if err := d.convert(in); err != nil {
+			return nil, err
+		}
 		all = append(all, in.manifests...)
 	}
 	manifests, err := withoutRepeats(all)
@@ -103,22 +95,13 @@ func (d *decoder) split(in *input, surveyed *int) error {
 	return err
 }
 
-func (d *decoder) measureAliases(in *input) error {
-	for _, doc := range in.documents {
-		if doc.aliasLine == 0 {
-			continue
-		}
-		if err := chargeAliases(doc, &d.total); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (d *decoder) convert(in *input) error {
 	for _, doc := range in.documents {
 		root, err := doc.parse()
 		if err != nil {
+			return err
+		}
+		if err := checkAliases(doc, root, &d.aliased); err != nil {
 			return err
 		}
 		c := converter{decoder: d, document: doc}
@@ -174,18 +157,4 @@ func (m Manifest) describe() string {
 		name = namespace + "/" + name
 	}
 	return fmt.Sprintf("%.63s %.317s", m.Object.GetKind(), name)
-}
-
-// checksum hashes each stored value once for every object in it, as Gardener
-// does. Any other sum would reset the conditions of all that graft takes over.
-func checksum(inputs []*input) string {
-	hash := sha256.New()
-	for _, in := range inputs {
-		for _, m := range in.manifests {
-			if annotationsOf(m.Object)[resourcesv1alpha1.Mode] != resourcesv1alpha1.ModeIgnore {
-				hash.Write(in.stored)
-			}
-		}
-	}
-	return hex.EncodeToString(hash.Sum(nil))
 }

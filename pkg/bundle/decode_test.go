@@ -100,7 +100,7 @@ metadata:
 		Entry(nil, "[0644, 0o644, 089, 0x1F, 0b101, -0b11, 1_000, +1, -0, 1:30, 1.2.3, 1e3, 1.0, 1.10, .5, -.5, 1., 0x1p2, ._1, -, 1e999]"),
 		Entry(nil, "[9007199254740993, 9223372036854775807, 9223372036854775808, 99999999999999999999999, 1e18, 1e21, 12e03, 1234e567]"),
 		Entry(nil, "[2024-01-01, 2024-01-01T10:00:00Z, 2024-1-1 10:00:00, !!timestamp 2024-01-01]"),
-		Entry(nil, "[!!str 1, !!int '1', !!float 1, !!bool yes, !!null null, !!binary aGk=, !Ref x]"),
+		Entry(nil, "[!!str 1, !!int '1', !!float 1, !!bool yes, !!null null, !!binary aGk=, !Ref x, ! 1, ! yes, ! [1]]"),
 		Entry(nil, "{1: a, 0x10: b, 1.50: c, on: d, n: e, 2024-01-01: f, '<<': g}"),
 		Entry(nil, "{base: &b {p: 1, q: 2}, more: &m {q: 3, r: 4}, one: {<<: *b, p: 5}, two: {p: 5, <<: [*b, *m]}, k: &k key, *k : v}"),
 		Entry(nil, "|\n  ---\n  kind: Other\n  ...\n  [[[ \"\n\nnext: >+2\n    a\n  b\n\nlast: |\n  end"),
@@ -226,6 +226,14 @@ spec:
 		bundle := must(Decode([]*corev1.Secret{secret("z", "b.br", packed, "B", two, "empty", "# none"), secret("a", "a", last)}, ""))
 		Expect(names(bundle.Manifests)).To(Equal([]string{"a", "b", "i", "c", "d"}))
 		Expect(bundle.Checksum).To(Equal(fmt.Sprintf("%x", sha256.Sum256([]byte(two+two+packed+last)))))
+	})
+
+	It("tells apart remembered sums by content and by count", func() {
+		text := configMap("a, annotations: {resources.gardener.cloud/mode: '${graft.mode}'}") + "---\n" + b
+		for range 2 {
+			Expect(must(Decode(stored(text), `{"mode":"Ignore"}`)).Checksum).To(Equal(fmt.Sprintf("%x", sha256.Sum256([]byte(text)))))
+			Expect(must(Decode(stored(text), `{"mode":""}`)).Checksum).To(Equal(fmt.Sprintf("%x", sha256.Sum256([]byte(text+text)))))
+		}
 	})
 
 	It("gives an empty bundle the sum of nothing", func() {

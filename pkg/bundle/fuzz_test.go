@@ -15,7 +15,7 @@ var fuzzSeeds = []string{
 	"a: |2+\n    x\n\n  - y\nb:\n- >-\n z\n-\n|\n- ? k\n  : 'it''s'\n- [a: b, ? c, {d}]\n",
 	"a: plain\n  goes \"on\n  # note\nb: \"q\\\"\n\n x\" # c\r\nc:\u0085- x\u2028- y\n",
 	"--- " + jsonConfigMap("a") + jsonConfigMap("b") + "\n...\n%YAML 1.1\n---\n" + byteOrderMark + secretHead + "stringData:\n  a: ${graft.a}\ndata: ${graft.b:json}\n",
-	listOfConfigMaps(2), aliasTree(2, "x"), `{"a":"\ud83d\ude00","b":[1e3,null]}`, "\xff\xfea\x00:\x00",
+	listOfConfigMaps(2), aliasTree(2, "x"), "a: &a\n- &b k: [1, &c [2, 3]]\n  l: &a [*c, *c]\nb:\n  ? &d [*a, *a]\n  : [*d, *d, ! 1]\n", `{"a":"\ud83d\ude00","b":[1e3,null]}`, "\xff\xfea\x00:\x00",
 }
 
 // FuzzDecode checks, besides that nothing panics or hangs, that the survey never
@@ -38,7 +38,11 @@ func checkSurvey(t *testing.T, text string) {
 	if err != nil {
 		return
 	}
-	documents, _ := survey(decoded, Source{}, &size{}, new(0))
+	var estimated, aliased size
+	documents, err := survey(decoded, Source{}, &estimated, new(0))
+	if err != nil {
+		return
+	}
 	for _, d := range documents {
 		root, err := d.parse()
 		if err != nil {
@@ -49,6 +53,9 @@ func checkSurvey(t *testing.T, text string) {
 		}
 		if hasAlias(root) && d.aliasLine == 0 {
 			t.Fatalf("the survey missed an alias in %q", d.text)
+		}
+		if checkAliases(d, root, &aliased) == nil && aliased.nodes > estimated.nodes {
+			t.Fatalf("aliases add %d nodes to %q, but the survey counted %d in all", aliased.nodes, text, estimated.nodes)
 		}
 	}
 }

@@ -74,6 +74,9 @@ var excesses = []excess{
 	{name: "late List items", cause: tooManyObjects, text: afterPadding(listOfConfigMaps(maxObjects + 1))},
 	{name: "late aliases", cause: tooManyNodes, text: afterPadding(widget + aliasTree(30, "{}"))},
 	{name: "aliases in many documents", cause: tooManyNodes, text: func(int) string { return strings.Repeat("---\n"+widget+aliasTree(5, "{a: b}"), 100) }},
+	{name: "aliases after dense documents", cause: tooManyNodes, text: func(int) string {
+		return strings.Repeat("---\n"+widget+"a: [&a 1, *a"+strings.Repeat(",1", 100_000)+"]\n", 19) + aliasTree(9, "x")
+	}},
 	{name: "aliases of long text", cause: tooManyBytes, text: func(int) string { return widget + aliasTree(4, strings.Repeat("x", 10_000)) }},
 	{name: "aliases after many items", cause: tooManyNodes, text: func(size int) string {
 		return widget + "a: [" + strings.Repeat("1,", min(size/100, maxDocumentNodes-1000)) + "]\n" + aliasTree(9, "x")
@@ -113,6 +116,7 @@ var _ = Describe("the limits", func() {
 		},
 		Entry("5,000 documents", configMaps(maxObjects), maxObjects),
 		Entry("a List of 5,000", listOfConfigMaps(maxObjects), maxObjects),
+		Entry("many uses of small anchors", widget+"a: &a\n  p: 1\nb:\n- &b {p: 1}\n- ["+strings.Repeat("1,", 5000)+"]\nc:\n"+strings.Repeat("- [*a, *b]\n", 5000), 1),
 		Entry("200 levels of blocks", nested(maxDepth, "- ", ""), 1),
 		Entry("200 levels of brackets", nested(maxDepth, " [", "]"), 1),
 		Entry("text that only looks dense", configMap("a")+"data:\n  a: |\n    "+strings.Repeat("[1,", maxDocumentNodes)+

@@ -42,8 +42,7 @@ func (c *converter) objects(node *yaml.Node, list header) ([]Manifest, error) {
 	if c.objectCount++; c.objectCount > maxObjects {
 		return nil, errorAt(source, "%s", tooManyObjects)
 	}
-	root := rootPlace(h.apiVersion, h.kind)
-	content, err := c.mapping(node, &root, 1)
+	content, err := c.mapping(node, rootPlace(h.apiVersion, h.kind), 1)
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +123,7 @@ func (c *converter) text(node *yaml.Node, field string) (string, error) {
 	if node == nil {
 		return "", nil
 	}
-	value, err := c.value(node, &place{depth: 1}, 1)
+	value, err := c.value(node, place{depth: 1}, 1)
 	text, isText := value.(string)
 	if err == nil && !isText && value != nil {
 		err = errorAt(c.at(node), "%s must be text; quote it", field)

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,7 +17,9 @@ import (
 )
 
 const (
-	packedKey = "data.json" + compressedSuffix
+	packedSuffix = ".json" + compressedSuffix
+	// The checksum reads a key once for each of its objects, so keys stay small.
+	maxObjectsPerKey = 32
 	// maxPacked leaves room for metadata when kubectl apply copies the Secret, in
 	// base64, into an annotation of at most 256 KiB.
 	maxPacked = 180 << 10
@@ -51,20 +55,27 @@ func Pack(manifests []Manifest, opts PackOptions) (*Packed, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := packer{opts: opts, Packed: Packed{Manifests: manifests, Warnings: warnings}}
+	p := packer{opts: opts, pending: map[string][]byte{}, Packed: Packed{Manifests: manifests, Warnings: warnings}}
 	lines, err := p.encode()
 	if err != nil {
 		return nil, err
 	}
-	if err := p.store(manifests, lines); err != nil {
-		return nil, err
+	for start := 0; start < len(lines); start += maxObjectsPerKey {
+		end := min(start+maxObjectsPerKey, len(lines))
+		if err := p.store(manifests[start:end], lines[start:end]); err != nil {
+			return nil, err
+		}
 	}
+	p.finishSecret()
 	return &p.Packed, nil
 }
 
 type packer struct {
 	Packed
 	opts PackOptions
+	// pending is the data of the Secret that is being filled.
+	pending      map[string][]byte
+	pendingBytes int
 }
 
 // encode writes each object as a line of JSON, which unlike YAML has no scalar
@@ -99,17 +110,14 @@ func (p *packer) warn(m Manifest, message string) {
 	p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s %s", m.Source, m.describe(), message))
 }
 
-// store halves the objects until each half fits a Secret.
+// store compresses the objects into one key, or halves them until each half fits.
 func (p *packer) store(manifests []Manifest, lines [][]byte) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	compressed, err := compress(lines, len(lines) > 1)
+	compressed, err := compress(lines)
 	switch half := len(lines) / 2; {
 	case err != nil:
 		return err
 	case len(compressed) <= maxPacked:
-		p.addSecret(packedKey, compressed)
+		p.addKey(compressed)
 		return nil
 	case half == 0:
 		p.storeInParts(manifests[0], compressed)
@@ -122,35 +130,44 @@ func (p *packer) store(manifests []Manifest, lines [][]byte) error {
 	}
 }
 
+func (p *packer) addKey(value []byte) {
+	if p.pendingBytes+len(value) > maxPacked {
+		p.finishSecret()
+	}
+	p.pending[fmt.Sprintf("data-%04d%s", len(p.pending)+1, packedSuffix)] = value
+	p.pendingBytes += len(value)
+}
+
 func (p *packer) storeInParts(m Manifest, compressed []byte) {
+	p.finishSecret()
 	parts := slices.Collect(slices.Chunk(compressed, maxPacked))
 	for i, part := range parts {
-		p.addSecret(keyOfPart(packedKey, i+1, len(parts)), part)
+		p.pending[keyOfPart("data"+packedSuffix, i+1, len(parts))] = part
+		p.finishSecret()
 	}
 	p.warn(m, fmt.Sprintf("is spread over %d Secrets, which graft can read and Gardener cannot", len(parts)))
 }
 
-// compress may give up once the result is known to be larger than a Secret.
-func compress(lines [][]byte, mayGiveUp bool) ([]byte, error) {
+func compress(lines [][]byte) ([]byte, error) {
 	var compressed bytes.Buffer
 	writer := brotli.NewWriterLevel(&compressed, compressionLevel)
-	for _, line := range lines {
-		if _, err := writer.Write(line); err != nil {
-			return nil, fmt.Errorf("compressing the manifests: %w", err)
-		}
-		if mayGiveUp && compressed.Len() > maxPacked {
-			return compressed.Bytes(), nil
-		}
-	}
-	if err := writer.Close(); err != nil {
+	_, err := writer.Write(slices.Concat(lines...))
+	if err := errors.Join(err, writer.Close()); err != nil {
 		return nil, fmt.Errorf("compressing the manifests: %w", err)
 	}
 	return compressed.Bytes(), nil
 }
 
-func (p *packer) addSecret(key string, value []byte) {
+func (p *packer) finishSecret() {
+	if len(p.pending) == 0 {
+		return
+	}
 	// The hash covers the name, so that names which are cut short stay apart.
-	sum := sha256.Sum256(slices.Concat([]byte(p.opts.Name+"\x00"+key+"\x00"), value))
+	content := []byte(p.opts.Name)
+	for _, key := range slices.Sorted(maps.Keys(p.pending)) {
+		content = fmt.Appendf(content, "\n%s %d %s", key, len(p.pending[key]), p.pending[key])
+	}
+	sum := sha256.Sum256(content)
 	suffix := fmt.Sprintf("-%x", sum[:6])
 	prefix := p.opts.Name[:min(len(p.opts.Name), validation.DNS1123SubdomainMaxLength-len(suffix))]
 	p.Secrets = append(p.Secrets, &corev1.Secret{
@@ -158,6 +175,7 @@ func (p *packer) addSecret(key string, value []byte) {
 		ObjectMeta: metav1.ObjectMeta{Name: strings.TrimRight(prefix, ".") + suffix, Namespace: p.opts.Namespace},
 		Type:       corev1.SecretTypeOpaque,
 		Immutable:  new(true),
-		Data:       map[string][]byte{key: value},
+		Data:       p.pending,
 	})
+	p.pending, p.pendingBytes = map[string][]byte{}, 0
 }

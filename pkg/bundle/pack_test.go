@@ -113,6 +113,12 @@ var _ = Describe("Pack", func() {
 		}
 	})
 
+	It("keeps the order of many objects over the keys of one Secret", func() {
+		packed := pack(configMaps(11 * maxObjectsPerKey))
+		Expect(packed.Secrets).To(HaveExactElements(HaveField("Data", HaveLen(11))))
+		Expect(names(must(Decode(packed.Secrets, "")).Manifests)).To(Equal(names(packed.Manifests)))
+	})
+
 	It("warns of a Secret, and keeps its placeholders for the controller", func() {
 		packed := pack(secretHead + "stringData:\n  a: ${graft.a}")
 		Expect(packed.Warnings).To(HaveExactElements(HavePrefix("<stdin>:1: Secret s is packed")))

@@ -26,6 +26,7 @@ func (d document) parse() (*yaml.Node, error) {
 	if d.text[0] == '{' && json.Valid(d.text) {
 		return parseJSON(d.text), nil
 	}
+	d.text = d.withoutBareTags()
 	if bytes.Contains(d.text, []byte(byteOrderMark)) {
 		d.text = joinedMarks.ReplaceAll(d.text, []byte("$1"))
 	}
@@ -40,6 +41,20 @@ func (d document) parse() (*yaml.Node, error) {
 		return nil, errorAt(d.at(line+1), `text follows the end of the document; check the indentation, or put "---" between two objects`)
 	}
 	return root.Content[0], nil
+}
+
+// withoutBareTags spells "!" as "!!str". That is what it means to kubectl, but
+// the library leaves no trace of it in the tree.
+func (d document) withoutBareTags() []byte {
+	if len(d.bareTags) == 0 {
+		return d.text
+	}
+	var text []byte
+	var done int
+	for _, end := range d.bareTags {
+		text, done = append(append(text, d.text[done:end]...), "!str"...), end
+	}
+	return append(text, d.text[done:]...)
 }
 
 // at turns a line of the document into a place in the input.

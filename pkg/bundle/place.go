@@ -32,7 +32,7 @@ func rootPlace(apiVersion, kind string) place {
 	return place{}
 }
 
-func (p *place) child(key string) place {
+func (p place) child(key string) place {
 	return place{
 		kind: p.kind, key: key, depth: p.depth + 1,
 		inTemplate: key == "metadata" && isTemplate(p.key),
@@ -40,14 +40,14 @@ func (p *place) child(key string) place {
 	}
 }
 
-func (p *place) roleOf(key string) role {
+func (p place) roleOf(key string) role {
 	if key == "values" && p.key == "matchExpressions" {
 		return textRole
 	}
 	return p.entries
 }
 
-func (p *place) roleOfEntries(key string) role {
+func (p place) roleOfEntries(key string) role {
 	switch key {
 	case "labels", "annotations":
 		if p.depth == 1 && p.key == "metadata" {

@@ -1,6 +1,9 @@
 package bundle
 
-import "bytes"
+import (
+	"bytes"
+	"cmp"
+)
 
 // document is one YAML document or JSON object that is not yet parsed.
 type document struct {
@@ -12,6 +15,8 @@ type document struct {
 	objects int
 	// aliasLine is the line of its first alias, or 0.
 	aliasLine int
+	// bareTags holds the offsets just past each "!" that stands alone.
+	bareTags []int
 }
 
 // parserCost is what starting the parser costs, in nodes. It is charged for the
@@ -39,6 +44,7 @@ type surveyor struct {
 	keyColumn int
 	scalar    []byte // the last one, if it is on one line
 	inItems   bool
+	anchors   anchors
 }
 
 // survey returns the documents of text that are not empty, and adds them to the
@@ -58,6 +64,9 @@ func survey(text []byte, source Source, total *size, objects *int) ([]document, 
 func (s *surveyor) step() error {
 	switch c := s.text[s.pos]; {
 	case s.skipBreak():
+		for s.skipBlanks(); s.skipBreak(); {
+			s.skipBlanks()
+		}
 		if len(s.flows) == 0 {
 			s.keyColumn = -1
 		}
@@ -104,25 +113,33 @@ func (s *surveyor) endDocument() error {
 	s.documents = append(s.documents, s.current)
 	s.start, s.keyColumn, s.blocks, s.flows, s.inItems = -1, -1, s.blocks[:0], s.flows[:0], false
 
-	nodes := s.current.nodes
-	if s.current.objects == 0 {
-		nodes += parserCost
+	added := s.anchors.added
+	s.anchors = anchors{}
+	if added.nodes += s.current.nodes; s.current.objects == 0 {
+		added.nodes += parserCost
 	}
 	if *s.objects += s.current.objects; *s.objects > maxObjects {
 		return errorAt(s.current.source, "%s", tooManyObjects)
 	}
-	return s.total.spend(size{nodes: nodes}, s.current.source)
+	return s.total.spend(added, s.current.source)
 }
 
 func (s *surveyor) checkLimits() error {
+	s.anchors.reach(s.depth())
 	switch {
-	case s.depth() > maxDepth:
+	case s.anchors.deepest > maxDepth:
 		return errorAt(s.source.at(s.line), "%s", tooDeep)
 	case s.current.nodes > maxDocumentNodes:
 		return errorAt(s.current.source, "%s", tooDense)
 	default:
-		return nil
+		total := *s.total // A trial: the document is charged when it ends.
+		return total.spend(s.anchors.added, s.source.at(s.line))
 	}
+}
+
+// progress is the size of the document so far, without what aliases add.
+func (s *surveyor) progress() size {
+	return size{bytes: s.pos, nodes: s.current.nodes}
 }
 
 func (s *surveyor) depth() int {
@@ -155,12 +172,17 @@ func (s *surveyor) token(c byte) {
 	case c == ':' && (inFlow || s.blankAt(s.pos+1)):
 		s.entry(2*s.keyColumn, 2)
 		s.noteKey()
-	case c == '*', c == '&':
-		if c == '*' && s.current.aliasLine == 0 {
-			s.current.aliasLine = s.line
-		}
-		s.skipAnchor()
+	case c == '&':
+		s.current.nodes++ // Remembering it costs as much.
+		s.anchors.begin(s.skipAnchor(), s.progress(), s.depth())
+	case c == '*':
+		s.current.aliasLine = cmp.Or(s.current.aliasLine, s.line)
+		s.anchors.alias(s.skipAnchor(), s.depth())
 	case c == '!':
+		if s.blankAt(s.pos + 1) {
+			s.current.nodes++
+			s.current.bareTags = append(s.current.bareTags, s.pos+1-s.start)
+		}
 		s.skipWord()
 	case (c == '|' || c == '>') && !inFlow:
 		s.skipBlockScalar(s.indent())
@@ -178,6 +200,9 @@ func (s *surveyor) token(c byte) {
 
 func (s *surveyor) flowIndicator(c byte) {
 	s.pos++
+	if c != '[' && c != '{' {
+		s.anchors.end(s.progress(), s.depth())
+	}
 	switch c {
 	case ']', '}':
 		s.flows = s.flows[:max(len(s.flows)-1, 0)]
@@ -201,12 +226,16 @@ func (s *surveyor) inBraces() bool {
 // entry passes the indicator of an entry in the block collection at level.
 func (s *surveyor) entry(level, nodes int) {
 	s.pos++
+	if len(s.flows) == 0 {
+		s.enterBlock(level)
+		s.anchors.end(s.progress(), s.depth())
+	}
 	if !s.inBraces() { // There, the brace or comma before has counted the pair.
 		s.current.nodes += nodes
 	}
-	if len(s.flows) > 0 {
-		return
-	}
+}
+
+func (s *surveyor) enterBlock(level int) {
 	s.keyColumn = -1
 	s.closeBlocks(level)
 	if len(s.blocks) == 0 || s.blocks[len(s.blocks)-1] < level {

@@ -81,7 +81,7 @@ func (c *converter) fillText(node *yaml.Node, text string) (string, error) {
 }
 
 // fillJSON converts a value's JSON as if it stood in the placeholder's place.
-func (c *converter) fillJSON(node *yaml.Node, key string, p *place, depth int) (any, error) {
+func (c *converter) fillJSON(node *yaml.Node, key string, p place, depth int) (any, error) {
 	value, err := c.lookUp(node, key)
 	if err != nil {
 		return nil, err
