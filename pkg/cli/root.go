@@ -73,6 +73,6 @@ func newRootCommand(program string, streams Streams) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newVersionCommand(streams))
+	root.AddCommand(newRunCommand(streams), newVersionCommand(streams))
 	return root
 }

@@ -35,7 +35,7 @@ func (p *pass) takeCharge(ctx context.Context) error {
 	}
 	annotations := map[string]string{
 		graftv1alpha1.Origin:          origin.Origin{ClusterID: p.ClusterID, Namespace: p.mr.Namespace, Name: p.mr.Name}.String(),
-		graftv1alpha1.ControllerFlags: p.settings.Describe(),
+		graftv1alpha1.ControllerFlags: p.settingsHere().Describe(),
 	}
 	if p.mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationReconcile {
 		annotations[resourcesv1alpha1.Operation] = ""

@@ -171,7 +171,14 @@ func (p *pass) run(ctx context.Context) (after time.Duration, err error) {
 
 func (p *pass) newOwner() (*plan.Owner, error) {
 	inSource := p.BuiltInIsSource && p.Pool.IsBuiltIn(p.route.Cluster) || p.SourceUID != "" && p.SourceUID == p.route.Identity()
-	return plan.NewOwner(p.mr, p.settings, inSource)
+	return plan.NewOwner(p.mr, p.settingsHere(), inSource)
+}
+
+// settingsHere leaves nothing to the garbage collector where it does not run.
+func (p *pass) settingsHere() plan.Settings {
+	settings := p.settings
+	settings.GarbageCollector = settings.GarbageCollector && p.Pool.IsBuiltIn(p.route.Cluster)
+	return settings
 }
 
 // newApplier is called after the pass's last write of the ManagedResource before it touches the target.
