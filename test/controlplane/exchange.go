@@ -56,7 +56,7 @@ func (e *Exchange) Forward() int {
 	if e.reply != nil || e.dropped {
 		return e.Code
 	}
-	reply, err := e.roundTrip()
+	reply, err := e.roundTrip() //nolint:bodyclose // The exchange closes it when it ends.
 	if err != nil {
 		e.Drop()
 		return 0
