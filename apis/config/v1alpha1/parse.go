@@ -114,7 +114,8 @@ func (f *File) readField(field Field, node *yaml.Node) error {
 	switch {
 	case field.isList:
 		var items []string
-		if node.Decode(&items) != nil {
+		// A blank entry, as a template with a missing value leaves it, must not come to mean every namespace.
+		if node.Decode(&items) != nil || len(items) != len(node.Content) || slices.Contains(items, "") {
 			return setting.Errorf("must be a list of names")
 		}
 		setting.Value = strings.Join(items, ",")
