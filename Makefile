@@ -54,3 +54,13 @@ bin/golangci-lint-%/bin/golangci-lint:
 	else \
 		GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*; \
 	fi
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST      ?= dist
+# The test of dist empties this, since -trimpath makes Go compile every library anew.
+DIST_ENV  ?= GOFLAGS=-trimpath
+
+.PHONY: dist
+dist:
+	go build -o bin/dist ./internal/tools/dist
+	$(DIST_ENV) bin/dist -version=$(VERSION) -out=$(DIST) $(PLATFORMS)

@@ -1,0 +1,68 @@
+# Prometheus rules. The chart narrows job="graft" to its own release.
+groups:
+  - name: graft
+    rules:
+      - alert: GraftHasNoLeader
+        # Only a leader serves this gauge.
+        expr: absent(graft_built_in_target_up{job="graft"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of graft is working, so nothing is applied or repaired.
+          description: Look at the pods of graft's Deployment and at their logs.
+      - alert: GraftShardHasNoLeader
+        expr: max by (namespace, job, name) (leader_election_master_status{job="graft", name=~".+-shard-.+"}) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica holds the Lease {{ $labels.name }}, so that shard's Targets are not served.
+          description: Look at the logs of the shard's pods.
+      - alert: GraftBuiltInTargetDown
+        expr: max by (namespace, job) (graft_built_in_target_up{job="graft"}) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: graft cannot use its built-in target.
+          description: The ResourcesApplied condition of its ManagedResources gives the cause.
+      - alert: GraftTargetNotReady
+        expr: sum by (namespace, job, reason) (graft_targets{job="graft", reason!="Connected"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} Targets are not ready: {{ $labels.reason }}."
+          description: Run `kubectl get targets -A`.
+      - alert: GraftApplyFailing
+        expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesApplied", status="False"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ManagedResources cannot be applied."
+          description: Run `kubectl get managedresources -A`, then `graft status NAME`.
+      - alert: GraftApplyStuck
+        expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesApplied", status="Progressing"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: ManagedResources have been waiting for an hour, on a held delete, a finalizer or a dependency.
+          description: Run `kubectl get managedresources -A`, then `graft status NAME`.
+      - alert: GraftResourcesUnhealthy
+        expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesHealthy", status="False"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ManagedResources have an unhealthy object."
+          description: Run `kubectl get managedresources -A`, then `graft status NAME`.
+      - alert: GraftRolloutStopped
+        expr: sum by (namespace, job, reason) (graft_sets{job="graft", reason=~"Halted|InvalidSpec|WriteFailed|CannotReadSecret"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ManagedResourceSets cannot roll out: {{ $labels.reason }}."
+          description: Run `kubectl get managedresourcesets -A`, then `graft status NAME`.
+      - alert: GraftKeepsRepairing
+        expr: sum by (namespace, job) (increase(graft_drift_repairs_total{job="graft"}[10m])) > 5
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Something keeps changing objects that graft manages.
+          description: The Repaired and BackingOff Events name the object and the field manager.

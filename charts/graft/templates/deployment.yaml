@@ -1,0 +1,123 @@
+{{- if and .Values.shards (eq .Values.resourceClass "*") }}
+{{- fail "shards serve Targets, which resourceClass \"*\" turns off; drop one of the two" }}
+{{- end }}
+{{- if and .Values.shards .Values.rbac.create (not .Values.rbac.fleet) }}
+{{- fail "shards need the rights that rbac.fleet grants; set it to true" }}
+{{- end }}
+{{- /* The empty name is the main Deployment. */}}
+{{- range $shard := prepend .Values.shards "" }}
+{{- with $ }}
+{{- $name := printf "%s%s" (include "graft.name" .) (ternary "" (printf "-shard-%s" $shard) (empty $shard)) }}
+{{- $selector := set (include "graft.selector" . | fromYaml) "app.kubernetes.io/component" (ternary "controller" (printf "shard-%s" $shard) (empty $shard)) }}
+{{- $hasRemoteTarget := and .Values.target.kubeconfigSecret (not $shard) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "graft.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "graft.name" . }}
+      # graft gives its passes 30 seconds to end, and then releases its Lease.
+      terminationGracePeriodSeconds: 45
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: graft
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - {{ printf "--resource-class=%s" .Values.resourceClass | quote }}
+            - {{ printf "--cluster-id=%s" .Values.clusterID | quote }}
+            - --leader-election-id={{ include "graft.name" . }}
+            - --leader-election-namespace={{ .Release.Namespace }}
+            {{- range .Values.namespaces }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- with $shard }}
+            - --shard={{ . }}
+            {{- end }}
+            {{- if $hasRemoteTarget }}
+            - --target-kubeconfig=/etc/graft/target/{{ .Values.target.kubeconfigKey }}
+            {{- end }}
+            {{- range $policy, $value := .Values.policies }}
+            - --{{ $policy }}={{ $value }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          # graft answers no probe while it checks the source, which may take a minute.
+          startupProbe:
+            httpGet: {path: /healthz/ping, port: health}
+            periodSeconds: 2
+            failureThreshold: 45
+          # Not /healthz, which also fails when the API server does. A restart would not mend that.
+          livenessProbe:
+            httpGet: {path: /healthz/ping, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          {{- if $hasRemoteTarget }}
+          volumeMounts:
+            - {name: target, mountPath: /etc/graft/target, readOnly: true}
+      volumes:
+        - name: target
+          secret:
+            secretName: {{ .Values.target.kubeconfigSecret | quote }}
+          {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- toYaml $selector | nindent 14 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "graft.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}
+{{- end }}
+{{- end }}
