@@ -178,6 +178,7 @@ type ManagedResourceSetStatus struct {
 	// revisions is the history, oldest first: the last five, and any older one
 	// that is stable or that a child is still at.
 	// +optional
+	// +kubebuilder:validation:MaxItems=200
 	Revisions []RevisionRecord `json:"revisions,omitempty"`
 	// conditions holds Ready, which is True when every Target is done.
 	// +optional
