@@ -1,0 +1,85 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/pkg/target"
+)
+
+// connect makes a session's connection match its Target's kubeconfig and pin, or notes
+// why there is none. It returns an error only if trying again may help.
+func (r *reconciler) connect(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
+	samePin := s.pin == t.Status.ClusterUID
+	if samePin && s.secret == t.Spec.KubeconfigSecretRef && source.SecretUnchanged(ctx, r.cache, secretKey(t), s.secretVersion) {
+		return nil
+	}
+	secret := &corev1.Secret{}
+	if err := r.live.Get(ctx, secretKey(t), secret); err != nil {
+		cause := fmt.Errorf("cannot read the kubeconfig from Secret %s: %w", secretKey(t).Name, err)
+		if apierrors.IsNotFound(err) {
+			s.fail(graftv1alpha1.ReasonCannotReadSecret, cause)
+			return nil // Its creation starts a pass.
+		}
+		if s.cluster == nil || !samePin {
+			s.fail(graftv1alpha1.ReasonCannotReadSecret, cause)
+		}
+		return cause // A working connection outlasts a hiccup of the source.
+	}
+	kubeconfig, err := t.Kubeconfig(secret)
+	if sum := sha256.Sum256(kubeconfig); err != nil {
+		s.fail(graftv1alpha1.ReasonCannotReadSecret, err)
+	} else if !samePin || sum != s.kubeconfig {
+		r.replaceCluster(s, t, kubeconfig)
+		s.kubeconfig = sum
+	}
+	s.pin, s.secret, s.secretVersion = t.Status.ClusterUID, t.Spec.KubeconfigSecretRef, secret.ResourceVersion
+	return nil
+}
+
+func (r *reconciler) replaceCluster(s *session, t *graftv1alpha1.Target, kubeconfig []byte) {
+	s.pause()
+	cluster, err := r.dial(s, t, kubeconfig)
+	if err != nil {
+		s.fail(graftv1alpha1.ReasonInvalidKubeconfig, fmt.Errorf("in Secret %s: %w", secretKey(t).Name, err))
+		return
+	}
+	s.cluster = cluster
+}
+
+func (r *reconciler) dial(s *session, t *graftv1alpha1.Target, kubeconfig []byte) (*target.Cluster, error) {
+	config, err := target.ParseKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	config.QPS, config.Burst = r.QPS, r.Burst
+	return target.Connect(config, target.Options{
+		ManagedBy:  r.ManagedBy,
+		PinnedUID:  t.Status.ClusterUID,
+		RequireUID: true,
+		OnChange: func() {
+			s.changed.Store(true)
+			r.wake(s.class)
+		},
+	})
+}
+
+// pause takes the connection away, and leaves the rest of the route as it is.
+func (s *session) pause() {
+	route := s.route
+	if route.Cluster != nil {
+		route.Cluster, route.Err = nil, target.ErrConnecting
+	}
+	s.disconnect(route)
+}
+
+func (s *session) fail(reason string, cause error) {
+	s.pause()
+	s.failure = &source.Problem{Reason: reason, Err: cause}
+}

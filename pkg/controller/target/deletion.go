@@ -1,0 +1,78 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/pkg/target"
+)
+
+// closingGrace lets a pass that began before the route was closing add its finalizer.
+const closingGrace = time.Second
+
+// remainingUsers names the ManagedResources whose inventory is in a deleted Target's cluster.
+func (r *reconciler) remainingUsers(ctx context.Context, t *graftv1alpha1.Target) ([]string, error) {
+	if t.DeletionTimestamp == nil {
+		return nil, nil
+	}
+	var users resourcesv1alpha1.ManagedResourceList
+	if err := r.cache.List(ctx, &users, client.InNamespace(t.Namespace), client.MatchingFields{byClass: t.Class()}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("cannot list ManagedResources: %w", err)
+	}
+	var names []string
+	for i := range users.Items {
+		names = append(names, users.Items[i].Name)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// release lets a deleted Target go, if a live read confirms that nothing uses it.
+func (r *reconciler) release(ctx context.Context, s *session, t *graftv1alpha1.Target) (time.Duration, error) {
+	if wait := closingGrace - time.Since(s.closingSince); wait > 0 {
+		return wait, nil
+	}
+	resources := &metav1.PartialObjectMetadataList{}
+	resources.SetGroupVersionKind(resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind + "List"))
+	if err := r.live.List(ctx, resources, client.InNamespace(t.Namespace)); err != nil {
+		return 0, fmt.Errorf("cannot list ManagedResources: %w", err)
+	}
+	for i := range resources.Items {
+		if slices.Contains(finalizerClass(&resources.Items[i]), t.Class()) {
+			return closingGrace, nil
+		}
+	}
+	s.disconnect(goneRoute(t))
+	return 0, source.RemoveFinalizer(ctx, r.client, t)
+}
+
+// goneRoute is that of a Target that graft has finished with.
+func goneRoute(t *graftv1alpha1.Target) target.Route {
+	return target.Route{Err: fmt.Errorf("cannot use Target %s: it is being deleted", t.Name), UID: t.Status.ClusterUID, Closing: true}
+}
+
+// protectSecret gives a Secret the finalizer for exactly as long as a Target names it. Going by
+// the Secret covers one that is shared, and one that a Target left while graft was not running.
+func (r *reconciler) protectSecret(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	secret := source.SecretMetadata()
+	if err := r.cache.Get(ctx, request.NamespacedName, secret); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	targets, err := r.listTargets(ctx, bySecret, request.NamespacedName)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if len(targets) == 0 {
+		return source.Result(0, source.RemoveFinalizer(ctx, r.client, secret))
+	}
+	return source.Result(0, client.IgnoreNotFound(source.AddFinalizer(ctx, r.client, secret)))
+}

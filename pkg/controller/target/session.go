@@ -1,0 +1,144 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/pkg/target"
+)
+
+const startPoll = 20 * time.Millisecond
+
+// session is what this process holds of one Target. Only the pass for its class touches it.
+type session struct {
+	pool  *target.Pool
+	class client.ObjectKey
+	uid   types.UID
+	// version is the latest resourceVersion of the Target that a pass has seen or written.
+	version string
+
+	// cluster was made from kubeconfig, and refuses any identity but pin. If it is nil, failure says why.
+	cluster    *target.Cluster
+	failure    error
+	kubeconfig [sha256.Size]byte
+	pin        types.UID
+	// secret and secretVersion say where kubeconfig was last read.
+	secret        graftv1alpha1.SecretKeyReference
+	secretVersion string
+
+	route target.Route
+	// changed says that the cluster's state has moved since the route was last published.
+	changed      atomic.Bool
+	closingSince time.Time
+	// awaited is the writer that an Event has named as being waited for.
+	awaited *graftv1alpha1.Writer
+}
+
+// sessionOf returns the session of a Target. A new one starts with a route that lets nothing happen.
+func (r *reconciler) sessionOf(t *graftv1alpha1.Target) *session {
+	class := classKey(t)
+	previous := r.findSession(class)
+	if previous != nil && previous.uid == t.UID {
+		return previous
+	}
+	s := &session{pool: r.Pool, class: class, uid: t.UID, failure: target.ErrConnecting}
+	s.publish(target.Route{Elsewhere: true, UID: t.Status.ClusterUID})
+	if previous != nil {
+		previous.close()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sessions[class] = s
+	return s
+}
+
+func (r *reconciler) findSession(class client.ObjectKey) *session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.sessions[class]
+}
+
+func (r *reconciler) endSession(class client.ObjectKey) {
+	s := r.findSession(class)
+	if s == nil {
+		return
+	}
+	r.Pool.Remove(class.Namespace, class.Name)
+	s.close()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.sessions, class)
+}
+
+func (s *session) state() target.State {
+	if s.cluster == nil {
+		return target.State{Err: s.failure}
+	}
+	return s.cluster.State()
+}
+
+// publish wakes the class's ManagedResources if there is news for them.
+func (s *session) publish(route target.Route) {
+	if !s.changed.Swap(false) && sameRoute(route, s.route) {
+		return
+	}
+	if route.Closing && !s.route.Closing {
+		s.closingSince = time.Now()
+	}
+	s.route = route
+	s.pool.Set(s.class.Namespace, s.class.Name, route)
+}
+
+func sameRoute(a, b target.Route) bool {
+	sameErr := fmt.Sprint(a.Err) == fmt.Sprint(b.Err)
+	a.Err, b.Err = nil, nil
+	return sameErr && a == b
+}
+
+// disconnect publishes a route without a cluster, and returns once no request is in flight.
+func (s *session) disconnect(route target.Route) {
+	s.publish(route)
+	s.close()
+	s.failure, s.kubeconfig, s.secretVersion = target.ErrConnecting, [sha256.Size]byte{}, ""
+}
+
+func (s *session) close() {
+	if s.cluster != nil {
+		s.cluster.Close()
+		s.cluster = nil
+	}
+}
+
+// run reports the start, and at the end closes every connection. The manager releases
+// its Lease only after that, so the next writer never overlaps with this one.
+func (r *reconciler) run(ctx context.Context) error {
+	if wait.PollUntilContextCancel(ctx, startPoll, true, r.allRouted) == nil && r.OnStarted != nil {
+		r.OnStarted()
+	}
+	<-ctx.Done()
+	r.running.Lock()
+	defer r.running.Unlock()
+	r.stopped = true
+	var closing sync.WaitGroup
+	for _, s := range r.sessions {
+		closing.Go(func() { s.disconnect(target.Route{Elsewhere: true, UID: s.route.UID}) })
+	}
+	closing.Wait()
+	return nil
+}
+
+func (r *reconciler) allRouted(ctx context.Context) (bool, error) {
+	var targets graftv1alpha1.TargetList
+	listed := r.cache.List(ctx, &targets, client.UnsafeDisableDeepCopy) == nil
+	return listed && !slices.ContainsFunc(targets.Items, func(t graftv1alpha1.Target) bool { return r.findSession(classKey(&t)) == nil }), nil
+}
