@@ -6,7 +6,6 @@ import (
 	"net/http/pprof"
 	goruntime "runtime"
 
-	"github.com/go-logr/logr"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
@@ -14,11 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -27,10 +24,6 @@ import (
 )
 
 func newManager(opts Options) (manager.Manager, error) {
-	log := logr.FromSlogHandler(opts.Log.Handler())
-	ctrllog.SetLogger(log)
-	klog.SetLogger(log)
-
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme),
 		apiextensionsv1.AddToScheme(scheme), resourcesv1alpha1.AddToScheme(scheme), graftv1alpha1.AddToScheme(scheme)); err != nil {
@@ -42,7 +35,7 @@ func newManager(opts Options) (manager.Manager, error) {
 
 	return manager.New(opts.Source, manager.Options{
 		Scheme: scheme,
-		Logger: log,
+		Logger: takeOverLogging(opts.Log),
 		Cache:  cacheOptions(opts),
 		// A cached read of one Secret would load the bodies of all.
 		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}, &coordinationv1.Lease{}}}},

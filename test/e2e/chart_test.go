@@ -1,0 +1,305 @@
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft/graft/test/controlplane"
+)
+
+func chartPath(elements ...string) string {
+	return filepath.Join(must(controlplane.RepositoryRoot()), "charts", "graft", filepath.Join(elements...))
+}
+
+// chartRelease is an installed chart. No kubelet runs, so start does its part.
+type chartRelease struct {
+	*cluster
+	namespace string
+}
+
+// chartNamespace makes a namespace that admits only pods of the restricted profile.
+func chartNamespace(c *cluster, name string) chartRelease {
+	c.create("", "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+", labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+	return chartRelease{c, name}
+}
+
+func (r chartRelease) install(args ...string) string {
+	GinkgoHelper()
+	return r.helm(append([]string{"upgrade", "--install", "graft", chartPath(), "--namespace=" + r.namespace}, args...)...).ok()
+}
+
+// start runs a Deployment's container with its arguments, its mounts and its ServiceAccount's token.
+func (r chartRelease) start(name string) *controlplane.Graft {
+	GinkgoHelper()
+	var deployment appsv1.Deployment
+	Expect(r.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: name}, &deployment)).To(Succeed())
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name}, Spec: deployment.Spec.Template.Spec}
+	Expect(r.Create(ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
+	container := pod.Spec.Containers[0]
+
+	health, metrics := must(controlplane.FreeAddress()), must(controlplane.FreeAddress())
+	cmd := exec.Command(shared.Binary, append(r.mount(pod), "--health-bind-address="+health, "--metrics-bind-address="+metrics)...)
+	cmd.Env = append(controlplane.Environ("/nonexistent"), "KUBECONFIG="+r.kubeconfigOf(pod.Spec.ServiceAccountName))
+	g := &controlplane.Graft{Process: must(controlplane.StartProcess(cmd)), HealthURL: "http://" + health, MetricsURL: "http://" + metrics}
+	killAtEnd(g.Process)
+	Expect(g.WaitReady()).To(Succeed())
+	for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		Eventually(g.Probe).WithArguments(probe.HTTPGet.Path).Should(Succeed())
+	}
+	return g
+}
+
+// mount writes the pod's Secrets to folders, and returns its arguments with the paths moved there.
+func (r chartRelease) mount(pod *corev1.Pod) []string {
+	args := strings.Join(pod.Spec.Containers[0].Args, "\n")
+	for i, mount := range pod.Spec.Containers[0].VolumeMounts {
+		var secret corev1.Secret
+		Expect(r.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: pod.Spec.Volumes[i].Secret.SecretName}, &secret)).To(Succeed())
+		folder := GinkgoT().TempDir()
+		for key, value := range secret.Data {
+			Expect(os.WriteFile(filepath.Join(folder, key), value, 0o600)).To(Succeed())
+		}
+		args = strings.ReplaceAll(args, mount.MountPath, folder)
+	}
+	return strings.Split(args, "\n")
+}
+
+func (r chartRelease) kubeconfigOf(serviceAccount string) string {
+	request := &authenticationv1.TokenRequest{}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: serviceAccount}}
+	Expect(r.SubResource("token").Create(ctx, account, request)).To(Succeed())
+	return must(r.NewTokenUser(request.Status.Token)).Kubeconfig
+}
+
+// refused returns what RBAC did not let the release do. graft gets over some refusals, so success alone would hide them.
+func (r chartRelease) refused() (refused []string) {
+	for _, request := range r.requests("system:serviceaccount:"+r.namespace+":graft", "") {
+		if request.Code == http.StatusForbidden {
+			refused = append(refused, request.Resource+"/"+request.Name)
+		}
+	}
+	return refused
+}
+
+// chartMainJob applies, updates, prunes and deletes.
+func chartMainJob(b *testBundle, in *cluster, stamp string) {
+	GinkgoHelper()
+	ns := b.key.Namespace
+	b.withData(manifestData(ns, []string{configMapYAML("a", "1"), configMapYAML("b", "1")})).create().waitHealthy()
+	Expect(in.configMap(ns, "a").stamp()).To(Equal(stamp))
+	b.update(configMapYAML("a", "2")).waitApplied()
+	Expect(in.configMap(ns, "a").value()).To(Equal("2"))
+	in.configMap(ns, "b").waitGone()
+	b.waitEvent("Deleted")
+	b.remove()
+	Expect(in.configMap(ns, "a").exists()).To(BeFalse())
+}
+
+// These specs share a source of their own, since they change its CRDs and serve all its namespaces.
+var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
+	var (
+		hub  *cluster
+		main chartRelease
+	)
+	crd := func() *object { return hub.object("CustomResourceDefinition", "", "targets.graft.dev") }
+	BeforeAll(func() {
+		hub = newCluster(controlplane.Options{Audit: true, APIServerFlags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"}})
+		main = chartNamespace(hub, "graft-system")
+
+		By("starting graft before anything is installed")
+		g := launchGraftWith("--kubeconfig=" + hub.Kubeconfig)
+		Expect(g.Wait()).To(Equal(1))
+		Expect(g.Logs()).To(ContainSubstring("does not serve ManagedResources; pass --install-crds"))
+
+		main.install()
+		hub.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all").ok()
+	})
+	namespace := func() string { return newNamespace(hub) }
+
+	It("does the main job with no value", func() {
+		g, ns := main.start("graft"), namespace()
+		chartMainJob(draftBundle(ns, "app").in(hub), hub, ns+"/app")
+		Expect(main.refused()).To(BeEmpty())
+		Expect(g.Terminate()).To(BeZero())
+	})
+
+	It("serves a seed, and brings a CRD up to date on the way", func() {
+		crd().patch("{spec: {names: {categories: [outdated]}}}")
+		hub.create("kube-system", "{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-identity, namespace: $NS}, data: {cluster-identity: seed-7}}")
+		main.install("--values=" + chartPath("examples", "seed.yaml"))
+		Expect(crd().field("spec.names.categories")).To(ConsistOf("graft"))
+
+		g, ns := main.start("graft"), namespace()
+		chartMainJob(draftBundle(ns, "app").in(hub).withClass("seed"), hub, "seed-7:"+ns+"/app")
+		Expect(main.refused()).To(BeEmpty())
+		Expect(g.Terminate()).To(BeZero())
+	})
+
+	It("serves a shoot with namespaced rights, and loses nothing when the leader of two is killed in mid-apply", func() {
+		const ns, count = "shoot-a", 40
+		shoot := chartNamespace(hub, ns)
+		target.createNamespace(ns)
+		relay, kubeconfig := target.newRelay("shoot")
+		hub.putSecret(ns, "shoot-access", map[string][]byte{"kubeconfig": must(os.ReadFile(kubeconfig))})
+		shoot.install("--values="+chartPath("examples", "shoot.yaml"), "--set=replicas=2",
+			"--set=extraArgs={--leader-election-lease-duration=8s,--leader-election-renew-deadline=7s,--leader-election-retry-period=500ms}")
+		Expect(hub.kubectl("get", "clusterrolebindings", "-o=name").ok()).NotTo(ContainSubstring(ns))
+		leader := shoot.start("graft")
+		chartMainJob(draftBundle(ns, "app").in(hub), target, "seed-1:"+ns+"/app")
+		Expect(strings.Count(leader.Logs(), "Running without Targets")).To(Equal(1))
+		shoot.start("graft")
+
+		By("letting half of the writes through, and killing the leader")
+		var writes atomic.Int32
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.IsWrite() && writes.Add(1) > count/2 {
+				<-e.Done()
+				e.Drop()
+			}
+		})
+		var manifests []string
+		for i := range count {
+			manifests = append(manifests, configMapYAML(fmt.Sprint("many-", i), "1"))
+		}
+		made := func() []corev1.ConfigMap {
+			var list corev1.ConfigMapList
+			Expect(target.List(ctx, &list, client.InNamespace(ns), client.HasLabels{"resources.gardener.cloud/managed-by"})).To(Succeed())
+			return list.Items
+		}
+		b := draftBundle(ns, "many", manifests...).in(hub).create()
+		Eventually(made).Should(HaveLen(count / 2))
+		before := made()
+		leader.Kill()
+		relay.SetHook(func(*controlplane.Exchange) {})
+
+		b.waitApplied()
+		Expect(made()).To(And(HaveLen(count), ContainElements(before)))
+		b.remove()
+		Expect(made()).To(BeEmpty())
+		Expect(shoot.refused()).To(HaveEach(BeElementOf("targets/", "namespaces/kube-system")))
+	})
+
+	It("serves a fleet with shards, and every metric that its alerts and dashboard use", func() {
+		main.install("--values=" + chartPath("examples", "fleet.yaml"))
+		grafts, ns := []*controlplane.Graft{main.start("graft"), main.start("graft-shard-eu")}, namespace()
+		hub.create(ns, "{apiVersion: v1, kind: Secret, metadata: {name: access, namespace: $NS}, data: {kubeconfig: "+base64.StdEncoding.EncodeToString(target.KubeconfigData)+"}}",
+			"{apiVersion: graft.dev/v1alpha1, kind: Target, metadata: {name: one, namespace: $NS}, spec: {kubeconfigSecretRef: {name: access}}}",
+			"{apiVersion: graft.dev/v1alpha1, kind: Target, metadata: {name: two, namespace: $NS, labels: {graft.dev/shard: eu}}, spec: {kubeconfigSecretRef: {name: access}}}")
+		hub.putSecret(ns, "app", manifestData(ns, []string{configMapYAML("app-${graft.target}", "1")}))
+		set := hub.create(ns, "{apiVersion: graft.dev/v1alpha1, kind: ManagedResourceSet, metadata: {name: app, namespace: $NS},"+
+			" spec: {targetSelector: {}, template: {spec: {secretRefs: [{name: app}]}}}}")
+
+		for _, g := range grafts {
+			Eventually(g.Metrics).Should(containAll("graft_targets{reason=\"Connected\"} 1\n", "graft_objects_applied_total{action=\"create\"} 1\n",
+				"graft_managed_resources{condition=\"ResourcesHealthy\",status=\"True\"} 1\n"))
+		}
+		Eventually(grafts[0].Metrics).Should(containAll("graft_sets{reason=\"RolledOut\"} 1\n", "graft_set_targets{state=\"done\"} 2\n", "graft_built_in_target_up 1\n"))
+		Expect(grafts[1].Metrics()).To(And(ContainSubstring(`leader_election_master_status{name="graft-shard-eu"} 1`), Not(ContainSubstring("graft_sets"))))
+		Expect(target.configMap(ns, "app-two").stamp()).To(HavePrefix("hub:"))
+		chartExpectServed(must(grafts[0].Metrics()))
+
+		By("moving a Target between shards, and taking everything down")
+		hub.object("Target", ns, "one").patch("{metadata: {labels: {graft.dev/shard: eu}}}")
+		Eventually(grafts[1].Metrics).Should(ContainSubstring("graft_targets{reason=\"Connected\"} 2\n"))
+		for _, name := range []string{"one", "two"} {
+			hub.object("Target", ns, name).delete()
+			hub.object("Target", ns, name).waitGone()
+		}
+		set.delete()
+		set.waitGone()
+		Expect(main.refused()).To(BeEmpty())
+		for _, g := range grafts {
+			Expect(g.Terminate()).To(BeZero())
+		}
+	})
+
+	It("leaves another release's CRDs alone, and says so", func() {
+		Expect(chartNamespace(hub, "second").install()).To(containAll("belong to something else", "targets.graft.dev"))
+		Expect(crd().annotations()).To(HaveKeyWithValue("meta.helm.sh/release-namespace", main.namespace))
+	})
+
+	It("deletes no CRD and no applied object when it is uninstalled", func() {
+		main.install("--reset-values")
+		g, ns := main.start("graft"), namespace()
+		b := draftBundle(ns, "app", configMapYAML("a", "1")).in(hub).create().waitApplied()
+		hub.helm("uninstall", "graft", "--namespace="+main.namespace).ok()
+		g.Terminate()
+		Expect(hub.object("Deployment", main.namespace, "graft").exists()).To(BeFalse())
+		for _, kept := range []*object{crd(), b.object, hub.configMap(ns, "a")} {
+			Expect(kept.get().GetDeletionTimestamp()).To(BeNil())
+		}
+	})
+
+	It("has CRDs that --install-crds can restore and update", func() {
+		hub.object("CustomResourceDefinition", "", "managedresourcesets.graft.dev").delete()
+		hub.object("CustomResourceDefinition", "", "managedresourcesets.graft.dev").waitGone()
+		crd().patch("{spec: {names: {categories: [outdated]}}}")
+		g := launchGraftWith("--kubeconfig="+hub.Kubeconfig, "--install-crds")
+		Eventually(g.Metrics).Should(ContainSubstring("graft_sets"))
+		Expect(crd().field("spec.names.categories")).To(ConsistOf("graft"))
+	})
+})
+
+// chartExpectServed checks each metric that the monitoring selects, and each label value that it matches exactly.
+func chartExpectServed(served string) {
+	GinkgoHelper()
+	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+		text := strings.ReplaceAll(string(must(os.ReadFile(chartPath("files", file)))), `\"`, `"`)
+		selectors := regexp.MustCompile(`(\w+)\{([^{}]*)\}|(graft_\w+)`).FindAllStringSubmatch(text, -1)
+		Expect(selectors).NotTo(BeEmpty())
+		for _, selector := range selectors {
+			name := selector[1] + selector[3]
+			Expect(served).To(MatchRegexp(`(?m)^%s[{ ]`, name), "%s uses %s", file, selector[0])
+			for _, match := range regexp.MustCompile(`(condition|status|reason)(?:=~?|!=)"([^"]*)"`).FindAllStringSubmatch(selector[2], -1) {
+				for value := range strings.SplitSeq(match[2], "|") {
+					Expect(served).To(MatchRegexp(`(?m)^%s\{.*%s="%s"`, name, match[1], value), "%s uses %s", file, selector[0])
+				}
+			}
+		}
+	}
+}
+
+var _ = Describe("the chart's values", func() {
+	render := func(args ...string) outcome {
+		return source.helm(append([]string{"template", "one", chartPath(), "--namespace=ops"}, args...)...)
+	}
+
+	It("add monitoring that is narrowed to the release", func() {
+		objects := parseManifests(render("--show-only=templates/monitoring.yaml",
+			"--set=monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.dashboard=true,monitoring.labels.team=a").ok())
+		Expect(objects).To(HaveEach(HaveField("GetLabels()", HaveKeyWithValue("team", "a"))))
+		Expect(objects).To(ConsistOf(
+			HaveField("GetKind()", "ServiceMonitor"),
+			HaveField("Object", WithTransform(func(rules any) string { return fmt.Sprint(rules) }, ContainSubstring(`graft_sets{job="one-graft", namespace="ops"`))),
+			HaveField("Object", HaveKeyWithValue("data", HaveKeyWithValue("graft.json", MatchJSON(must(os.ReadFile(chartPath("files", "dashboard.json"))))))),
+		))
+	})
+
+	It("grant the read that clusterID <cluster> needs", func() {
+		Expect(render("--set=clusterID=<cluster>").ok()).To(containAll("--cluster-id=<cluster>", "resourceNames: [cluster-identity]"))
+	})
+
+	DescribeTable("are refused with the cause",
+		func(values, cause string) {
+			Expect(render("--set=" + values)).To(And(HaveField("Code", 1), HaveField("Stderr", ContainSubstring(cause))))
+		},
+		Entry(nil, "replicaCount=2", "replicaCount"),
+		Entry(nil, "policies.cascade=yes", "cascade"),
+		Entry(nil, "shards={eu},rbac.fleet=false", "shards need the rights"),
+	)
+})
