@@ -635,6 +635,7 @@ spec:
                   - template
                   - time
                   type: object
+                maxItems: 200
                 type: array
               stableRevision:
                 description: |-
