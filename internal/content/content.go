@@ -66,11 +66,12 @@ func Set(root, value any, path ...string) bool {
 	}
 }
 
-// Remove deletes the key at a path, if there is one.
-func Remove(root any, path ...string) {
-	if holder, ok := Get(root, path[:len(path)-1]...).(map[string]any); ok {
-		delete(holder, path[len(path)-1])
-	}
+// Remove deletes the key at a path, and reports whether there was one.
+func Remove(root any, path ...string) bool {
+	holder, _ := Get(root, path[:len(path)-1]...).(map[string]any)
+	_, found := holder[path[len(path)-1]]
+	delete(holder, path[len(path)-1])
+	return found
 }
 
 // DropNulls deletes every key whose value is null.

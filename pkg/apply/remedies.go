@@ -28,7 +28,7 @@ type sender struct {
 
 func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	s.dropUnknownFields(object)
-	for droppedNulls := false; ; {
+	for {
 		result, err := s.writer.Apply(ctx, object, live)
 		switch {
 		case err == nil:
@@ -43,9 +43,8 @@ func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructur
 			}
 		case isInternal(err, "duplicate entries for key"):
 			return s.replace(ctx, object, live)
-		case apierrors.IsInvalid(err) && strings.Contains(err.Error(), `"null"`) && !droppedNulls:
-			content.DropNulls(object.Object)
-			droppedNulls = true
+		case dropRefusedNulls(object, err):
+			continue
 		case live != nil && isInternal(err, "conver") && plan.VersionPatch(live) != nil && !s.DryRun:
 			if live, err = s.writer.Patch(ctx, live, plan.VersionPatch(live)); err != nil || plan.VersionPatch(live) != nil {
 				return nil, fmt.Errorf("its managedFields name a version that is no longer served, and could not be repaired: %w", orRefused(err))
@@ -74,6 +73,22 @@ func (s *sender) replace(ctx context.Context, object, live *unstructured.Unstruc
 		return nil, err
 	}
 	return s.writer.Put(ctx, object, live)
+}
+
+// dropRefusedNulls removes the nulls that an error names, and reports whether
+// there were any. The others are values, which the schema allows.
+func dropRefusedNulls(object *unstructured.Unstructured, err error) (dropped bool) {
+	status, _ := statusOf(err)
+	if !apierrors.IsInvalid(err) || status.Details == nil {
+		return false
+	}
+	for _, cause := range status.Details.Causes {
+		path, found := content.Locate(object.Object, cause.Field)
+		if found && len(path) > 0 && content.Get(object.Object, path...) == nil && content.Remove(object.Object, path...) {
+			dropped = true
+		}
+	}
+	return dropped
 }
 
 // mayLagBehindDefinition reports whether the server may just not have caught up

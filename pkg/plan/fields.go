@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,13 +49,17 @@ func (o *Owner) revertsAll() bool { return slices.Contains(o.settings.RevertMana
 // removes the labels and annotations that have to go but are not ours.
 func (o *Owner) TidyPatch(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured) map[string]any {
 	metadata := map[string]any{}
-	if stale := staleKeys(live.GetLabels(), wanted.labels, entry.Labels, isSet(o.spec.ForceOverwriteLabels)); len(stale) > 0 {
-		metadata["labels"] = stale
+	for section, stale := range map[string]map[string]any{
+		"labels":      staleKeys(live.GetLabels(), wanted.labels, entry.Labels, isSet(o.spec.ForceOverwriteLabels)),
+		"annotations": staleKeys(live.GetAnnotations(), wanted.annotations, entry.Annotations, isSet(o.spec.ForceOverwriteAnnotations)),
+	} {
+		maps.DeleteFunc(stale, func(key string, _ any) bool { return wanted.ignores("metadata", section, key) })
+		if len(stale) > 0 {
+			metadata[section] = stale
+		}
 	}
-	if stale := staleKeys(live.GetAnnotations(), wanted.annotations, entry.Annotations, isSet(o.spec.ForceOverwriteAnnotations)); len(stale) > 0 {
-		metadata["annotations"] = stale
-	}
-	adopting := entry.ManifestHash == "" || stampOf(live) != o.stamp || ownFields(live).Empty()
+	// An object that was ignored until now has our stamp, but has never been applied.
+	adopting := entry.ManifestHash == "" || stampOf(live) != o.stamp || !slices.ContainsFunc(live.GetManagedFields(), isOurApply)
 	entries, moved := moveFields(wanted, live, func(manager string) bool {
 		return manager == FieldManager || manager == untracked || o.reverts(manager) || adopting && predecessors.Has(manager)
 	})
@@ -91,12 +96,12 @@ func moveFields(wanted *Wanted, live *unstructured.Unstructured, chosen func(man
 		switch {
 		case entry.Subresource != "" || !chosen(entry.Manager):
 			entries = append(entries, entry)
-		case entry.Manager == FieldManager && entry.Operation == applied.Operation:
+		case isOurApply(entry):
 			ours, applied.Time = ours.Union(decodeFields(entry)), entry.Time
 		default:
 			fields, staying := decodeFields(entry), &fieldpath.Set{}
 			fields.Iterate(func(field fieldpath.Path) {
-				if entry.Manager != FieldManager && wanted.leavesAlone(field) {
+				if entry.Manager != FieldManager && wanted.leavesWith(entry.Manager, field) {
 					staying.Insert(field)
 				}
 			})
@@ -110,8 +115,17 @@ func moveFields(wanted *Wanted, live *unstructured.Unstructured, chosen func(man
 	return append(entries, withFields(applied, ours)), moved
 }
 
-// leavesAlone reports whether a field stays with the manager who added it.
-func (w *Wanted) leavesAlone(field fieldpath.Path) bool {
+func isOurApply(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
+}
+
+// isController reports whether a manager is neither a person nor one who applies manifests.
+func isController(manager string) bool {
+	return manager != FieldManager && !people.MatchString(manager) && !predecessors.Has(manager)
+}
+
+// leavesWith reports whether a field stays with the manager who added it.
+func (w *Wanted) leavesWith(manager string, field fieldpath.Path) bool {
 	names := make([]string, len(field), max(len(field), 3))
 	for i, element := range field {
 		if element.FieldName != nil {
@@ -123,6 +137,8 @@ func (w *Wanted) leavesAlone(field fieldpath.Path) bool {
 	switch {
 	case names[0] == "status" || last == restartedAt:
 		return true
+	case last == "caBundle" || names[0] == "rules" && isAggregatedRole(w.object):
+		return isController(manager) // It would put them back at once.
 	case names[0] != "metadata":
 		return false
 	case names[1] == "labels" || names[1] == "annotations":

@@ -167,7 +167,7 @@ func preserveNodePorts(wanted, live []any) {
 // preserveCABundles lets a certificate that a controller injected win over the manifest's.
 func (o *Owner) preserveCABundles(kind schema.GroupKind, object, live *unstructured.Unstructured) {
 	injected := fieldsOf(live, func(manager string) bool {
-		return manager != FieldManager && !people.MatchString(manager) && !predecessors.Has(manager) && (!o.reverts(manager) || o.revertsAll())
+		return isController(manager) && (!o.reverts(manager) || o.revertsAll())
 	})
 	keep := func(to, from any, holder fieldpath.Path, field ...string) {
 		if content.Get(to, field[:len(field)-1]...) == nil {

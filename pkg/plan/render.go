@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
@@ -62,9 +63,11 @@ func (o *Owner) StampPatch(wanted *Wanted, live *unstructured.Unstructured) map[
 }
 
 // Replacement returns what to send as a whole update in place of an apply:
-// the rendered object, with the live metadata that an apply would have kept.
+// the rendered object with what an apply would have kept, but for the server's defaults.
 func Replacement(rendered, live *unstructured.Unstructured) *unstructured.Unstructured {
 	object, ours := rendered.DeepCopy(), ownFields(live)
+	theirs := fieldsOf(live, func(manager string) bool { return manager != FieldManager })
+	withTheirs(object.Object, live.DeepCopy().Object, theirs.Difference(ours), ours)
 	for section, values := range map[string]map[string]string{"labels": live.GetLabels(), "annotations": live.GetAnnotations()} {
 		for key, value := range values {
 			if content.Get(object.Object, "metadata", section, key) == nil && !ours.Has(path("metadata", section, key)) {
@@ -77,4 +80,44 @@ func Replacement(rendered, live *unstructured.Unstructured) *unstructured.Unstru
 		carry(object.Object, live.Object, "status")
 	}
 	return object
+}
+
+// withTheirs returns a map or list with the fields and items added that it lacks and that others hold.
+func withTheirs(to, from any, theirs, ours *fieldpath.Set) any {
+	elements := slices.Concat(slices.Collect(theirs.Members.All()), slices.Collect(theirs.Children.All()))
+	switch from := from.(type) {
+	case map[string]any:
+		for _, element := range elements {
+			if element.FieldName == nil {
+				continue
+			}
+			key, below := *element.FieldName, theirs.WithPrefix(element)
+			child := content.Get(to, key)
+			if !below.Empty() {
+				child = withTheirs(child, from[key], below, ours.WithPrefix(element))
+			} else if child == nil && ours.WithPrefix(element).Empty() {
+				child = from[key]
+			}
+			if child != nil && to == nil {
+				to = map[string]any{}
+			}
+			if child != nil {
+				content.Set(to, child, key)
+			}
+		}
+	case []any:
+		for _, item := range from {
+			at := slices.IndexFunc(elements, func(element fieldpath.PathElement) bool { return isElement(element)(item) })
+			if at < 0 {
+				continue
+			}
+			element, items := elements[at], content.List(to)
+			if i := slices.IndexFunc(items, isElement(element)); i >= 0 {
+				withTheirs(items[i], item, theirs.WithPrefix(element), ours.WithPrefix(element))
+			} else if theirs.Members.Has(element) {
+				to = append(items, item)
+			}
+		}
+	}
+	return to
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -53,6 +54,13 @@ func (w *Wanted) OwnerReferences() []metav1.OwnerReference { return w.object.Get
 // Defines returns the kind that the object defines, if it is a CustomResourceDefinition.
 func (w *Wanted) Defines() (schema.GroupKind, bool) { return DefinedKind(w.object), IsDefinition(w.ID) }
 
+// ignores reports whether a field is, or lies within, one of graft.dev/ignore-fields.
+func (w *Wanted) ignores(field ...string) bool {
+	return slices.ContainsFunc(w.ignoredFields, func(ignored []string) bool {
+		return len(ignored) <= len(field) && slices.Equal(ignored, field[:len(ignored)])
+	})
+}
+
 func isCreateOnly(annotations map[string]string) bool {
 	return resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.Ignore])
 }
@@ -61,6 +69,9 @@ func (o *Owner) want(id inventory.ID, manifest bundle.Manifest) *Wanted {
 	object := manifest.Object
 	object.SetNamespace(id.Namespace)
 	dropWhatApplyMisreads(id, object)
+	if id.GroupKind() == jobKind {
+		dropExportedSelector(object.Object)
+	}
 
 	wanted := &Wanted{
 		Ref:         inventory.Ref{ID: id, Version: object.GroupVersionKind().Version},
@@ -86,6 +97,11 @@ func (w *Wanted) readAnnotations(policies policy.Policies) (err error) {
 	if w.ignoredFields, err = content.ParsePointers(w.annotations[graftv1alpha1.IgnoreFields]); err != nil {
 		return fmt.Errorf("annotation %s: %w", graftv1alpha1.IgnoreFields, err)
 	}
+	for _, field := range w.ignoredFields {
+		if IsSecret(w.ID) && field[0] == "stringData" {
+			field[0] = "data" // The decoder has folded the one into the other.
+		}
+	}
 	if expression, found := w.annotations[graftv1alpha1.HealthyWhen]; found {
 		if err := health.ValidateExpression(expression); err != nil {
 			return fmt.Errorf("annotation %s: %w", graftv1alpha1.HealthyWhen, err)
@@ -102,8 +118,27 @@ func dropWhatApplyMisreads(id inventory.ID, object *unstructured.Unstructured) {
 	} else {
 		content.DropNulls(object.Object["metadata"])
 	}
-	if id.GroupKind() == clusterRoleKind && object.Object["aggregationRule"] != nil {
+	if isAggregatedRole(object) {
 		delete(object.Object, "rules") // They are the aggregation controller's.
+	}
+}
+
+func isAggregatedRole(object *unstructured.Unstructured) bool {
+	return object.GroupVersionKind().GroupKind() == clusterRoleKind && object.Object["aggregationRule"] != nil
+}
+
+// dropExportedSelector removes the labels by which an exported Job names its
+// old UID. The server makes them, and refuses a Job that brings its own.
+func dropExportedSelector(job map[string]any) {
+	if content.Get(job, "spec", "manualSelector") == true {
+		return
+	}
+	for _, label := range []string{batchv1.ControllerUidLabel, "controller-uid"} {
+		content.Remove(job, "metadata", "labels", label)
+		content.Remove(job, "spec", "template", "metadata", "labels", label)
+		if content.Get(job, "spec", "selector", "matchLabels", label) != nil {
+			content.Remove(job, "spec", "selector")
+		}
 	}
 }
 
