@@ -79,7 +79,6 @@ type Template struct {
 	// spec is the spec of each child, without class. keepObjects reaches every
 	// child at once, whatever the state of the rollout.
 	// +kubebuilder:validation:XValidation:rule="!has(self.class)",message="class must not be set: each child gets the class of its Target"
-	// +kubebuilder:validation:XValidation:rule="self.secretRefs.all(ref, has(ref.name) && size(ref.name) > 0)",message="every entry of secretRefs needs a name"
 	Spec resourcesv1alpha1.ManagedResourceSpec `json:"spec"`
 }
 
