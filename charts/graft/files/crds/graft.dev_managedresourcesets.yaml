@@ -357,9 +357,6 @@ spec:
                     - message: 'class must not be set: each child gets the class of
                         its Target'
                       rule: '!has(self.class)'
-                    - message: every entry of secretRefs needs a name
-                      rule: self.secretRefs.all(ref, has(ref.name) && size(ref.name)
-                        > 0)
                 required:
                 - spec
                 type: object
@@ -619,9 +616,6 @@ spec:
                           - message: 'class must not be set: each child gets the class
                               of its Target'
                             rule: '!has(self.class)'
-                          - message: every entry of secretRefs needs a name
-                            rule: self.secretRefs.all(ref, has(ref.name) && size(ref.name)
-                              > 0)
                       required:
                       - spec
                       type: object
