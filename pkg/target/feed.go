@@ -94,17 +94,18 @@ func (f *feed) start() []*stream {
 }
 
 func (f *feed) ensure(namespace string) *stream {
-	if running := f.streams[namespace]; running != nil && f.bodies > 0 && !running.bodies {
+	if running := f.streams[namespace]; running != nil && (running.ended() || f.bodies > 0 && !running.bodies) {
 		f.stop(namespace)
 	}
 	if f.streams[namespace] == nil {
-		f.streams[namespace] = startStream(f, namespace)
+		f.streams[namespace] = newStream(f.watches.cluster.currentSession(), f, namespace)
+		go f.streams[namespace].run()
 	}
 	return f.streams[namespace]
 }
 
 func (f *feed) stop(namespace string) {
-	f.streams[namespace].stop()
+	f.streams[namespace].cancel()
 	delete(f.streams, namespace)
 }
 

@@ -28,40 +28,38 @@ type stream struct {
 	bodies     bool
 
 	started time.Time
-	cancel  context.CancelFunc
+	// ctx ends when the stream is stopped, or the cluster stops being usable.
+	ctx    context.Context
+	cancel context.CancelFunc
 	// settled is closed once the stream has listed, failed or stopped.
 	settled chan struct{}
 	settle  func()
 
 	// The mutex of Watches guards these.
-	listed, failing, stopped bool
-	version                  uint64
+	listed, failing bool
+	version         uint64
 }
 
-func startStream(f *feed, namespace string) *stream {
+func newStream(session context.Context, f *feed, namespace string) *stream {
 	s := &stream{feed: f, namespace: namespace, apiVersion: f.version, bodies: f.bodies > 0, started: time.Now(), settled: make(chan struct{})}
 	s.settle = sync.OnceFunc(func() { close(s.settled) })
 	// The stream reports a failure once; the reflector would at every attempt.
-	ctx, cancel := context.WithCancel(logr.NewContext(f.watches.cluster.currentSession(), logr.Discard()))
-	s.cancel = cancel
-	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, nil, s, cache.ReflectorOptions{
-		Name:    f.topic.kind.String(),
-		Backoff: &wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Minute},
-	})
-	go func() {
-		defer s.settle()
-		reflector.RunWithContext(ctx)
-	}()
+	s.ctx, s.cancel = context.WithCancel(logr.NewContext(session, logr.Discard()))
 	return s
 }
 
-// works reports whether the feed's records can be trusted where this stream covers them.
-func (s *stream) works() bool { return s != nil && s.listed && !s.failing }
-
-func (s *stream) stop() {
-	s.stopped = true
-	s.cancel()
+func (s *stream) run() {
+	defer s.settle()
+	cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, nil, s, cache.ReflectorOptions{
+		Name:    s.feed.topic.kind.String(),
+		Backoff: &wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Minute},
+	}).RunWithContext(s.ctx)
 }
+
+func (s *stream) ended() bool { return s.ctx.Err() != nil }
+
+// works reports whether the feed's records can be trusted where this stream covers them.
+func (s *stream) works() bool { return s != nil && s.listed && !s.failing && !s.ended() }
 
 func (s *stream) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
 	cluster := s.feed.watches.cluster
@@ -136,7 +134,7 @@ func (s *stream) report(resource Resource, err error) {
 func (s *stream) locked(change func(*feed)) {
 	s.feed.watches.mu.Lock()
 	defer s.feed.watches.mu.Unlock()
-	if !s.stopped {
+	if !s.ended() {
 		change(s.feed)
 	}
 }
