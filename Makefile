@@ -64,3 +64,9 @@ DIST_ENV  ?= GOFLAGS=-trimpath
 dist:
 	go build -o bin/dist ./internal/tools/dist
 	$(DIST_ENV) bin/dist -version=$(VERSION) -out=$(DIST) $(PLATFORMS)
+
+# For example: make bench BENCH_FLAGS='--rows=new,far --runs=5'
+.PHONY: bench
+bench:
+	@go build -o bin/bench ./test/bench
+	@bin/bench $(BENCH_FLAGS)

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft/graft/test/controlplane"
+)
+
+const distance = 20 * time.Millisecond
+
+func measureOneBundle(l *lab, roundTrip time.Duration) sample {
+	const size = 1000
+	floor := l.floor(size)
+	t := l.newTrial()
+	t.start("--target-kubeconfig=" + l.kubeconfigAt(graftUser, roundTrip))
+	mr := t.pack("app", workload(t.namespace, size))
+	requests := l.target.audit(func(controlplane.Request) bool { return true })
+	profiled := t.profileCPU()
+	took := t.timeApply(mr)
+	time.Sleep(settling)
+	s := sample{"floor": floor, "ratio": took / floor, "requests": requests() / size}
+	profiled()
+	t.stop()
+	s["kubectl"] = l.kubectl(size, roundTrip) / floor
+	return s
+}
+
+func measureManyBundles(l *lab) sample {
+	const bundles, size = 200, 5
+	floor := l.floor(bundles * size)
+	t := l.newTrial()
+	t.start("--target-kubeconfig=" + l.kubeconfigAt(graftUser, distance))
+	defer t.stop()
+	manifests := workload(t.namespace, bundles*size)
+	var mrs []*managedResource
+	for i := range bundles {
+		mrs = append(mrs, t.pack(fmt.Sprint("app-", i), manifests[i*size:(i+1)*size]))
+	}
+	defer t.profileCPU()()
+	return sample{"floor": floor, "ratio": t.timeApply(mrs...) / floor}
+}
+
+func measureScale(l *lab) sample {
+	apply := func(size int) (seconds, peak float64) {
+		t := l.newTrial()
+		t.start()
+		seconds = t.timeApply(t.pack("app", workload(t.namespace, size)))
+		time.Sleep(settling)
+		return seconds, t.stop()
+	}
+	smallTime, smallPeak := apply(500)
+	largeTime, largePeak := apply(5000)
+	return sample{"time": largeTime / smallTime, "memory": largePeak / smallPeak, "peak": largePeak}
+}
+
+// crowd is the namespace of the unrelated objects. The managed ones go there too.
+const crowd = "crowd"
+
+func measureMemory(l *lab) sample {
+	if !l.crowded {
+		var unrelated []manifest
+		for i := range 1000 {
+			name := fmt.Sprintf("unrelated-%d", i)
+			unrelated = append(unrelated, configMap(crowd, name, 50_000), secret(crowd, name, 50_000))
+		}
+		for _, c := range []*cluster{l.source, l.target} {
+			check(c.createNamespace(crowd))
+			inParallel(unrelated, c.apply)
+		}
+		l.crowded = true
+	}
+	return sample{"inTarget": peakInCrowd(l.newTrial(), false), "inBoth": peakInCrowd(l.newTrial(), true)}
+}
+
+// peakInCrowd covers the start, the first apply and a sync.
+func peakInCrowd(t *trial, alsoInSource bool) float64 {
+	const size = 3000
+	own := t.namespace
+	if alsoInSource {
+		t.namespace = crowd
+	}
+	t.start(shortSyncFlag, "--managed-by-label-value="+own)
+	mr := t.pack(own, namedWorkload(crowd, own, size))
+	t.timeApply(mr)
+	time.Sleep(shortSync + settling)
+	peak := t.stop()
+
+	check(t.source.Patch(ctx, mr, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))))
+	check(t.source.Delete(ctx, mr))
+	return peak
+}

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/test/controlplane"
+)
+
+const setSize = 10
+
+// member is a Target, and the namespace of a real cluster that stands in for a cluster of its own.
+type member struct {
+	name    string
+	cluster *cluster
+}
+
+func (l *lab) newMembers(size int) []member {
+	members, prefix := make([]member, size), l.newNamespace()
+	for i := range members {
+		members[i] = member{fmt.Sprintf("%s-%d", prefix, i), l.targets[i%len(l.targets)]}
+	}
+	inParallel(members, func(m member) error { return m.cluster.createNamespace(m.name) })
+	return members
+}
+
+func measureFleet(l *lab) sample {
+	const small, large = 20, 200
+	var applies []func() error
+	for _, member := range l.newMembers(large) {
+		for _, m := range workload(member.name, setSize) {
+			applies = append(applies, func() error { return member.cluster.apply(m) })
+		}
+	}
+	floor := inParallel(applies, func(apply func() error) error { return apply() })
+	smallTime, smallPeak, _ := rollOut(l.newTrial(), small)
+	largeTime, largePeak, writes := rollOut(l.newTrial(), large)
+	return sample{
+		"floor": floor, "ratio": largeTime / floor, "perTarget": (largePeak - smallPeak) / (large - small), "restWrites": writes,
+		"time": largeTime / smallTime, "memory": largePeak / smallPeak, "peak": largePeak,
+	}
+}
+
+// rollOut times a Set from its creation until every Target is applied, healthy
+// and rolled out. It then counts the writes of one sync of every child.
+func rollOut(t *trial, size int) (seconds, peak, writes float64) {
+	// Longer than a rollout, so that no sync falls within it.
+	const syncPeriod = 15 * time.Second
+	t.start("--sync-period=" + syncPeriod.String())
+	kubeconfigs := map[*cluster][]byte{}
+	for _, c := range t.targets {
+		kubeconfigs[c] = must(c.NewUser(graftUser, measured)).KubeconfigData
+		defer c.rollOutDeployments(t.namespace)()
+	}
+	members := t.newMembers(size)
+	t.awaitTargets(size, func() {
+		inParallel(members, func(m member) error { return t.createTarget(m.name, kubeconfigs[m.cluster]) })
+	})
+
+	set := &graftv1alpha1.ManagedResourceSet{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: "app"}}
+	set.Spec.Template.Spec = t.pack("app", workload("${graft.namespace}", setSize)).Spec
+	isDone := func(set *graftv1alpha1.ManagedResourceSet) bool { return int(set.Status.Done) == size }
+	time.Sleep(settling)
+	profiled := t.profileCPU()
+	seconds = timeUntil(t.source, &graftv1alpha1.ManagedResourceSetList{}, t.namespace, 1, isDone, func() { check(t.source.Create(ctx, set)) })
+	profiled()
+
+	time.Sleep(settling)
+	audits := []func() float64{t.source.audit(controlplane.Request.IsWrite)}
+	for _, c := range t.targets {
+		audits = append(audits, c.audit(controlplane.Request.IsWrite))
+	}
+	time.Sleep(syncPeriod)
+	for _, audit := range audits {
+		writes += audit()
+	}
+	return seconds, t.stop(), writes
+}
+
+func (t *trial) createTarget(name string, kubeconfig []byte) error {
+	named := metav1.ObjectMeta{Namespace: t.namespace, Name: name}
+	spec := graftv1alpha1.TargetSpec{KubeconfigSecretRef: graftv1alpha1.SecretKeyReference{Name: name}, Values: map[string]string{"namespace": name}}
+	return errors.Join(
+		t.source.Create(ctx, &corev1.Secret{ObjectMeta: named, Data: map[string][]byte{"kubeconfig": kubeconfig}}),
+		t.source.Create(ctx, &graftv1alpha1.Target{ObjectMeta: named, Spec: spec}))
+}
+
+func (t *trial) awaitTargets(many int, create func()) {
+	isReady := func(target *graftv1alpha1.Target) bool {
+		return meta.IsStatusConditionTrue(target.Status.Conditions, graftv1alpha1.Ready)
+	}
+	timeUntil(t.source, &graftv1alpha1.TargetList{}, t.namespace, many, isReady, create)
+}
+
+func measureDeadTargets(l *lab) sample {
+	without := applyBesideDead(l.newTrial(), 0)
+	return sample{"ratio": applyBesideDead(l.newTrial(), 40) / without}
+}
+
+// applyBesideDead times 1,000 objects for a healthy Target. Each of the other
+// ManagedResources has a Target of its own, whose connection hangs.
+func applyBesideDead(t *trial, dead int) float64 {
+	// The kernel completes the handshake of a connection that no one accepts.
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer listener.Close()
+	healthy := must(t.target.NewUser(graftUser, measured)).KubeconfigData
+	silent := must(clientcmd.Load(healthy))
+	for _, c := range silent.Clusters {
+		c.Server = "https://" + listener.Addr().String()
+	}
+
+	t.start()
+	defer t.stop()
+	t.awaitTargets(1, func() { check(t.createTarget("healthy", healthy)) })
+	bundleFor := func(class string, size int) *managedResource {
+		mr := t.pack(class, workload(t.namespace, size))
+		mr.Spec.Class = &class
+		return mr
+	}
+	var stuck []*managedResource
+	for i := range dead {
+		class := fmt.Sprint("dead-", i)
+		check(t.createTarget(class, must(clientcmd.Write(*silent))))
+		stuck = append(stuck, bundleFor(class, 5))
+	}
+	t.create(stuck)
+	mr := bundleFor("healthy", 1000)
+	time.Sleep(settling)
+	return t.timeApply(mr)
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+type row struct {
+	name, description, target string
+	experiment                *experiment
+	figures                   []figure
+}
+
+// figure is one value of a sample, with the most that meets the target.
+type figure struct {
+	name, format string
+	limit        float64
+	summarise    func([]float64) float64
+}
+
+// measure is for times and memory, which are noisy.
+func measure(name, format string, limit float64) figure { return figure{name, format, limit, median} }
+
+// count is for requests, where one bad run is a miss.
+func count(name, format string, limit float64) figure {
+	return figure{name, format, limit, slices.Max[[]float64]}
+}
+
+func aside(name, format string) figure { return measure(name, format, math.Inf(1)) }
+
+var (
+	steady = &experiment{1, measureSteadyState}
+	fleet  = &experiment{2, measureFleet}
+)
+
+var rows = []row{
+	{"new", "1,000 new objects in one ManagedResource, from its creation to `ResourcesApplied`", "1.3 × floor, 1.05 requests per object",
+		&experiment{1, func(l *lab) sample { return measureOneBundle(l, 0) }},
+		[]figure{measure("ratio", "%.2f ×", 1.3), count("requests", "%.3f requests per object", 1.05), aside("floor", "floor %.2f s"), aside("kubectl", "kubectl %.1f ×")}},
+	{"far", "the same, target 20 ms away", "1.8 × the loopback floor",
+		&experiment{1, func(l *lab) sample { return measureOneBundle(l, distance) }},
+		[]figure{measure("ratio", "%.2f ×", 1.8), aside("floor", "floor %.2f s"), aside("kubectl", "kubectl %.1f ×")}},
+	{"many", "200 ManagedResources of 5 objects, 20 ms away", "4 × the loopback floor",
+		&experiment{1, measureManyBundles},
+		[]figure{measure("ratio", "%.2f ×", 4), aside("floor", "floor %.2f s")}},
+	{"change", "one object of 1,000 changes", "3 requests to the target", steady,
+		[]figure{count("changeConfigMap", "%.0f for a ConfigMap", 3), count("changeDeployment", "%.0f for a Deployment", 3)}},
+	{"repair", "an edit or a deletion among 1,000 objects is repaired", "within 1 s", steady,
+		[]figure{measure("edit", "edit %.2f s", 1), measure("deletion", "deletion %.2f s", 1)}},
+	{"rest", "at rest, over several sync periods, while workloads' status changes", "no request to the target but watches and probes; no write to the source", steady,
+		[]figure{count("restRequests", "%.0f requests", 0), count("restWrites", "%.0f writes", 0)}},
+	{"restart", "a restart with nothing changed", "no write", steady,
+		[]figure{count("restartWrites", "%.0f writes", 0)}},
+	{"memory", "peak memory with 3,000 objects managed, and 2,000 unrelated 50 kB ConfigMaps and Secrets in the target; then also in the source", "90 MiB",
+		&experiment{1, measureMemory},
+		[]figure{measure("inTarget", "%.0f MiB", 90), measure("inBoth", "then %.0f MiB", 90)}},
+	{"scale", "5,000 objects against 500", "time and memory grow at most 12 ×",
+		&experiment{1, measureScale},
+		[]figure{measure("time", "time %.1f ×", 12), measure("memory", "memory %.1f ×", 12), aside("peak", "%.0f MiB at 5,000")}},
+	{"dead", "40 ManagedResources aim at a listener that never answers", "an apply to a healthy target takes at most 1.2 × as long",
+		&experiment{1, measureDeadTargets},
+		[]figure{measure("ratio", "%.2f ×", 1.2)}},
+	{"fleet", "200 Targets (namespaces of two real clusters), each with its own connection and watches, and a Set of 10 objects",
+		"1 MiB more per Target; rolled out within 3 × floor; no writes at rest", fleet,
+		[]figure{measure("perTarget", "%.2f MiB per Target", 1), measure("ratio", "%.2f ×", 3), count("restWrites", "%.0f writes", 0), aside("floor", "floor %.2f s")}},
+	{"fleet-scale", "200 Targets against 20", "time and memory grow at most 12 ×", fleet,
+		[]figure{measure("time", "time %.1f ×", 12), measure("memory", "memory %.1f ×", 12), aside("peak", "%.0f MiB at 200")}},
+}
+
+// table returns Markdown.
+func table(rows []row, samples map[*experiment][]sample, runs int) string {
+	lines := []string{
+		fmt.Sprintf("Runs: %d. Cores: %d (%s/%s). Times and memory are medians; counts are the worst run's.\n", runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH),
+		"| row | case | target | measured | |", "|---|---|---|---|---|",
+	}
+	for _, row := range rows {
+		measured, met := row.judge(samples[row.experiment])
+		verdict := "met"
+		if !met {
+			verdict = "**missed**"
+		}
+		lines = append(lines, fmt.Sprintf("| `%s` | %s | %s | %s | %s |", row.name, row.description, row.target, measured, verdict))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func (r row) judge(samples []sample) (measured string, met bool) {
+	if len(samples) == 0 {
+		return "the run failed", false
+	}
+	var texts []string
+	met = true
+	for _, figure := range r.figures {
+		var values []float64
+		for _, s := range samples {
+			value, found := s[figure.name]
+			if !found {
+				return "no run measured " + figure.name, false
+			}
+			values = append(values, value)
+		}
+		value := figure.summarise(values)
+		texts, met = append(texts, fmt.Sprintf(figure.format, value)), met && value <= figure.limit
+	}
+	return strings.Join(texts, ", "), met
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}

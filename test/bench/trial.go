@@ -1,0 +1,131 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/test/controlplane"
+)
+
+const (
+	// settling is how long graft gets for what follows a change, such as starting watches and judging health.
+	settling = time.Second
+	// shortSync is the sync period wherever several are to pass.
+	shortSync = 4 * time.Second
+)
+
+var shortSyncFlag = "--sync-period=" + shortSync.String()
+
+type managedResource = resourcesv1alpha1.ManagedResource
+
+// trial is one graft process with a namespace and a managed-by label of its
+// own, so that it sees nothing of the trials before it.
+type trial struct {
+	*lab
+	namespace string
+	graft     *controlplane.Graft
+}
+
+func (l *lab) newTrial() *trial {
+	return &trial{lab: l, namespace: l.newNamespace(l.source, l.target)}
+}
+
+// start runs graft, and returns once it is idle. Flags win over the trial's own.
+func (t *trial) start(flags ...string) {
+	t.graft = must(controlplane.StartGraft(controlplane.GraftOptions{Flags: append([]string{
+		"--kubeconfig=" + must(t.source.NewUser(graftUser, measured)).Kubeconfig,
+		"--target-kubeconfig=" + t.kubeconfigAt(graftUser, 0),
+		"--namespace=" + t.namespace,
+		"--managed-by-label-value=" + t.namespace,
+		"--cluster-id=bench",
+		"--profiling=" + strconv.FormatBool(t.profiles != ""),
+	}, flags...)}))
+	t.latest = t.graft
+	t.atClose(t.graft.Kill)
+	check(t.graft.WaitReady())
+	time.Sleep(settling / 2)
+}
+
+// stop ends graft, and returns the most memory that it ever had resident, in MiB.
+func (t *trial) stop() float64 {
+	defer t.graft.Kill()
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", t.graft.PID())))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	must(fmt.Sscan(peak, &kibibytes))
+	check(t.saveProfile("heap", "heap?gc=1"))
+	return kibibytes / 1024
+}
+
+// profileCPU takes a profile in the background, if profiles are asked for, and returns a function that waits for it.
+func (t *trial) profileCPU() func() {
+	saved := make(chan error, 1)
+	go func() { saved <- t.saveProfile("cpu", "profile?seconds=10") }()
+	return func() { check(<-saved) }
+}
+
+func (t *trial) saveProfile(name, query string) error {
+	if t.profiles == "" {
+		return nil
+	}
+	response, err := http.Get(t.graft.MetricsURL + "/debug/pprof/" + query)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	profile, err := io.ReadAll(response.Body)
+	path := filepath.Join(t.profiles, fmt.Sprintf("%s-%s-%s.pprof", t.name, t.namespace, name))
+	return errors.Join(err, os.MkdirAll(t.profiles, 0o750), os.WriteFile(path, profile, 0o600))
+}
+
+// pack stores manifests as graft apply does, and returns a ManagedResource for them that is yet to be created.
+func (t *trial) pack(name string, manifests []manifest) *managedResource {
+	var objects []bundle.Manifest
+	for _, m := range manifests {
+		objects = append(objects, bundle.Manifest{Object: m.object()})
+	}
+	mr := &managedResource{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: name}}
+	for _, secret := range must(bundle.Pack(objects, bundle.PackOptions{Name: name, Namespace: t.namespace})).Secrets {
+		mr.Spec.SecretRefs = append(mr.Spec.SecretRefs, corev1.LocalObjectReference{Name: secret.Name})
+		check(client.IgnoreAlreadyExists(t.source.Create(ctx, secret)))
+	}
+	return mr
+}
+
+// timeApply creates ManagedResources, and returns the seconds until all are applied.
+func (t *trial) timeApply(mrs ...*managedResource) float64 {
+	names := map[string]bool{}
+	for _, mr := range mrs {
+		names[mr.Name] = true
+	}
+	return t.timeUntil(len(mrs), func(mr *managedResource) bool { return names[mr.Name] && isApplied(mr) }, func() { t.create(mrs) })
+}
+
+func (t *trial) create(mrs []*managedResource) {
+	inParallel(mrs, func(mr *managedResource) error { return t.source.Create(ctx, mr) })
+}
+
+func (t *trial) timeUntil(many int, done func(*managedResource) bool, act func()) float64 {
+	return timeUntil(t.source, &resourcesv1alpha1.ManagedResourceList{}, t.namespace, many, done, act)
+}
+
+func isApplied(mr *managedResource) bool {
+	return hasReason(mr, resourcesv1alpha1.ResourcesApplied, resourcesv1alpha1.ReasonApplySucceeded)
+}
+
+func hasReason(mr *managedResource, condition resourcesv1alpha1.ConditionType, reason string) bool {
+	return mr.Status.ObservedGeneration == mr.Generation && mr.Status.Condition(condition).Reason == reason
+}
