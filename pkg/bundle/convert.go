@@ -116,6 +116,9 @@ func (c *converter) key(node *yaml.Node) (string, error) {
 	if node.Kind != yaml.ScalarNode {
 		return "", errorAt(c.at(node), "a key is a list or mapping; if this is a template, render it first")
 	}
+	if node.Style == 0 && strings.HasPrefix(node.Value, noBreakSpace) {
+		return "", errorAt(c.at(node), "the line is indented with no-break spaces; replace them with plain ones")
+	}
 	if node.Style == 0 && node.Value != "" && !otherThanText[node.Value[0]] {
 		return node.Value, nil
 	}

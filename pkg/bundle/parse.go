@@ -75,10 +75,31 @@ func (d document) syntaxError(err error) error {
 		line, _ = splitError(yamlv2.Unmarshal(d.text, new(struct{})))
 		line++
 	}
-	if strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character") {
-		cause += "; indent with spaces, and quote a value that starts with @, % or `"
+	return errorAt(d.at(line), "invalid YAML or JSON: %s%s", cause, d.advice(line, cause))
+}
+
+// advice names the usual slip behind a syntax error, which often shows a line late.
+func (d document) advice(line int, cause string) string {
+	var number int
+	for text := range bytes.Lines(d.text) {
+		if number++; number < line-1 {
+			continue
+		} else if number > max(line, 1) {
+			break
+		}
+		switch text = bytes.TrimLeft(text, " \t"); {
+		case bytes.HasPrefix(text, []byte("```")):
+			return "; remove the Markdown fence"
+		case bytes.HasPrefix(text, []byte("//")), bytes.HasPrefix(text, []byte("/*")):
+			return "; JSON has no comments, and those of YAML start with #"
+		case bytes.Contains(text, []byte(noBreakSpace)):
+			return "; replace the no-break space in this line or the one above"
+		}
 	}
-	return errorAt(d.at(line), "invalid YAML or JSON: %s", cause)
+	if strings.Contains(cause, "cannot start any token") || strings.Contains(cause, "tab character") {
+		return "; indent with spaces, not tabs, and quote a value that starts with @, % or `"
+	}
+	return ""
 }
 
 func splitError(err error) (line int, cause string) {

@@ -14,6 +14,7 @@ import (
 const (
 	compressedSuffix = ".br"
 	byteOrderMark    = "\uFEFF"
+	noBreakSpace     = "\u00A0"
 
 	// Longer text is measured before it is kept, so that a bomb takes no memory.
 	smallText = 4 << 20

@@ -56,28 +56,33 @@ func (c *converter) lookUp(node *yaml.Node, key string) (string, error) {
 	if !found {
 		return "", errorAt(c.at(node), "${graft.%.64s} has no value; add it to the annotation %s, or to the values of the Target", key, graftv1alpha1.Values)
 	}
-	return value, c.total.spend(size{bytes: len(value), nodes: 1}, c.at(node))
+	return value, c.total.spend(size{bytes: len(value), nodes: filledNodeCost}, c.at(node))
 }
 
 // fillText replaces the placeholders of text. What they bring in is not searched again.
 func (c *converter) fillText(node *yaml.Node, text string) (string, error) {
 	var pieces []string // Joined only once all are known to fit.
-	for i := strings.Index(text, placeholderStart); i >= 0; i = strings.Index(text, placeholderStart) {
-		written, value := placeholderStart, placeholderStart
-		if match := placeholder.FindStringSubmatch(text[i:]); match != nil {
-			if match[2] != "" {
-				return "", errorAt(c.at(node), "a placeholder is either ${graft.KEY}, or ${graft.KEY:json} with no other text in the value")
-			}
-			var err error
-			if value, err = c.lookUp(node, match[1]); err != nil {
-				return "", err
-			}
-			written = match[0]
+	var done, searched int
+	for {
+		i := strings.Index(text[searched:], placeholderStart)
+		if i < 0 {
+			return strings.Join(append(pieces, text[done:]), ""), nil
 		}
-		pieces = append(pieces, text[:i], value)
-		text = text[i+len(written):]
+		start := searched + i
+		searched = start + len(placeholderStart)
+		match := placeholder.FindStringSubmatch(text[start:])
+		if match == nil {
+			continue
+		}
+		if match[2] != "" {
+			return "", errorAt(c.at(node), "a placeholder is either ${graft.KEY}, or ${graft.KEY:json} with no other text in the value")
+		}
+		value, err := c.lookUp(node, match[1])
+		if err != nil {
+			return "", err
+		}
+		pieces, done = append(pieces, text[done:start], value), start+len(match[0])
 	}
-	return strings.Join(append(pieces, text), ""), nil
 }
 
 // fillJSON converts a value's JSON as if it stood in the placeholder's place.
