@@ -84,6 +84,10 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, opts 
 			return err
 		}
 	}
+	started, err := addFleet(mgr, pool, source, opts)
+	if err != nil {
+		return err
+	}
 	return managedresource.Add(mgr, managedresource.Options{
 		Pool:               pool,
 		ResourceClass:      opts.ResourceClass,
@@ -99,6 +103,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, opts 
 		GarbageCollector:   collects,
 		SourceUID:          source.uid,
 		BuiltInIsSource:    opts.TargetIsSource,
+		Started:            started,
 	})
 }
 

@@ -14,7 +14,11 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 )
 
-const historyLength = 5
+const (
+	historyLength = 5
+	// maxHistory is the schema's limit on status.revisions.
+	maxHistory = 200
+)
 
 // Digest identifies the content of a Secret.
 func Digest(secret *corev1.Secret) string {
@@ -66,5 +70,5 @@ func Record(set *graftv1alpha1.ManagedResourceSet, current graftv1alpha1.Revisio
 			kept = append(kept, record)
 		}
 	}
-	return kept
+	return kept[max(len(kept)-maxHistory, 0):]
 }

@@ -2,6 +2,7 @@ package managedresourceset
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -73,6 +74,9 @@ func survey(set *graftv1alpha1.ManagedResourceSet, targets []graftv1alpha1.Targe
 }
 
 func checkTemplate(template graftv1alpha1.Template) error {
+	if slices.Contains(secretNames(template.Spec), "") {
+		return errors.New("spec.template: every entry of secretRefs needs a name")
+	}
 	_, policyErr := policy.Policies{}.ForResource(template.Metadata.Annotations)
 	_, valuesErr := rollout.Values(template, &graftv1alpha1.Target{})
 	if err := cmp.Or(policyErr, valuesErr); err != nil {

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/flowcontrol"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/source"
@@ -58,7 +59,10 @@ func (r *reconciler) dial(s *session, t *graftv1alpha1.Target, kubeconfig []byte
 	if err != nil {
 		return nil, err
 	}
-	config.QPS, config.Burst = r.QPS, r.Burst
+	if r.QPS > 0 {
+		// One limiter for the cluster: config.QPS would give each of its clients a budget of its own.
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(r.QPS, max(r.Burst, 1))
+	}
 	return target.Connect(config, target.Options{
 		ManagedBy:  r.ManagedBy,
 		PinnedUID:  t.Status.ClusterUID,
