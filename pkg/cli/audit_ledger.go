@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/origin"
+)
+
+type findingType string
+
+const (
+	orphaned       findingType = "Orphaned"
+	missing        findingType = "Missing"
+	foreign        findingType = "Foreign"
+	dangerousOwner findingType = "OwnerReference"
+)
+
+type finding struct {
+	Type   findingType `json:"type"`
+	Target string      `json:"target,omitempty"`
+	objectName
+	ManagedResource string `json:"managedResource"`
+	Message         string `json:"message"`
+
+	version string
+}
+
+// listing is one ManagedResource's entry for an object.
+type listing struct {
+	inventory.Entry
+	mr *resourcesv1alpha1.ManagedResource
+}
+
+func (l listing) finding(kind findingType, format string, args ...any) finding {
+	return finding{Type: kind, objectName: objectName(l.ID), ManagedResource: client.ObjectKeyFromObject(l.mr).String(),
+		Message: fmt.Sprintf(format, args...), version: l.Version}
+}
+
+func (l listing) isNamedBy(stamp origin.Origin) bool {
+	return l.mr.Namespace == stamp.Namespace && l.mr.Name == stamp.Name
+}
+
+// ledger is what the source says should be in one cluster. Its rules are pure.
+type ledger struct {
+	// namespace and class, where set, narrow the ManagedResources that are audited.
+	namespace, class string
+	resources        map[types.NamespacedName]*resourcesv1alpha1.ManagedResource
+	listings         map[inventory.ID][]listing
+	clusterIDs       sets.Set[string]
+}
+
+func newLedger(namespace, class string) *ledger {
+	return &ledger{namespace, class, map[types.NamespacedName]*resourcesv1alpha1.ManagedResource{}, map[inventory.ID][]listing{}, sets.New[string]()}
+}
+
+func (l *ledger) add(mr *resourcesv1alpha1.ManagedResource, isInCluster bool) {
+	l.resources[client.ObjectKeyFromObject(mr)] = mr
+	if shown, ok := origin.Parse(mr.Annotations[graftv1alpha1.Origin]); ok {
+		l.clusterIDs.Insert(shown.ClusterID)
+	}
+	if isInCluster {
+		for id, entry := range inventory.Read(mr.Status.Resources) {
+			l.listings[id] = append(l.listings[id], listing{entry, mr})
+		}
+	}
+}
+
+func (l *ledger) covers(mr *resourcesv1alpha1.ManagedResource) bool {
+	return cmp.Or(l.namespace, mr.Namespace) == mr.Namespace && cmp.Or(l.class, inventoryClass(mr)) == inventoryClass(mr)
+}
+
+func (l *ledger) wants(each listing) bool {
+	return each.Wanted() && each.mr.DeletionTimestamp == nil && l.covers(each.mr)
+}
+
+// audited returns a listing by which an object is wanted.
+func (l *ledger) audited(id inventory.ID) (listing, bool) {
+	if i := slices.IndexFunc(l.listings[id], l.wants); i >= 0 {
+		return l.listings[id][i], true
+	}
+	return listing{}, false
+}
+
+// compare returns the findings, and how many objects are another source's.
+func (l *ledger) compare(seen *census) (findings []finding, otherSources int) {
+	ours, listedUIDs := l.clusterIDs.Clone(), sets.New[types.UID]()
+	for id, listings := range l.listings {
+		object, exists := seen.objects[id]
+		stamp, _ := origin.Parse(object.stamp)
+		for _, each := range listings {
+			if each.isNamedBy(stamp) {
+				listedUIDs.Insert(object.uid)
+				if each.mr.Annotations[graftv1alpha1.Origin] == "" {
+					ours.Insert(stamp.ClusterID) // Gardener's applier shows its id only on the objects.
+				}
+			}
+			if !l.wants(each) || !seen.saw(id.GroupKind()) {
+				continue
+			}
+			if name := client.ObjectKeyFromObject(each.mr); !exists && !each.Finished() {
+				findings = append(findings, each.finding(missing, "%s lists it, and it does not exist", name))
+			} else if exists && !isRightfullyStamped(object.stamp, each, listings) {
+				findings = append(findings, each.finding(foreign, "%s lists it, and its stamp is %s", name, cmp.Or(object.stamp, "missing")))
+			}
+		}
+	}
+	for _, object := range seen.objects {
+		stamp, isStamped := origin.Parse(object.stamp)
+		switch {
+		case !isStamped || object.isChild() || object.deleting || object.collectable:
+		case ours.Len() > 0 && !ours.Has(stamp.ClusterID):
+			otherSources++
+		case !listedUIDs.Has(object.uid):
+			findings = append(findings, l.judgeUnlisted(object, stamp)...)
+		}
+	}
+	return findings, otherSources
+}
+
+// isChild tells the copy of a stamp, which a controller puts on what it makes, from a stamp.
+func (s sighting) isChild() bool {
+	return slices.ContainsFunc(s.owners, func(reference metav1.OwnerReference) bool { return !isToResource(reference) })
+}
+
+// isRightfullyStamped also accepts an object that is shared with its owner, or on its way from it.
+func isRightfullyStamped(stamp string, ours listing, all []listing) bool {
+	if stamp == "" {
+		// Gardener's applier does not stamp what it only creates.
+		return resourcesv1alpha1.IsTruthy(ours.Annotations[resourcesv1alpha1.Ignore])
+	}
+	stamped := &metav1.ObjectMeta{Annotations: map[string]string{resourcesv1alpha1.Origin: stamp}}
+	return slices.ContainsFunc(all, func(owner listing) bool {
+		isShared := owner.ManifestHash != "" && owner.ManifestHash == ours.ManifestHash
+		return bearsStampOf(stamped, owner.mr) && (owner.mr == ours.mr || isShared || !owner.Wanted())
+	})
+}
+
+func (l *ledger) judgeUnlisted(object sighting, stamp origin.Origin) []finding {
+	name := types.NamespacedName{Namespace: stamp.Namespace, Name: stamp.Name}
+	found := finding{Type: orphaned, objectName: objectName(object.ID), ManagedResource: name.String(), version: object.Version}
+	switch mr := l.resources[name]; {
+	case mr == nil && cmp.Or(l.namespace, stamp.Namespace) == stamp.Namespace:
+		found.Message = fmt.Sprintf("its stamp is %s, and there is no such ManagedResource", stamp)
+	case mr != nil && l.covers(mr):
+		found.Message = fmt.Sprintf("its stamp is %s, which does not list it for this cluster", stamp)
+	default:
+		return nil
+	}
+	return []finding{found}
+}
+
+// absent returns the ManagedResources of which the cluster has no object at all.
+func (l *ledger) absent(seen *census) []*resourcesv1alpha1.ManagedResource {
+	found := map[*resourcesv1alpha1.ManagedResource]bool{}
+	for id, listings := range l.listings {
+		for _, each := range listings {
+			if l.wants(each) {
+				found[each.mr] = found[each.mr] || seen.objects[id].stamp != "" || !seen.saw(id.GroupKind())
+			}
+		}
+	}
+	maps.DeleteFunc(found, func(_ *resourcesv1alpha1.ManagedResource, hasObject bool) bool { return hasObject })
+	return slices.Collect(maps.Keys(found))
+}

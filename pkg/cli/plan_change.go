@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/terminal"
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// failed is the action of an object that the controller or the server would refuse.
+const failed plan.Verb = "error"
+
+// change is what would happen to one object.
+type change struct {
+	Action plan.Verb `json:"action"`
+	objectName
+	Reason string `json:"reason,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Diff is a unified diff without file names, with Secret values masked.
+	Diff string `json:"diff,omitempty"`
+	// DroppedFields are the fields of the manifest that the cluster does not know.
+	DroppedFields string `json:"droppedFields,omitempty"`
+}
+
+func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []change) {
+	covered := sets.New[inventory.ID]()
+	for _, result := range outcome.Results {
+		covered.Insert(result.ID)
+		if result.Verb == plan.Forget && result.Before == nil && result.Err == nil {
+			continue // It is gone already.
+		}
+		each := change{Action: result.Verb, objectName: objectName(result.ID), Reason: result.Reason, DroppedFields: outcome.Inventory[result.ID].UnknownFields}
+		if wanted := desired.Get(result.ID); wanted != nil {
+			each.Source = wanted.Source.String()
+		}
+		if result.Verb == plan.Limit {
+			each.Action = plan.Hold
+		}
+		if result.Err != nil {
+			each.Action, each.Reason = failed, result.Err.Error()
+		} else if result.Before != nil && result.After != nil {
+			each.Diff = diff(result.Before, result.After)
+		}
+		changes = append(changes, each)
+	}
+	// After a failure the controller prunes nothing, but whoever mends it must know what follows.
+	for _, entry := range outcome.Inventory.Sorted() {
+		if !entry.Wanted() && !covered.Has(entry.ID) {
+			changes = append(changes, change{Action: plan.Wait, objectName: objectName(entry.ID), Reason: "has left the bundle, and is pruned once all others are applied"})
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(lookOf(a.Action).rank, lookOf(b.Action).rank) })
+	return changes
+}
+
+// diff compares two answers of the server, so its defaults are on both sides.
+func diff(before, after *unstructured.Unstructured) string {
+	before, after = bundle.MaskChange(before, after)
+	unified := udiff.Unified("", "", forDiff(before), forDiff(after))
+	if _, hunks, found := strings.Cut(unified, "\n@@"); found {
+		return "@@" + hunks
+	}
+	return ""
+}
+
+func forDiff(object *unstructured.Unstructured) string {
+	object = object.DeepCopy()
+	delete(object.Object, "status")
+	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
+		content.Remove(object.Object, "metadata", field)
+	}
+	// The one is always the same, and the other repeats the whole object.
+	content.Remove(object.Object, "metadata", "annotations", resourcesv1alpha1.Description)
+	content.Remove(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	if len(object.GetAnnotations()) == 0 {
+		object.SetAnnotations(nil)
+	}
+	var text strings.Builder
+	if err := terminal.NewPrinter(&text).YAML(object.Object); err != nil {
+		return fmt.Sprintf("(the object cannot be shown: %v)\n", err)
+	}
+	return text.String()
+}

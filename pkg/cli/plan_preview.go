@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// preview runs one job. It decides nothing itself: package apply does, as for the controller.
+func (c *planCommand) preview(ctx context.Context, j job) resourcePlan {
+	result := resourcePlan{Namespace: j.mr.Namespace, Name: j.mr.Name, Class: inventoryClass(j.mr), Changes: []change{}}
+	t := c.targetOf(j.mr)
+	if t != nil {
+		result.Target = t.Name
+	}
+	if j.mr.DeletionTimestamp == nil && resourcesv1alpha1.IsTruthy(j.mr.Annotations[resourcesv1alpha1.Ignore]) {
+		result.Skipped = "it has the annotation " + resourcesv1alpha1.Ignore
+		return result
+	}
+	if j.mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationWaitForState {
+		result.Skipped = "it has the annotation " + resourcesv1alpha1.Operation + "=" + resourcesv1alpha1.OperationWaitForState
+		return result
+	}
+	cluster, err := c.reach(ctx, t)
+	if err == nil {
+		defer cluster.Close()
+		result.cluster = cluster.String()
+		result.Changes, err = c.dryRun(ctx, j, cluster)
+	}
+	if result.Changes = orEmpty(result.Changes); err != nil {
+		result.Error = err.Error()
+	}
+	return result
+}
+
+func (c *planCommand) dryRun(ctx context.Context, j job, cluster *connection) ([]change, error) {
+	if cluster.assumed {
+		c.note("class %s has no Target: assuming that it is applied to the source cluster; --target-kubeconfig names another", inventoryClass(j.mr))
+	}
+	applier, err := c.newApplier(ctx, j.mr, cluster)
+	if err != nil {
+		return nil, err
+	}
+	stored := inventory.Read(j.mr.Status.Resources)
+	if j.leaves {
+		return changesOf(applier.Remove(ctx, plan.Leave(stored), apply.Options{}), &plan.Desired{}), nil
+	}
+	manifests, err := c.manifestsOf(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	desired, err := applier.Desire(ctx, manifests, stored)
+	if err != nil {
+		return nil, err
+	}
+	recorded, changed := desired.Record(stored)
+	if err := recorded.Fits(inventory.Budget(j.mr)); err != nil {
+		return nil, err
+	}
+	if _, found := firstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
+		c.warnOfWrongCluster(cluster, j.mr)
+	}
+	return changesOf(applier.Converge(ctx, desired, recorded, apply.Options{Changed: changed}), desired), nil
+}
+
+func (c *planCommand) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {
+	if j.draft != nil {
+		return j.draft.decode(j.mr)
+	}
+	stored, err := c.readBundle(ctx, subject{mr: j.mr})
+	if err != nil {
+		return nil, err
+	}
+	return stored.Manifests, nil
+}
+
+func (c *planCommand) newApplier(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, cluster *connection) (*apply.Applier, error) {
+	settings, err := c.settingsFor(ctx, &c.controller, c.landscape, mr, cluster)
+	if err != nil {
+		return nil, err
+	}
+	inSource := cluster.assumed
+	if system, _ := fetch[corev1.Namespace](ctx, c.source, client.ObjectKey{Name: metav1.NamespaceSystem}); system != nil {
+		inSource = inSource || system.UID == cluster.State().UID
+	}
+	owner, err := plan.NewOwner(mr, settings, inSource)
+	if err != nil {
+		return nil, err
+	}
+	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: c.source, Locate: c.locator(mr, cluster.State().UID)}
+	if c.landscape.namespace != "" {
+		peers.Namespaces = []string{c.landscape.namespace}
+	}
+	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: peers, DryRun: true}, nil
+}
+
+// locator says where the objects of other classes are, from the Targets' pinned identities.
+func (l landscape) locator(mr *resourcesv1alpha1.ManagedResource, here types.UID) func(namespace, class string) apply.Place {
+	isBuiltIn := l.targetOf(mr) == nil
+	return func(namespace, class string) apply.Place {
+		switch t := targetOf(l.targets, namespace, class); {
+		case class == inventoryClass(mr) && (namespace == mr.Namespace || t == nil && isBuiltIn):
+			return apply.SameCluster
+		case t == nil || t.Status.ClusterUID == "" || here == "":
+			return apply.Unknown
+		case t.Status.ClusterUID == here:
+			return apply.SameCluster
+		default:
+			return apply.OtherCluster
+		}
+	}
+}

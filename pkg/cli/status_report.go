@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/terminal"
+	"github.com/graft/graft/pkg/inventory"
+)
+
+// inspectedClusters is how many of a Set's troubled clusters are looked into.
+const inspectedClusters = 10
+
+// statusReport is a ManagedResource with its objects, or a Set with its clusters.
+type statusReport struct {
+	summary
+	Objects []objectStatus              `json:"objects,omitempty"`
+	Stages  []graftv1alpha1.StageStatus `json:"stages,omitempty"`
+	Targets []targetStatus              `json:"targets,omitempty"`
+}
+
+// targetStatus is one cluster of a Set.
+type targetStatus struct {
+	Name            string `json:"name"`
+	Stage           string `json:"stage,omitempty"`
+	ManagedResource string `json:"managedResource,omitempty"`
+	Revision        int64  `json:"revision,omitempty"`
+	verdict
+	// Objects are those that are not ready.
+	Objects []objectStatus `json:"objects,omitempty"`
+
+	child *resourcesv1alpha1.ManagedResource
+}
+
+func (s *session) report(ctx context.Context, of subject) (*statusReport, error) {
+	if of.mr != nil {
+		return &statusReport{summary: summarise(of), Objects: s.inspectObjects(ctx, of.mr)}, ctx.Err()
+	}
+	report, err := s.surveySet(ctx, of.set)
+	if err != nil {
+		return nil, err
+	}
+	var troubled []*targetStatus
+	for i, t := range report.Targets {
+		if t.child != nil && t.State != stateReady && t.State != stateUnknown && len(troubled) < inspectedClusters {
+			troubled = append(troubled, &report.Targets[i])
+		}
+	}
+	for i, objects := range inParallel(troubled, func(t *targetStatus) []objectStatus { return s.inspectObjects(ctx, t.child) }) {
+		troubled[i].Objects = withoutReady(objects)
+	}
+	return report, ctx.Err()
+}
+
+func withoutReady(objects []objectStatus) []objectStatus {
+	return slices.DeleteFunc(objects, func(object objectStatus) bool { return object.State == stateReady })
+}
+
+// inspectObjects falls back on the inventory where the cluster cannot be reached from here.
+func (s *session) inspectObjects(ctx context.Context, mr *resourcesv1alpha1.ManagedResource) (objects []objectStatus) {
+	if len(mr.Status.Resources) == 0 {
+		return nil
+	}
+	cluster, err := s.reachObjects(ctx, mr)
+	if err == nil {
+		defer cluster.Close()
+		objects = newInspector(cluster, mr).inspect(ctx)
+		allMissing := !slices.ContainsFunc(objects, func(object objectStatus) bool { return object.State != stateMissing })
+		if !allMissing || !cluster.assumed || !isApplied(mr) {
+			return objects
+		}
+		s.warnOfWrongCluster(cluster, mr)
+	} else {
+		s.warn("the objects were not read: %v", err)
+	}
+	objects = nil
+	for _, entry := range inventory.Read(mr.Status.Resources).Sorted() {
+		objects = append(objects, objectStatus{objectName(entry.ID), verdict{State: stateUnknown}})
+	}
+	return objects
+}
+
+// surveySet reads only the source.
+func (s *session) surveySet(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (*statusReport, error) {
+	targets, err := s.listTargets(ctx, set.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	selected, _ := set.Select(targets) // The condition reports a bad selector.
+	versions, err := s.secretVersions(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	children, err := s.childrenOf(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	report := &statusReport{summary: summarise(subject{set: set}), Stages: set.Status.Stages, Targets: judgeTargets(set, selected, children)}
+	if len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
+		report.verdict = judgeSet(set, set.Inputs(versions, selected))
+	}
+	return report, nil
+}
+
+// secretVersions returns none to someone who may not read Secrets.
+func (s *session) secretVersions(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (versions []string, _ error) {
+	for _, name := range secretNames(subject{set: set}) {
+		var secret metav1.PartialObjectMetadata
+		secret.SetGroupVersionKind(secretKind)
+		if err := s.source.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, &secret); apierrors.IsForbidden(err) {
+			s.note("an edit of the Set's Secrets may not show yet, as you may not read them")
+			return nil, nil
+		} else if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		versions = append(versions, secret.ResourceVersion)
+	}
+	return versions, nil
+}
+
+// judgeTargets gives the selected Targets, and then those whose child is leaving.
+func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alpha1.Target, children map[string]*resourcesv1alpha1.ManagedResource) (all []targetStatus) {
+	describe := func(name string, child *resourcesv1alpha1.ManagedResource) targetStatus {
+		if child == nil {
+			return targetStatus{Name: name, verdict: verdict{statePending, "it waits for its turn"}}
+		}
+		return targetStatus{Name: name, ManagedResource: child.Name, child: child, verdict: judgeResource(child),
+			Revision: revisionNumber(set, child.Annotations[graftv1alpha1.Revision])}
+	}
+	leaving := maps.Clone(children)
+	for _, t := range selected {
+		status := describe(t.Name, children[graftv1alpha1.ChildName(set.Name, t)])
+		status.Stage = stageOf(set, t)
+		if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
+			status.verdict = verdict{stateUnknown, because("the Target is "+ready.Reason, ready.Message)}
+		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && status.child == nil {
+			status.verdict = verdict{stateFailed, set.Status.Failures[i].Message}
+		}
+		delete(leaving, status.ManagedResource)
+		all = append(all, status)
+	}
+	for _, name := range slices.Sorted(maps.Keys(leaving)) {
+		all = append(all, describe(leaving[name].Labels[graftv1alpha1.TargetLabel], leaving[name]))
+	}
+	return all
+}
+
+func stageOf(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Target) string {
+	for _, stage := range rolloutOf(set).Stages {
+		if selector, err := metav1.LabelSelectorAsSelector(&stage.Selector); err == nil && selector.Matches(labels.Set(t.Labels)) {
+			return stage.Name
+		}
+	}
+	return "rest"
+}
+
+func (r *statusReport) lines() []terminal.Line {
+	title := r.objectName.String()
+	if r.Revision > 0 {
+		title += fmt.Sprintf(", revision %d", r.Revision)
+	}
+	tree := terminal.Tree{Line: terminal.Linef(cmp.Or(r.State.style(), terminal.Bold), "%s: %s", title, r.verdict), Children: objectNodes(r.Objects)}
+	isStaged := len(r.Stages) > 1
+	if isStaged {
+		for _, stage := range r.Stages {
+			inStage := func(t targetStatus) bool { return t.Stage == stage.Name }
+			tree.Children = append(tree.Children, terminal.Tree{Line: stageLine(stage), Children: r.targetNodes(inStage)})
+		}
+	}
+	tree.Children = append(tree.Children, r.targetNodes(func(t targetStatus) bool {
+		return !isStaged || !slices.ContainsFunc(r.Stages, func(stage graftv1alpha1.StageStatus) bool { return stage.Name == t.Stage })
+	})...)
+	return tree.Lines()
+}
+
+func (r *statusReport) targetNodes(belongs func(targetStatus) bool) (nodes []terminal.Tree) {
+	for _, t := range r.Targets {
+		if belongs(t) {
+			nodes = append(nodes, terminal.Tree{Line: t.line(), Children: objectNodes(t.Objects)})
+		}
+	}
+	return nodes
+}
+
+func (t targetStatus) line() terminal.Line {
+	title := "Target " + t.Name
+	if t.Revision > 0 {
+		title += fmt.Sprintf(", revision %d", t.Revision)
+	}
+	return terminal.Linef(t.State.style(), "%s: %s", title, t.verdict)
+}
+
+func stageLine(stage graftv1alpha1.StageStatus) terminal.Line {
+	line := terminal.Linef(terminal.Plain, "stage %s: %d/%d updated, %[4]d/%[3]d done", stage.Name, stage.Updated, stage.Targets, stage.Done)
+	if stage.Failed > 0 {
+		line = terminal.Linef(terminal.Red, "%s, %d failed", line.Text, stage.Failed)
+	}
+	if stage.SoakingUntil != nil {
+		line.Text += ", soaking until " + stage.SoakingUntil.Local().Format(time.TimeOnly)
+	}
+	return line
+}
+
+// objectNodes puts what is wrong last, where a long list leaves it on the screen.
+func objectNodes(objects []objectStatus) []terminal.Tree {
+	var ready, others []terminal.Tree
+	for _, object := range objects {
+		node := terminal.Tree{Line: terminal.Linef(object.State.style(), "%s: %s", object.objectName, object.verdict)}
+		if object.State == stateReady {
+			ready = append(ready, node)
+		} else {
+			others = append(others, node)
+		}
+	}
+	return append(ready, others...)
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+)
+
+// accessLabel marks, with the Target's name, what 'target add' made in either cluster.
+const accessLabel = graftv1alpha1.Prefix + "access-for"
+
+// accountAnnotation names, on the kubeconfig Secret, the ServiceAccount behind it.
+const accountAnnotation = graftv1alpha1.Prefix + "service-account"
+
+func newTargetCommand(streams Streams) *cobra.Command {
+	return newGroup("target", "Register or remove a cluster", newTargetAddCommand(streams), newTargetRemoveCommand(streams))
+}
+
+func isAccessFor(object metav1.Object, targetName string) bool {
+	return object.GetLabels()[accessLabel] == graftv1alpha1.LabelValue(targetName)
+}
+
+// describeReady says why a Target is not ready.
+func describeReady(t *graftv1alpha1.Target) string {
+	if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil {
+		return because(ready.Reason, ready.Message)
+	}
+	return "no controller has taken it up yet"
+}
+
+func accessSecretName(targetName string) string {
+	return "graft-target-" + graftv1alpha1.LabelValue(targetName)
+}

@@ -1,0 +1,195 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/terminal"
+	"github.com/graft/graft/pkg/target"
+)
+
+type targetRemoveCommand struct {
+	*session
+	keep, purge, abandon bool
+	timeout              time.Duration
+}
+
+func newTargetRemoveCommand(streams Streams) *cobra.Command {
+	c := &targetRemoveCommand{session: newSession(streams)}
+	cmd := &cobra.Command{
+		Use:   "remove NAME --keep|--purge",
+		Short: "Remove a cluster, and keep or delete what graft applied to it",
+		Long: `Remove a Target with its ManagedResources, and undo what 'target add' did.
+
+The choice between --keep and --purge overrules whenDeselected and keepObjects.
+If the command is cut off, run it again.`,
+		Example: `  graft target remove eu-1 --keep
+  graft target remove eu-1 --purge
+  graft target remove eu-1 --keep --abandon    # the cluster no longer exists`,
+		Args:              arguments("NAME"),
+		ValidArgsFunction: c.completeNames(targetKind),
+	}
+	cmd.Flags().BoolVar(&c.keep, "keep", false, "leave the objects running in the cluster, released")
+	cmd.Flags().BoolVar(&c.purge, "purge", false, "delete the objects from the cluster")
+	cmd.Flags().BoolVar(&c.abandon, "abandon", false, "with --keep: do not wait for a cluster that cannot be reached")
+	cmd.Flags().DurationVar(&c.timeout, "timeout", 5*time.Minute, "how long to wait; 0 is without end")
+	c.addTargetFlags(cmd, "the cluster, if graft's own rights there do not suffice to delete its ServiceAccount")
+	return c.bind(cmd, c.run)
+}
+
+func (c *targetRemoveCommand) run(ctx context.Context, args []string) error {
+	if c.keep == c.purge {
+		return errors.New("pass either --keep, to leave the objects in the cluster, or --purge, to delete them")
+	}
+	if c.abandon && c.purge {
+		return errors.New("--abandon leaves the objects where they are; pass it with --keep")
+	}
+	name := args[0]
+	if err := checkName(name); err != nil {
+		return err
+	}
+	t, err := fetch[graftv1alpha1.Target](ctx, c.source, c.key(name))
+	if err != nil {
+		return err
+	}
+	secret, err := fetch[corev1.Secret](ctx, c.source, c.key(accessSecretName(name)))
+	if err != nil {
+		return err
+	}
+	if secret != nil && !isAccessFor(secret, name) {
+		secret = nil
+	}
+	if t == nil && secret == nil {
+		return fmt.Errorf("there is no Target %s in the namespace %s; 'kubectl get targets -A' lists them", name, c.namespace)
+	}
+	if t != nil {
+		if err := c.removeTarget(ctx, t); err != nil {
+			return err
+		}
+	}
+	if secret != nil {
+		if err := c.removeAccess(ctx, name, secret); err != nil {
+			return err
+		}
+	}
+	return c.print(outcome{objectName{targetKind.Group, targetKind.Kind, c.namespace, name}, "removed"})
+}
+
+func (c *targetRemoveCommand) removeTarget(ctx context.Context, t *graftv1alpha1.Target) error {
+	before, policy := t.DeepCopy(), graftv1alpha1.Keep
+	if c.purge {
+		policy = graftv1alpha1.Delete
+	}
+	metav1.SetMetaDataAnnotation(&t.ObjectMeta, graftv1alpha1.OnRemoval, string(policy))
+	if c.abandon {
+		t.Annotations[graftv1alpha1.Abandon] = "true"
+	}
+	if err := c.source.Patch(ctx, t, client.MergeFrom(before)); err != nil {
+		return err
+	}
+	resources, err := c.resourcesOf(ctx, t)
+	if err != nil {
+		return err
+	}
+	for _, mr := range resources {
+		if err := c.removeResource(ctx, mr, t.Class()); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	if err := c.source.Delete(ctx, t, client.Preconditions{UID: &t.UID}); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	return c.awaitGone(ctx, t)
+}
+
+// resourcesOf returns those whose objects are in the Target's cluster. A Target
+// that never served its class has none: they are another cluster's.
+func (c *targetRemoveCommand) resourcesOf(ctx context.Context, t *graftv1alpha1.Target) ([]*resourcesv1alpha1.ManagedResource, error) {
+	targets, err := c.listTargets(ctx, t.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if serving := targetOf(targets, t.Namespace, t.Class()); serving == nil || serving.UID != t.UID || !slices.Contains(t.Finalizers, graftv1alpha1.Finalizer) {
+		return nil, nil
+	}
+	if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Reason == graftv1alpha1.ReasonBuiltInClass {
+		return nil, nil
+	}
+	all, err := c.listResources(ctx, client.InNamespace(t.Namespace))
+	return slices.DeleteFunc(all, func(mr *resourcesv1alpha1.ManagedResource) bool { return inventoryClass(mr) != t.Class() }), err
+}
+
+// removeResource leaves a child to its Set, and one that is moving to another class to its move.
+func (c *targetRemoveCommand) removeResource(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, class string) error {
+	if mr.Class() != class || setOf(mr) != "" && mr.DeletionTimestamp == nil {
+		return nil
+	}
+	before := mr.DeepCopy()
+	mr.Spec.KeepObjects = &c.keep
+	if err := c.source.Patch(ctx, mr, client.MergeFrom(before)); err != nil {
+		return err
+	}
+	c.note("deleting %s", nameOf(resourceKind, mr))
+	return c.source.Delete(ctx, mr, client.Preconditions{UID: &mr.UID})
+}
+
+func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Target) error {
+	var left []*resourcesv1alpha1.ManagedResource
+	err := c.poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
+		latest, err := fetch[graftv1alpha1.Target](ctx, c.source, client.ObjectKeyFromObject(t))
+		if err != nil || latest == nil || latest.UID != t.UID {
+			return true, err
+		}
+		resources, err := c.resourcesOf(ctx, latest)
+		if err == nil {
+			left = resources
+			c.log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller: %s left", count(len(left), "ManagedResource")))
+		}
+		return false, err
+	})
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	for _, mr := range left {
+		c.log.Printf(terminal.Red, "%s: %s", nameOf(resourceKind, mr), judgeResource(mr))
+	}
+	return fmt.Errorf("%s is still there after %s; run the command again, with --keep --abandon if the cluster is gone", nameOf(targetKind, t), c.timeout)
+}
+
+func (c *targetRemoveCommand) removeAccess(ctx context.Context, name string, secret *corev1.Secret) error {
+	targets, err := c.listTargets(ctx, c.namespace)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(targets, func(t graftv1alpha1.Target) bool { return t.Spec.KubeconfigSecretRef.Name == secret.Name }); i >= 0 {
+		c.note("the Secret %s and its ServiceAccount stay, as the Target %s uses them", secret.Name, targets[i].Name)
+		return nil
+	}
+	account := secret.Annotations[accountAnnotation]
+	config, err := target.ParseKubeconfig(secret.Data["kubeconfig"])
+	if c.namesTarget() {
+		config, err = c.restConfig(c.loadTargetKubeconfig())
+	}
+	if err == nil {
+		config.Timeout, config.WarningHandlerWithContext = 10*time.Second, rest.NoWarnings{}
+		err = revoke(ctx, config, name, account)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		c.warn("graft's ServiceAccount was not deleted (%v); in that cluster, run: kubectl delete clusterrolebinding %s", err, account)
+	}
+	return client.IgnoreNotFound(c.source.Delete(ctx, secret, client.Preconditions{UID: &secret.UID}))
+}
