@@ -70,3 +70,16 @@ dist:
 bench:
 	@go build -o bin/bench ./test/bench
 	@bin/bench $(BENCH_FLAGS)
+
+.PHONY: soak mutants
+
+# The model-based test, long. Its short run is part of test-unit.
+HISTORIES ?= 500
+SEED      ?= 1
+
+soak:
+	go test -count=1 -timeout=0 -v -run=TestHistories ./test/model -histories=$(HISTORIES) -seed=$(SEED) -together=32
+
+# Takes each safeguard out of a copy of graft, and expects the model-based test to fail.
+mutants:
+	go test -count=1 -timeout=0 -v -run=TestMutants ./test/model -mutants -histories=200 -seed=$(SEED)
