@@ -57,7 +57,7 @@ func (p *pass) converge(ctx context.Context) (time.Duration, error) {
 	p.announce(ctx, outcome, c.warnings)
 
 	if !outcome.Complete() || blocker != nil {
-		return p.reportUnfinished(ctx, outcome, blocker)
+		return p.reportUnfinished(ctx, c, outcome, blocker)
 	}
 	if err := p.reportSuccess(ctx, c, outcome); err != nil {
 		return 0, err
@@ -120,14 +120,18 @@ func (p *pass) applyOptions(ctx context.Context, c *change, blocker *dependencyW
 	}
 }
 
-func (p *pass) reportUnfinished(ctx context.Context, outcome apply.Outcome, blocker *dependencyWait) (time.Duration, error) {
-	applied := describeUnfinished(outcome.Results, blocker)
+func (p *pass) reportUnfinished(ctx context.Context, c *change, outcome apply.Outcome, blocker *dependencyWait) (time.Duration, error) {
+	conditions := []condition{describeUnfinished(outcome.Results, blocker)}
 	backoff := pendingBackoff
-	if applied.Status == resourcesv1alpha1.ConditionFalse {
+	if conditions[0].Status == resourcesv1alpha1.ConditionFalse {
 		backoff = failureBackoff
 	}
-	err := p.writeStatus(ctx, update{inventory: outcome.Inventory, conditions: []resourcesv1alpha1.Condition{applied}})
-	return p.nextLook(outcome, backoff), err
+	// Where only a repair failed, the objects' health is still that of the current content.
+	if !c.unfinished {
+		checks, _ := p.checkHealth(ctx)
+		conditions = append(conditions, checks...)
+	}
+	return p.nextLook(outcome, backoff), p.writeStatus(ctx, update{inventory: p.memory.inventory(), conditions: conditions})
 }
 
 // reportSuccess moves the checksum and the generation, together with the health of the new content.

@@ -3,6 +3,7 @@ package managedresource
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
 )
 
 // dependencyWait is why a ManagedResource's changes wait.
@@ -41,11 +44,21 @@ func (p *pass) awaitedDependency(ctx context.Context, c *change) (*dependencyWai
 		p.waitOn(key)
 		if cause, err := p.whyNotReady(ctx, key); err != nil {
 			return nil, err
-		} else if cause != "" {
+		} else if cause != "" && (cause != pruning || !onlyDrops(c.recorded)) {
 			return &dependencyWait{message: fmt.Sprintf("The changes wait for ManagedResource %s, which %s.", key, cause)}, nil
 		}
 	}
 	return nil, nil
+}
+
+// pruning is no reason for a change that only drops objects to wait: the
+// dependency's delete of a definition or a Namespace may be held for those very objects.
+const pruning = "is still pruning"
+
+func onlyDrops(entries inventory.Inventory) bool {
+	wanted := maps.Clone(entries)
+	maps.DeleteFunc(wanted, func(_ inventory.ID, entry inventory.Entry) bool { return !entry.Wanted() })
+	return len(wanted) < len(entries) && !plan.HasChanges(wanted)
 }
 
 // whyNotReady reads live, because a verdict on earlier Secrets must not count.
@@ -84,6 +97,8 @@ func whyNotGood(mr *resourcesv1alpha1.ManagedResource) string {
 		return "is being deleted"
 	case resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore]) || isApplied.Reason == resourcesv1alpha1.ReasonIgnored:
 		return "is ignored"
+	case isApplied.Reason == resourcesv1alpha1.ReasonDeletionPending:
+		return pruning
 	case mr.Status.ObservedGeneration != mr.Generation || isApplied.Status != resourcesv1alpha1.ConditionTrue:
 		return "is not applied"
 	case mr.Status.Condition(resourcesv1alpha1.ResourcesHealthy).Status != resourcesv1alpha1.ConditionTrue:
