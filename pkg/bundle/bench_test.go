@@ -1,3 +1,5 @@
+//go:build unix
+
 package bundle
 
 import (
@@ -7,6 +9,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -37,6 +40,7 @@ func BenchmarkDecode(b *testing.B) {
 	run := func(name string, secrets ...*corev1.Secret) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
+			defer reportCPU(b, cpuTime(b))
 			for b.Loop() {
 				checksums.Clear()
 				if _, err := Decode(secrets, ""); err != nil {
@@ -80,6 +84,7 @@ func BenchmarkRefuse(b *testing.B) {
 			secrets := []*corev1.Secret{secret("web", "a.br", compressed(e.text(maxBytes-1<<20)))}
 			debug.FreeOSMemory()
 			stop := watchHeap()
+			defer reportCPU(b, cpuTime(b))
 			for b.Loop() {
 				if _, err := Decode(secrets, e.values); err == nil || !strings.HasSuffix(err.Error(), e.cause) {
 					b.Fatalf("got %v, want %s", err, e.cause)
@@ -108,4 +113,17 @@ func watchHeap() (stop func() uint64) {
 		}
 	}()
 	return func() uint64 { return <-result }
+}
+
+// reportCPU adds the process's CPU time, which a busy machine distorts less.
+func reportCPU(b *testing.B, since time.Duration) {
+	b.ReportMetric(float64((cpuTime(b)-since).Milliseconds())/float64(b.N), "cpu-ms/op")
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }

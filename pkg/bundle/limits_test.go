@@ -72,7 +72,9 @@ var excesses = []excess{
 	{name: "late nesting", cause: tooDeep, text: afterPadding(nested(maxDepth+1, "- ", ""))},
 	{name: "late objects", cause: tooManyObjects, text: afterPadding(configMaps(maxObjects + 1))},
 	{name: "late List items", cause: tooManyObjects, text: afterPadding(listOfConfigMaps(maxObjects + 1))},
-	{name: "late aliases", cause: tooManyNodes, text: afterPadding(widget + aliasTree(30, "{}"))},
+	{name: "late aliases", cause: tooManyNodes, text: func(size int) string {
+		return afterPadding(widget + aliasTree(30, "{}"))(size * 3 / 4) // Or their bytes would pass the limit first.
+	}},
 	{name: "aliases in many documents", cause: tooManyNodes, text: func(int) string { return strings.Repeat("---\n"+widget+aliasTree(5, "{a: b}"), 100) }},
 	{name: "aliases after dense documents", cause: tooManyNodes, text: func(int) string {
 		return strings.Repeat("---\n"+widget+"a: [&a 1, *a"+strings.Repeat(",1", 100_000)+"]\n", 19) + aliasTree(9, "x")
