@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -27,6 +28,9 @@ var _ = Describe("a project's published manifests", Ordered, ContinueOnFailure, 
 	BeforeAll(func() {
 		sharedPath("bundles")
 		own = newCluster(controlplane.Options{Controllers: controlplane.DefaultControllers})
+		// The API server needs many seconds of CPU for their CRDs.
+		SetDefaultEventuallyTimeout(5 * time.Minute)
+		DeferCleanup(resetEventuallyTimeout)
 	})
 
 	// install applies a folder, and gives the failures that the ManagedResource has reported at any time.
@@ -40,7 +44,7 @@ var _ = Describe("a project's published manifests", Ordered, ContinueOnFailure, 
 	}
 	uninstall := func(b *testBundle, folders ...publishedFolder) {
 		b.remove()
-		Expect(own.everythingStamped()).To(BeEmpty())
+		Expect(own.everythingStamped(b.origin())).To(BeEmpty())
 		for _, folder := range folders {
 			for _, manifest := range folder.manifests {
 				Expect(own.objectOf(manifest).exists()).To(BeFalse(), "%s is left", own.objectOf(manifest))
@@ -148,7 +152,7 @@ func (c *cluster) objectOf(manifest *unstructured.Unstructured) *object {
 }
 
 // everythingStamped searches every kind that the cluster serves.
-func (c *cluster) everythingStamped() (found []string) {
+func (c *cluster) everythingStamped(origin string) (found []string) {
 	GinkgoHelper()
 	lister := metadata.NewForConfigOrDie(c.Config)
 	// Discovery lags behind the deletion of an APIService or a CRD.
@@ -162,7 +166,7 @@ func (c *cluster) everythingStamped() (found []string) {
 				objects, err := lister.Resource(must(schema.ParseGroupVersion(list.GroupVersion)).WithResource(resource.Name)).List(ctx, metav1.ListOptions{})
 				g.Expect(err).NotTo(HaveOccurred())
 				for _, item := range objects.Items {
-					if metav1.HasAnnotation(item.ObjectMeta, resourcesv1alpha1.Origin) {
+					if item.Annotations[resourcesv1alpha1.Origin] == origin {
 						found = append(found, resource.Kind+" "+item.Namespace+"/"+item.Name)
 					}
 				}

@@ -6,6 +6,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -54,9 +55,7 @@ var _ = SynchronizedBeforeSuite(func() []byte {
 	return must(json.Marshal(startShared()))
 }, func(data []byte) {
 	ctrllog.SetLogger(GinkgoLogr)
-	if os.Getenv("GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT") == "" {
-		SetDefaultEventuallyTimeout(90 * time.Second)
-	}
+	resetEventuallyTimeout()
 	SetDefaultEventuallyPollingInterval(150 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(150 * time.Millisecond)
@@ -65,6 +64,10 @@ var _ = SynchronizedBeforeSuite(func() []byte {
 	source = clusterOf(must(controlplane.Attach(shared.SourceDir)))
 	target = clusterOf(must(controlplane.Attach(shared.TargetDir)))
 })
+
+func resetEventuallyTimeout() {
+	SetDefaultEventuallyTimeout(must(time.ParseDuration(cmp.Or(os.Getenv("GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT"), "90s"))))
+}
 
 // Cleanups that the first process registers here run once all processes have finished.
 func startShared() sharedState {
