@@ -129,14 +129,9 @@ func (p *pass) isUrgent(l *leaver) bool {
 
 // deleteInStages goes on to a stage only when those before it are gone.
 func (p *pass) deleteInStages(ctx context.Context, leavers []*leaver) {
-	going := sets.New[types.UID]()
-	for _, l := range leavers {
-		if l.open() {
-			going.Insert(l.Live.GetUID())
-		}
-	}
 	blocked, claimsAreFresh := false, true
 	for _, stage := range plan.PruneStages(leavers, func(l *leaver) inventory.ID { return l.Entry.ID }) {
+		going := goingOf(leavers)
 		inParallel(stage, func(_ int, l *leaver) {
 			if l.open() && blocked {
 				l.postpone(plan.Action{Verb: plan.Wait, Reason: waitsItsTurn})
@@ -156,6 +151,18 @@ func (p *pass) deleteInStages(ctx context.Context, leavers []*leaver) {
 			claimsAreFresh = claimsAreFresh && len(doomed) == 0
 		}
 	}
+}
+
+// goingOf returns what graft is deleting. It holds for one stage only: an
+// object may turn out to be another's when its own turn comes.
+func goingOf(leavers []*leaver) sets.Set[types.UID] {
+	going := sets.New[types.UID]()
+	for _, l := range leavers {
+		if l.open() {
+			going.Insert(l.Live.GetUID())
+		}
+	}
+	return going
 }
 
 const waitsItsTurn = "is deleted once the objects before it are gone"

@@ -130,7 +130,7 @@ func (c *controller) lookBefore(deleted controlplane.Request, by owner) (look, s
 func (w *world) judgeRestamps(name object) error {
 	before := absent
 	for _, after := range w.versionsOf(name) {
-		if !before.gone && after.stampedByGraft() && after.stamp() != before.stamp() {
+		if !before.gone && after.stampedByGraft && after.stamp() != before.stamp() {
 			from, _, _ := strings.Cut(before.stamp(), ":")
 			switch to, _, _ := strings.Cut(after.stamp(), ":"); from {
 			case "":

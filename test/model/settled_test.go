@@ -41,7 +41,7 @@ func (w *world) checkTracked(ctx context.Context) error {
 	for _, name := range bundled {
 		seen := w.live(name)
 		by, _ := w.ownerOf(seen.stamp())
-		if seen.gone || !seen.stampedByGraft() || w.resource(by).lists(name) {
+		if seen.gone || !seen.stampedByGraft || w.resource(by).lists(name) {
 			continue
 		}
 		resources, err := w.resources[by.site].read(ctx)
@@ -178,10 +178,10 @@ func (w *world) checkRemains(context.Context) (err error) {
 	for _, name := range append(slices.Clone(bundled), bystander) {
 		live := w.live(name)
 		data, isHandMade := w.handMade[live.GetUID()]
-		wasAdopted := slices.ContainsFunc(w.versionsOf(name), func(v version) bool { return v.GetUID() == live.GetUID() && v.stampedByGraft() })
+		wasAdopted := slices.ContainsFunc(w.versionsOf(name), func(v version) bool { return v.GetUID() == live.GetUID() && v.stampedByGraft })
 		switch {
 		case live.gone:
-		case live.stampedByGraft():
+		case live.stampedByGraft:
 			err = errors.Join(err, fmt.Errorf("%w: %s, with the stamp %s", errLeaked, name, live.stamp()))
 		case isHandMade && !wasAdopted && !maps.Equal(live.data(), data):
 			err = errors.Join(err, fmt.Errorf("%w: %s has the data %v, not %v", errDamaged, name, live.data(), data))

@@ -32,6 +32,8 @@ type version struct {
 	*unstructured.Unstructured
 	revision uint64
 	gone     bool
+	// stampedByGraft tells graft's stamps from those that were copied by hand.
+	stampedByGraft bool
 }
 
 // absent stands for an object that has never existed.
@@ -53,6 +55,7 @@ func startWitness(ctx context.Context, client dynamic.ResourceInterface, onVersi
 			if object, ok := event.Object.(*unstructured.Unstructured); ok && event.Type != watch.Error {
 				v := versionOf(object)
 				v.gone = event.Type == watch.Deleted
+				v.stampedByGraft = v.isStampedByGraft(w.latest(object.GetName()))
 				onVersion(v)
 				w.mu.Lock()
 				w.versions[object.GetName()] = append(w.versions[object.GetName()], v)
@@ -127,9 +130,13 @@ func (w *witness) catchUp(ctx context.Context) error {
 
 func (v version) stamp() string { return v.GetAnnotations()[resourcesv1alpha1.Origin] }
 
-// stampedByGraft goes by the server's record of who wrote the annotation.
-func (v version) stampedByGraft() bool {
-	return v.stamp() != "" && slices.ContainsFunc(v.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+// isStampedByGraft goes by the server's record of who wrote the annotation. An
+// adoption first moves a person's fields to graft, a copied stamp among them:
+// that one becomes graft's only with the apply, which brings the description.
+func (v version) isStampedByGraft(before version) bool {
+	isDescribed := func(v version) bool { return v.GetAnnotations()[resourcesv1alpha1.Description] != "" }
+	wasWritten := before.gone || before.stampedByGraft || v.stamp() != before.stamp() || isDescribed(v) && !isDescribed(before)
+	return wasWritten && slices.ContainsFunc(v.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == "graft" && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+resourcesv1alpha1.Origin+`"`)
 	})
 }

@@ -185,7 +185,7 @@ func (w *world) note(format string, args ...any) {
 }
 
 func (w *world) noteObject(v version) {
-	w.note("  saw %s rv=%d uid=%.4s gone=%t stamp=%q byGraft=%t data=%v", v.GetName(), v.revision, v.GetUID(), v.gone, v.stamp(), v.stampedByGraft(), v.data())
+	w.note("  saw %s rv=%d uid=%.4s gone=%t stamp=%q byGraft=%t data=%v", v.GetName(), v.revision, v.GetUID(), v.gone, v.stamp(), v.stampedByGraft, v.data())
 }
 
 func (w *world) noteResource(site site) func(version) {
