@@ -139,7 +139,13 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("serves a seed, and brings a CRD up to date on the way", func() {
-		crd().patch("{spec: {names: {categories: [outdated]}}}")
+		older := GinkgoT().TempDir()
+		Expect(os.CopyFS(older, os.DirFS(chartPath()))).To(Succeed())
+		file := filepath.Join(older, "files", "crds", "graft.dev_targets.yaml")
+		Expect(os.WriteFile(file, []byte(strings.Replace(string(must(os.ReadFile(file))), "- graft\n", "- outdated\n", 1)), 0o600)).To(Succeed())
+		hub.helm("upgrade", "graft", older, "--namespace="+main.namespace).ok()
+		Expect(crd().field("spec.names.categories")).To(ConsistOf("outdated"))
+
 		hub.create("kube-system", "{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-identity, namespace: $NS}, data: {cluster-identity: seed-7}}")
 		main.install("--values=" + chartPath("examples", "seed.yaml"))
 		Expect(crd().field("spec.names.categories")).To(ConsistOf("graft"))

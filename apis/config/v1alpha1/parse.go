@@ -69,7 +69,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return found, nil
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("the file is neither YAML nor JSON: %w", err)
 		case isNull(document.Content[0]):
 		case found != nil:
 			return nil, fmt.Errorf("line %d: a second document starts here; the file must hold only one", document.Line)
