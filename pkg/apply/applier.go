@@ -42,7 +42,8 @@ type Applier struct {
 type Options struct {
 	// Force applies objects that look current, so that mutating webhooks run again.
 	Force bool
-	// Changed says that the bundle has changed, so fields that were unknown are tried again.
+	// Changed says that this is the first try of a change. New objects are then
+	// created without a read, and fields that were unknown are tried again.
 	Changed bool
 	// RepairOnly leaves out every change, and only repairs drift of what is unchanged.
 	RepairOnly bool

@@ -49,6 +49,9 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		return Result{Ref: wanted.Ref, Action: plan.Action{Verb: verb, Reason: reason}, Pending: verb == plan.Wait, entry: entry}
 	}
 	record, watched := p.Cluster.Watches.Lookup(target.Track(entry, p.Owner.Policies), p.MaxAge)
+	if watched && wanted.Unchanged(entry) {
+		entry = MarkFinished(entry, record) // A Job may finish and expire between two looks.
+	}
 	switch {
 	case wanted.Err != nil:
 		return Result{Ref: wanted.Ref, Err: located(wanted, wanted.Err), entry: entry}
@@ -59,7 +62,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		return untouched(plan.None, "")
 	case p.RepairOnly && !wanted.Unchanged(entry):
 		result := untouched(plan.Wait, "has a change that is waiting")
-		if plan.IsNew(entry) {
+		if !watched || record.Gone || record.Stamp != p.Owner.Origin.String() {
 			result.Err = p.takeOver(ctx, wanted)
 		}
 		return result
@@ -67,8 +70,21 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		return untouched(plan.Pause, "keeps being changed by someone else, so its repairs are slowed down")
 	}
 	// Only kube-apiserver is known to honour the precondition that saves the first read.
-	seemsAbsent := (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group) && !p.DryRun
+	// A retry reads first: an object that the watch cannot see may be why it is one.
+	seemsAbsent := p.Changed && (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group) && !p.DryRun
 	return p.lookAndAct(ctx, wanted, entry, seemsAbsent)
+}
+
+// MarkFinished returns an entry that keeps a Job from running again, if the record shows that it has ended and expires.
+func MarkFinished(entry inventory.Entry, record target.Record) inventory.Entry {
+	switch verdict := record.Verdict(false); {
+	case !verdict.Finished || !record.Expires || entry.Finished():
+	case verdict.Unhealthy != "":
+		entry.State = inventory.Failed
+	default:
+		entry.State = inventory.Complete
+	}
+	return entry
 }
 
 func (p *pass) isCurrent(wanted *plan.Wanted, entry inventory.Entry, live plan.Footprint) bool {

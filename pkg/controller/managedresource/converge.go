@@ -105,14 +105,17 @@ func (p *pass) recordChange(ctx context.Context) (*change, error) {
 }
 
 func (p *pass) applyOptions(ctx context.Context, c *change, blocker *dependencyWait) apply.Options {
-	now := p.clock.Now()
-	force := p.memory.forceRequested || p.updateIsDue() || p.AlwaysUpdate && p.memory.hasNewInputs
+	now, isFirstTry := p.clock.Now(), p.memory.triedInputs != p.inputs
+	if blocker == nil {
+		p.memory.triedInputs = p.inputs
+	}
+	force := p.memory.forceRequested || p.updateIsDue() || p.AlwaysUpdate && isFirstTry && blocker == nil
 	if force {
 		p.memory.forceRequested, p.memory.lastForced = false, now
 	}
 	return apply.Options{
 		Force:       force,
-		Changed:     c.unfinished && p.memory.hasNewInputs,
+		Changed:     c.unfinished && isFirstTry && blocker == nil,
 		RepairOnly:  blocker != nil,
 		AwaitClaims: p.awaitsClaims(ctx, c.recorded),
 		Paused:      func(id inventory.ID) bool { return now.Before(p.memory.repairs.resumeAt(id, p.SyncPeriod)) },

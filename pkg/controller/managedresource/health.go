@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/health"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/target"
@@ -35,8 +36,8 @@ func (p *pass) checkHealth(ctx context.Context) (conditions []condition, jobsFin
 		entry := &p.memory.entries[i]
 		record, err := p.recordOf(ctx, *entry)
 		verdict := record.Verdict(p.memory.owner.Policies.StandardHealth)
-		if verdict.Finished && record.Expires && !entry.Finished() {
-			entry.State, jobsFinished = finalState(verdict), true
+		if marked := apply.MarkFinished(*entry, record); marked.State != entry.State {
+			*entry, jobsFinished = marked, true
 		}
 		if reason, message := judge(*entry, record.Gone, verdict, err); reason != "" && isHealthy.Status == resourcesv1alpha1.ConditionTrue {
 			isHealthy = healthy(resourcesv1alpha1.ConditionFalse, reason, message+p.warningsOf(ctx, entry.ID))
@@ -61,13 +62,6 @@ func (p *pass) recordOf(ctx context.Context, entry inventory.Entry) (target.Reco
 		return target.Record{Gone: true}, err
 	}
 	return cluster.Watches.Note(live), nil
-}
-
-func finalState(verdict health.Verdict) inventory.State {
-	if verdict.Unhealthy != "" {
-		return inventory.Failed
-	}
-	return inventory.Complete
 }
 
 // judge returns why an object is not healthy, or "".

@@ -25,8 +25,8 @@ type memory struct {
 	// settled says that the last pass left nothing to do.
 	settled bool
 
-	inputs       string
-	hasNewInputs bool
+	// inputs are those of the last pass, and triedInputs of the last that reached the target.
+	inputs, triedInputs string
 
 	lastPass, lastForced time.Time
 	forceRequested       bool
@@ -34,15 +34,19 @@ type memory struct {
 	troubledSince time.Time
 	// leavingSince is when the last of the dropped entries was first seen.
 	leavingSince time.Time
+	// emptying says that the last pass was one over a ManagedResource that leaves the cluster.
+	emptying bool
 
 	repairs repairs
 	// announced are the lasting troubles that have had their Event.
 	announced sets.Set[string]
 }
 
-func (m *memory) startPass(inputs string, now time.Time) {
-	m.hasNewInputs = m.inputs != inputs
-	if m.hasNewInputs || m.troubledSince.IsZero() {
+func (m *memory) startPass(inputs string, emptying bool, now time.Time) {
+	if emptying != m.emptying {
+		m.emptying, m.leavingSince = emptying, time.Time{} // All that is dropped now gets the full wait for claims.
+	}
+	if m.inputs != inputs || m.troubledSince.IsZero() {
 		m.troubledSince = now
 	}
 	m.inputs, m.lastPass, m.settled = inputs, now, false

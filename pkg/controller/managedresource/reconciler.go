@@ -147,7 +147,7 @@ func (r *reconciler) serve(ctx context.Context, name types.NamespacedName) (time
 
 func (p *pass) run(ctx context.Context) (after time.Duration, err error) {
 	p.board.startPass(p.name)
-	p.memory.startPass(p.inputs, p.clock.Now())
+	p.memory.startPass(p.inputs, p.leaving, p.clock.Now())
 	switch unusable := p.route.Usable(); {
 	case p.ignored:
 		p.memory.unwatch(p.name)
