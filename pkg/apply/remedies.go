@@ -41,8 +41,13 @@ func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructur
 			if err := s.leaveOutUnknownFields(ctx, object, err); err != nil {
 				return nil, err
 			}
-		case isInternal(err, "duplicate entries for key"):
-			return s.replace(ctx, object, live)
+		case isInternal(err, "failed to create typed"):
+			// Lists whose items repeat a key or lack one are fine for a create or an update.
+			replaced, replaceErr := s.replace(ctx, object, live)
+			if apierrors.IsBadRequest(replaceErr) && isInternal(err, "expected ") {
+				return nil, err // For a value of the wrong type, the apply names the better path.
+			}
+			return replaced, replaceErr
 		case dropRefusedNulls(object, err):
 			continue
 		case live != nil && isInternal(err, "conver") && plan.VersionPatch(live) != nil && !s.DryRun:

@@ -51,7 +51,7 @@ func (o *Owner) TidyPatch(wanted *Wanted, entry inventory.Entry, live *unstructu
 	metadata := map[string]any{}
 	for section, stale := range map[string]map[string]any{
 		"labels":      staleKeys(live.GetLabels(), wanted.labels, entry.Labels, isSet(o.spec.ForceOverwriteLabels)),
-		"annotations": staleKeys(live.GetAnnotations(), wanted.annotations, entry.Annotations, isSet(o.spec.ForceOverwriteAnnotations)),
+		"annotations": staleKeys(live.GetAnnotations(), wanted.object.GetAnnotations(), entry.Annotations, isSet(o.spec.ForceOverwriteAnnotations)),
 	} {
 		maps.DeleteFunc(stale, func(key string, _ any) bool { return wanted.ignores("metadata", section, key) })
 		if len(stale) > 0 {

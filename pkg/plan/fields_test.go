@@ -105,7 +105,7 @@ var _ = It("does not remove a label by force that is among the ignored fields", 
 	owner := ownerWithSpec(resourcesv1alpha1.ManagedResourceSpec{ForceOverwriteLabels: new(true)})
 	wanted := wantedBy(owner, aConfigMap, `metadata: {annotations: {graft.dev/ignore-fields: /metadata/labels/a~1b}}`)
 	patch := owner.TidyPatch(wanted, inventory.Entry{}, objectOf(aConfigMap, `metadata: {labels: {a/b: x, c: x}}`))
-	Expect(patch).To(Equal(fromYAML(`{metadata: {labels: {c: null}}}`)))
+	Expect(patch).To(Equal(contentOf(`{metadata: {labels: {c: null}}}`)))
 })
 
 var _ = DescribeTable("whoever is reverted, a field stays with a controller that would put it back",

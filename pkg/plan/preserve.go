@@ -31,6 +31,7 @@ func (o *Owner) preserve(wanted *Wanted, object *unstructured.Unstructured, arou
 	preserveFinalizers(object, around.Live)
 	if at, ok := podTemplatePaths[kind]; ok {
 		preservePodTemplate(wanted, content.Get(to, at...), content.Get(from, at...))
+		alignAccountAlias(content.Get(content.Get(to, at...), "spec"), content.Get(content.Get(from, at...), "spec"))
 	}
 	if isScalable(kind) && (around.Autoscaled || wanted.leavesReplicas()) {
 		carry(to, from, "spec", "replicas")
@@ -54,8 +55,32 @@ func (o *Owner) preserve(wanted *Wanted, object *unstructured.Unstructured, arou
 		o.preserveCABundles(kind, object, around.Live)
 	}
 	for _, field := range wanted.ignoredFields {
-		carry(to, from, field...)
+		carryIgnored(to, from, field)
 	}
+}
+
+// carryIgnored is carry for a path that a user wrote. Its indexes are those of
+// the manifest, so a named item is found by its name, wherever it is live.
+func carryIgnored(to, from any, field []string) {
+	for i, step := range field {
+		wantedItems, liveItems := content.List(to, field[:i]...), content.List(from, field[:i]...)
+		if wantedItems == nil && liveItems == nil {
+			continue
+		}
+		item, live := content.Get(wantedItems, step), content.Get(liveItems, step)
+		if content.Get(item, "name") != nil {
+			live = withSame(liveItems, item, "name")
+		}
+		switch rest := field[i+1:]; {
+		case item == nil || live == nil: // The item is not wanted, or is only now created.
+		case len(rest) == 0:
+			content.Set(wantedItems, runtime.DeepCopyJSONValue(live), step)
+		default:
+			carryIgnored(item, live, rest)
+		}
+		return
+	}
+	carry(to, from, field...)
 }
 
 // NeedsAutoscalers reports whether an update's result depends on there being
@@ -107,9 +132,26 @@ func preservePodTemplate(wanted *Wanted, to, from any) {
 	}
 }
 
+// alignAccountAlias sends both names of a pod's service account. The server
+// fills each from the other, so the one that nobody owns would undo a change.
+func alignAccountAlias(to, from any) {
+	const name, alias = "serviceAccountName", "serviceAccount"
+	switch {
+	case content.String(to, name) != "" || content.String(from, name) == "":
+	case content.String(to, alias) != "":
+		content.Set(to, content.Get(to, alias), name)
+	default:
+		content.Set(to, "", alias)
+	}
+}
+
 func preserveJob(to, from any) {
 	carry(to, from, "spec", "selector")
 	generated, _ := content.Get(from, "spec", "template", "metadata", "labels").(map[string]any)
+	if generated[resourcesv1alpha1.ManagedBy] == nil {
+		// The template cannot change, and our label is no reason to run an adopted Job again.
+		content.Remove(to, "spec", "template", "metadata", "labels", resourcesv1alpha1.ManagedBy)
+	}
 	for key := range generated {
 		fill(to, from, "spec", "template", "metadata", "labels", key)
 	}

@@ -40,7 +40,7 @@ var _ = Describe("what is sent", func() {
 			if want == "" {
 				Expect(patch).To(BeNil())
 			} else {
-				Expect(patch).To(Equal(fromYAML(want)))
+				Expect(patch).To(Equal(contentOf(want)))
 			}
 		},
 		Entry("the stamp and the label, less the description", `metadata: {annotations: {resources.gardener.cloud/description: x}}`,

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,8 +40,9 @@ type Wanted struct {
 
 	// object has its labels, but nothing that names the owner, so that two
 	// ManagedResources with one manifest come to one hash.
-	object              *unstructured.Unstructured
-	hash                string
+	object *unstructured.Unstructured
+	hash   string
+	// labels and annotations are copied into the inventory, so they hold no Secret value.
 	labels, annotations map[string]string
 	ignoredFields       [][]string
 }
@@ -79,11 +81,35 @@ func (o *Owner) want(id inventory.ID, manifest bundle.Manifest) *Wanted {
 		object:      object,
 		annotations: object.GetAnnotations(),
 	}
+	if IsSecret(id) {
+		maps.DeleteFunc(wanted.annotations, func(key, value string) bool { return !isInstruction(key) && quotesData(value, object) })
+	}
 	wanted.Err = errors.Join(wanted.readAnnotations(o.Policies), o.injectLabels(wanted))
 	wanted.labels = object.GetLabels()
 	encoded, err := json.Marshal(object.Object)
 	wanted.hash, wanted.Err = shortHash(encoded), errors.Join(wanted.Err, err)
 	return wanted
+}
+
+func isInstruction(annotation string) bool {
+	return strings.HasPrefix(annotation, graftv1alpha1.Prefix) || strings.HasPrefix(annotation, resourcesv1alpha1.GroupVersion.Group+"/")
+}
+
+// quotesData reports whether a text holds one of a Secret's values. Some tools
+// keep a copy of the whole manifest in an annotation.
+func quotesData(text string, secret *unstructured.Unstructured) bool {
+	data, _ := secret.Object["data"].(map[string]any)
+	for key := range data {
+		encoded := content.String(data, key)
+		raw, _ := base64.StdEncoding.DecodeString(encoded) // The server refuses what is not base64.
+		quoted, _ := json.Marshal(string(raw))             // A string always encodes.
+		for _, form := range []string{encoded, string(raw), string(quoted[1 : len(quoted)-1])} {
+			if form != "" && strings.Contains(text, form) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (w *Wanted) readAnnotations(policies policy.Policies) (err error) {

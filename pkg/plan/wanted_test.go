@@ -12,8 +12,8 @@ import (
 	"github.com/graft/graft/pkg/inventory"
 )
 
-// fromYAML reads content with whole numbers as int64, as the decoder and the client do.
-func fromYAML(text string) any {
+// contentOf reads content with whole numbers as int64, as the decoder and the client do.
+func contentOf(text string) any {
 	GinkgoHelper()
 	var holder map[string]any
 	Expect(yaml.Unmarshal([]byte("value: "+text), &holder)).To(Succeed())
@@ -23,7 +23,7 @@ func fromYAML(text string) any {
 // objectOf returns an object of a kind, such as "apiVersion: v1, kind: Service", with more top-level fields.
 func objectOf(kind, fields string) *unstructured.Unstructured {
 	GinkgoHelper()
-	object := &unstructured.Unstructured{Object: fromYAML("{" + kind + ", " + fields + "}").(map[string]any)}
+	object := &unstructured.Unstructured{Object: contentOf("{" + kind + ", " + fields + "}").(map[string]any)}
 	object.SetName("it")
 	return object
 }
@@ -53,7 +53,7 @@ func haveAt(pointer, want string) OmegaMatcher {
 	Expect(err).NotTo(HaveOccurred())
 	return WithTransform(func(object *unstructured.Unstructured) []any {
 		return []any{content.Get(object.Object, paths[0]...)}
-	}, Equal([]any{fromYAML(want)}))
+	}, Equal([]any{contentOf(want)}))
 }
 
 const (
@@ -110,6 +110,13 @@ var _ = Describe("a wanted object", func() {
 		Entry("for a field that is no JSON pointer", `metadata: {annotations: {graft.dev/ignore-fields: spec.size}}`, "JSON pointer"),
 		Entry("for a broken expression", `metadata: {annotations: {graft.dev/healthy-when: "self.a =="}}`, "graft.dev/healthy-when"),
 	)
+
+	It("keeps annotations that quote a Secret out of the inventory, and on the object", func() {
+		wanted := wantedBy(plainOwner(), "apiVersion: v1, kind: Secret", `data: {empty: "", flag: dHJ1ZQ==, lines: YQpi}, metadata: {annotations: `+
+			`{encoded: "a YQpi", raw: "a true", json: '"a\nb"', note: fine, resources.gardener.cloud/ignore: "true"}}`)
+		Expect(wanted.annotations).To(Equal(map[string]string{"note": "fine", resourcesv1alpha1.Ignore: "true"}))
+		Expect(wanted.object.GetAnnotations()).To(HaveLen(5))
+	})
 
 	It("has a hash that follows its content", func() {
 		hash := func(fields string) string { return wantedBy(plainOwner(), aConfigMap, fields).hash }

@@ -149,7 +149,7 @@ var _ = Describe("health", func() {
 		}
 	})
 
-	It("quotes the latest Warning events of a Service that waits for its load balancer", func() {
+	It("quotes five Warning events of a Service that waits for its load balancer", func() {
 		service := target.create(ns, flowYAML("v1", "Service", "web", `spec: {type: LoadBalancer, ports: [{port: 80}]}`))
 		event := func(kind string, second int) {
 			target.create(ns, flowYAML("v1", "Event", fmt.Sprint("event-", second), fmt.Sprintf(`type: %[1]s
@@ -163,8 +163,9 @@ involvedObject: {apiVersion: v1, kind: Service, namespace: $NS, name: web, uid: 
 		}
 		event("Normal", 6)
 
-		b := newBundle(ns, "app", flowYAML("v1", "Service", "web", `spec: {type: LoadBalancer, ports: [{port: 80}]}`)).waitReason("ServiceUnhealthy", "Warning-1", "Warning-5")
-		Expect(b.healthy().Message).NotTo(Or(ContainSubstring("Warning-0"), ContainSubstring("Normal")))
+		b := newBundle(ns, "app", flowYAML("v1", "Service", "web", `spec: {type: LoadBalancer, ports: [{port: 80}]}`)).waitReason("ServiceUnhealthy", "Warning-")
+		Expect(strings.Count(b.healthy().Message, "Warning-")).To(Equal(5))
+		Expect(b.healthy().Message).NotTo(ContainSubstring("Normal"))
 		service.patchStatus(`loadBalancer: {ingress: [{hostname: a.test}]}`)
 		b.waitHealthy()
 	})

@@ -91,7 +91,8 @@ var _ = Describe("input", func() {
 			"repeated-key": {secret(`stringData: {key: ` + value + `, key: other}`), "ApplySucceeded"},
 			"two-copies":   {good + "---\n" + secret(`stringData: {key: other}`), "DecodingFailed"},
 			"last-applied": {annotatedYAML(good, "kubectl.kubernetes.io/last-applied-configuration", `{"data": {"key": "`+encoded+`"}}`), "ApplySucceeded"},
-			"healthy-when": {annotatedYAML(good, "graft.dev/healthy-when", `self.data[self.data.key] == ""`), "HealthCheckError"},
+			"other-copy":   {annotatedYAML(good, "example.test/original", `{"stringData": {"key": "`+value+`"}}`), "ApplySucceeded"},
+			"healthy-when": {annotatedYAML(good, "graft.dev/healthy-when", `self.data[self.data.key] == ""`), "SecretUnhealthy"},
 			"immutable":    {good + "type: example.test/new", "ApplyFailed"},
 		}
 		target.create(ns, strings.ReplaceAll(good, "$NAME", "immutable"))
@@ -131,7 +132,7 @@ var _ = Describe("input", func() {
 				bomb += fmt.Sprintf("  l%[1]d: &l%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
 			}
 			return []string{flowYAML("example.test/v1", "Widget", "bomb", bomb)}
-		}, "alias"),
+		}, "expanded"),
 		Entry("of nesting", func() []string {
 			return []string{flowYAML("example.test/v1", "Widget", "deep", "spec: "+strings.Repeat("[", 201)+strings.Repeat("]", 201))}
 		}, "200"),

@@ -77,6 +77,23 @@ var _ = Describe("server-side apply", func() {
 			Entry("over a dummy", "Cg=="),
 		)
 
+		It("removes a service account that leaves the manifest or that a person set", func() {
+			b := newBundle(ns, "app", mergedYAML(deploymentYAML("web", 1), `spec: {template: {spec: {serviceAccountName: first}}}`)).waitApplied()
+			account := target.object("Deployment", ns, "web").fieldAt("spec.template.spec.serviceAccountName")
+			b.update(deploymentYAML("web", 1)).waitApplied()
+			Expect(account()).To(BeNil())
+			target.kubectl("set", "serviceaccount", "deployment/web", "edited", "-n", ns).ok()
+			Eventually(account).Should(BeNil())
+		})
+
+		It("removes a controller's additions too for --revert-managers=*", func() {
+			startGraft(ns, "--revert-managers=*").newBundle(ns, "app", configMapYAML("a", "1")).waitApplied()
+			live := target.configMap(ns, "a")
+			live.patchAs("operator", `{data: {added: x}, metadata: {labels: {added: x}}}`)
+			Eventually(live.fieldAt("data")).Should(equalYAML(`{key: "1"}`))
+			Expect(live.labels()).To(HaveKey("added"))
+		})
+
 		It("restores the managed-by label, without taking the object for gone", func() {
 			newBundle(ns, "app", configMapYAML("a", "1")).waitApplied()
 			live := target.configMap(ns, "a")
@@ -106,10 +123,15 @@ var _ = Describe("server-side apply", func() {
 				Expect(live.field(container + field)).To(equalYAML(repeated))
 				b.expectAtRest(live)
 
+				live.patchAs("injector", `spec: {template: {metadata: {annotations: {injected: x}}}}`)
+				target.kubectl("set", "serviceaccount", "deployment/web", "edited", "-n", ns).ok()
+				Eventually(live.fieldAt("spec.template.spec.serviceAccountName")).Should(BeNil())
+
 				for _, list := range []string{changed, single, repeated} {
 					b.update(with(list)).waitApplied()
 					Expect(live.field(container + field)).To(equalYAML(list))
 					Expect(live.field("spec.minReadySeconds")).To(BeNil())
+					Expect(live.field("spec.template.metadata.annotations")).To(HaveKey("injected"))
 				}
 				Expect(live.uid()).To(Equal(uid))
 			},
@@ -118,6 +140,28 @@ var _ = Describe("server-side apply", func() {
 				`[{name: a, containerPort: 80, protocol: TCP}, {name: b, containerPort: 80, protocol: TCP}]`,
 				`[{name: a, containerPort: 80, protocol: TCP}, {name: c, containerPort: 80, protocol: TCP}]`, `[{name: a, containerPort: 80, protocol: TCP}]`),
 		)
+
+		It("applies the empty items that a template leaves in a list", func() {
+			b := newBundle(ns, "app", mergedYAML(deploymentYAML("web", 1), `spec: {template: {spec: {imagePullSecrets: [{name: ""}, {}]}}}`),
+				flowYAML("v1", "ServiceAccount", "web", "secrets: [null]")).waitApplied()
+			b.expectAtRest(target.object("Deployment", ns, "web"))
+		})
+
+		It("names the field whose value has the wrong type", func() {
+			newBundle(ns, "app", withContainer(deploymentYAML("web", 1), `image: a, env: [{name: PORT, value: 80}]`)).waitReason("ApplyFailed", `env[name="PORT"].value`)
+		})
+
+		It("leaves no default behind of a volume source or a probe that is replaced", func() {
+			pod := func(volume, probes string) string {
+				return mergedYAML(withContainer(deploymentYAML("web", 1), `image: a, `+probes), `spec: {template: {spec: {volumes: [{name: a, `+volume+`}]}}}`)
+			}
+			b := newBundle(ns, "app", pod(`configMap: {name: a}`, `livenessProbe: {httpGet: {port: 80}}, readinessProbe: {httpGet: {port: 80}}`)).waitApplied()
+			live := target.object("Deployment", ns, "web")
+			b.update(pod(`emptyDir: {}`, `livenessProbe: {tcpSocket: {port: 80}}`)).waitApplied()
+			Expect(live.field("spec.template.spec.volumes")).To(equalYAML(`[{name: a, emptyDir: {}}]`))
+			Expect(live.field(container + "livenessProbe")).To(And(HaveKey("tcpSocket"), Not(HaveKey("httpGet"))))
+			Expect(live.field(container + "readinessProbe")).To(BeNil())
+		})
 
 		It("applies one port for TCP and for UDP", func() {
 			dns := func(ports string) string {
@@ -206,7 +250,10 @@ status: {}`, flowYAML("v1", "ConfigMap", "empty", "data: null\nstatus: {}"),
 			b.waitEvent("UnknownFields", fields...)
 			b.update(misspelt("b")).waitApplied().waitReason("ApplySucceeded", fields...)
 			Expect(live.field(container + "image")).To(Equal("b"))
-			b.expectAtRest(live)
+			writes := len(target.writes(sharedUser, ns))
+			b.patch(`spec: {keepObjects: false}`) // A whole pass over the same content.
+			b.waitApplied().waitReason("ApplySucceeded", fields...)
+			Expect(target.writes(sharedUser, ns)).To(HaveLen(writes))
 
 			b.update(deploymentYAML("web", 1)).waitApplied()
 			Expect(b.applied().Message).NotTo(ContainSubstring("replica"))

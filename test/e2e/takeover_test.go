@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/test/controlplane"
 )
 
@@ -71,6 +72,9 @@ func takeoverAsGardener(b *testBundle, manifests string) {
 		labels := map[string]string{resourcesv1alpha1.ManagedBy: "gardener"}
 		maps.Copy(labels, u.GetLabels())
 		u.SetLabels(labels)
+		if content.Get(u.Object, "spec", "template") != nil {
+			content.Set(u.Object, "gardener", "spec", "template", "metadata", "labels", resourcesv1alpha1.ManagedBy)
+		}
 		u.SetAnnotations(map[string]string{resourcesv1alpha1.Origin: b.origin()})
 		Expect(target.Create(ctx, u, client.FieldOwner("gardener-resource-manager"))).To(Succeed())
 		mr.Status.Resources = append(mr.Status.Resources, resourcesv1alpha1.ObjectReference{
@@ -102,17 +106,20 @@ func takeoverWithoutManagedFields(_ *testBundle, manifests string) {
 }
 
 var _ = Describe("a takeover", func() {
-	DescribeTable("changes nothing, and later removes what leaves the manifests",
+	DescribeTable("changes nothing but our marks, and later removes what leaves the manifests",
 		func(install func(b *testBundle, manifests string)) {
 			ns, class := newNamespace(), uniqueName("takeover")
 			manifests := joinManifests(ns, string(must(os.ReadFile("testdata/takeover/manifests.yaml"))))
 			b := draftBundle(ns, "shop", manifests).withClass(class).create()
 			install(b, manifests)
 			shop := func(kind string) *object { return target.object(kind, ns, "shop") }
-			objects := []*object{shop("ConfigMap"), shop("Secret"), shop("Service"), shop("PersistentVolumeClaim"), shop("Deployment"), shop("HorizontalPodAutoscaler")}
+			objects := []*object{shop("ConfigMap"), shop("Secret"), shop("Service"), shop("PersistentVolumeClaim"),
+				shop("Deployment"), shop("HorizontalPodAutoscaler"), shop("Job")}
 			shop("Deployment").scaleAs("kube-controller-manager", 7)
 			shop("PersistentVolumeClaim").patchAs("kube-controller-manager", `spec: {volumeName: bound}`)
 			before, nodePort := takeoverSnapshot(objects), shop("Service").field("spec.ports.0.nodePort")
+			// The contract puts this label in every template, so pods that Gardener did not make roll once.
+			content.Set(before[shop("Deployment").String()], "gardener", "spec", "template", "metadata", "labels", resourcesv1alpha1.ManagedBy)
 
 			startGraft(ns, "--resource-class="+class)
 			b.waitApplied()

@@ -40,9 +40,7 @@ spec:
   replicas: 2
   selector: {matchLabels: {app: shop}}
   template:
-    metadata:
-      # With this label in place already, the takeover has no reason to roll the pods.
-      labels: {app: shop, resources.gardener.cloud/managed-by: gardener}
+    metadata: {labels: {app: shop}}
     spec:
       nodeSelector: {stale: selector} # dropped
       containers:
@@ -56,3 +54,8 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata: {name: shop, namespace: $NS}
 spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: shop}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: shop, namespace: $NS}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: "migrate:1"}]}}}
