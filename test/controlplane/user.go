@@ -61,6 +61,7 @@ func (c *ControlPlane) writeKubeconfig(url string, credentials *clientcmdapi.Aut
 		return nil, err
 	}
 	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 	file, err := os.CreateTemp(c.Dir, "kubeconfig-")
 	if err != nil {
 		return nil, err
