@@ -101,8 +101,15 @@ func (c *Cluster) Writer(dryRun bool) Writer {
 // Apply is a forced server-side apply over seen. With nil for seen, it only creates.
 func (w Writer) Apply(ctx context.Context, object, seen *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	expect(object.Object, seen)
+	body, err := encodeForApply(object)
+	if err != nil {
+		return nil, err
+	}
+	// An apply refuses unknown fields whatever the validation. Any other
+	// setting only has the server parse the body again, to warn of repeated keys.
+	options := metav1.PatchOptions{FieldManager: plan.FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: w.dryRun}
 	return w.write(ctx, object, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
-		return client.Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: plan.FieldManager, Force: true, DryRun: w.dryRun})
+		return client.Patch(ctx, object.GetName(), types.ApplyYAMLPatchType, body, options)
 	})
 }
 

@@ -125,7 +125,7 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	if c.objects, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+	if c.objects, err = newDynamicClient(config, httpClient); err != nil {
 		return err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {

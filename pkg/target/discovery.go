@@ -25,20 +25,22 @@ type Resource struct {
 	Stored bool
 }
 
-// NotServedError reports that a cluster answered, and does not serve a kind.
+// notServedError reports that a cluster answered, and does not serve a kind.
 // A discovery that failed is never this error.
-type NotServedError struct {
-	Kind schema.GroupVersionKind
+type notServedError struct {
+	kind schema.GroupVersionKind
+	// noVersion says that the discovery of its whole group version gave a 404.
+	noVersion bool
 }
 
-func (e *NotServedError) Error() string {
+func (e *notServedError) Error() string {
 	return fmt.Sprintf("the target cluster does not serve the kind %s in %s; check the apiVersion, or install its CustomResourceDefinition",
-		e.Kind.Kind, e.Kind.GroupVersion())
+		e.kind.Kind, e.kind.GroupVersion())
 }
 
-// IsNotServed reports whether err is a *NotServedError.
+// IsNotServed reports whether a cluster answered, and does not serve a kind.
 func IsNotServed(err error) bool {
-	var notServed *NotServedError
+	var notServed *notServedError
 	return errors.As(err, &notServed)
 }
 
@@ -89,7 +91,7 @@ func (c *Cluster) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Re
 	case known.err != nil:
 		return Resource{}, known.err
 	default:
-		return Resource{}, &NotServedError{kind}
+		return Resource{}, &notServedError{kind, known.resources == nil}
 	}
 }
 
@@ -99,6 +101,11 @@ func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersio
 	if !IsNotServed(err) {
 		return resource, err
 	}
+	// "Not served" lets an entry be forgotten, so it takes more than one 404: a
+	// server that is starting gives that for the kinds it has yet to load.
+	if err := c.checkReady(ctx); err != nil {
+		return Resource{}, err
+	}
 	group := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
 	if kind.Group != "" {
 		group.Versions = nil
@@ -107,11 +114,31 @@ func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersio
 		}
 	}
 	for _, version := range group.Versions {
-		if resource, err := c.Resolve(ctx, kind.GroupKind().WithVersion(version.Version)); !IsNotServed(err) {
-			return resource, err
+		resource, versionErr := c.Resolve(ctx, kind.GroupKind().WithVersion(version.Version))
+		var notServed *notServedError
+		if !errors.As(versionErr, &notServed) {
+			return resource, versionErr
+		}
+		if notServed.noVersion {
+			err = fmt.Errorf("discovery of %s failed: its group lists it, but it was not found", notServed.kind.GroupVersion())
 		}
 	}
 	return Resource{}, err
+}
+
+// checkReady takes a cluster that keeps /readyz to itself for ready.
+func (c *Cluster) checkReady(ctx context.Context) error {
+	err := c.request(ctx, func(ctx context.Context) error {
+		return c.discovery.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
+	switch {
+	case err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+		return nil
+	case isOutage(err):
+		return err
+	default:
+		return errors.New("discovery cannot be trusted while the target cluster's /readyz fails")
+	}
 }
 
 // StoredResources returns one version of every kind that has stored objects,
@@ -149,16 +176,17 @@ func (c *Cluster) StoredResources(ctx context.Context) (resources []Resource, fa
 	return resources, failed, nil
 }
 
+// discover returns nil where the cluster has no such group version.
 func (c *Cluster) discover(ctx context.Context, version schema.GroupVersion) ([]Resource, error) {
 	path := []string{"apis", version.Group, version.Version}
 	if version.Group == "" {
 		path = []string{"api", version.Version}
 	}
 	var list metav1.APIResourceList
-	if err := c.getDiscovery(ctx, &list, path...); err != nil {
+	if err := c.getDiscovery(ctx, &list, path...); err != nil || list.GroupVersion == "" {
 		return nil, err
 	}
-	var resources []Resource
+	resources := []Resource{}
 	for _, served := range list.APIResources {
 		if !strings.Contains(served.Name, "/") {
 			stored := slices.Contains(served.Verbs, "list") && slices.Contains(served.Verbs, "delete")

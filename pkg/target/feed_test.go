@@ -151,6 +151,15 @@ var _ = Describe("a feed", func() {
 		Expect(f.wakes).To(Equal(2))
 	})
 
+	It("wakes a subscriber for another's write to the same object", func() {
+		f, woken := after(listed(9, 5)), 0
+		f.Track(types.NamespacedName{Name: "rival"}, []Tracked{f.object}, func() { woken++ })
+		noted(10)(f)
+		noted(10)(f)
+		updated(10)(f)
+		Expect(woken).To(Equal(1))
+	})
+
 	It("remembers how a Job ended after it has expired", func() {
 		f := follow("batch", "Job")
 		listed(9)(f)

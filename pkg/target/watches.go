@@ -163,6 +163,10 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 		hasPassed := stream.works() && record.version != 0 && stream.version >= record.version
 		if old, found := feed.records[keyOf(id)]; !hasPassed && (!found || record.supersedes(old)) {
 			feed.records[keyOf(id)] = record
+			// The watch's event will be no news, so the caller's rivals must hear of this now.
+			if len(feed.listeners[keyOf(id)]) > 1 && (!found || !record.tellsTheSame(old)) {
+				feed.wake(keyOf(id))
+			}
 		}
 	}
 	return record
