@@ -19,11 +19,9 @@ func measureOneBundle(l *lab, roundTrip time.Duration) sample {
 	t.start("--target-kubeconfig=" + l.kubeconfigAt(graftUser, roundTrip))
 	mr := t.pack("app", workload(t.namespace, size))
 	requests := l.target.audit(func(controlplane.Request) bool { return true })
-	profiled := t.profileCPU()
-	took := t.timeApply(mr)
+	took := t.account(func() float64 { return t.timeApply(mr) })
 	time.Sleep(settling)
 	s := sample{"floor": floor, "ratio": took / floor, "requests": requests() / size}
-	profiled()
 	t.stop()
 	s["kubectl"] = l.kubectl(size, roundTrip) / floor
 	return s
@@ -40,8 +38,7 @@ func measureManyBundles(l *lab) sample {
 	for i := range bundles {
 		mrs = append(mrs, t.pack(fmt.Sprint("app-", i), manifests[i*size:(i+1)*size]))
 	}
-	defer t.profileCPU()()
-	return sample{"floor": floor, "ratio": t.timeApply(mrs...) / floor}
+	return sample{"floor": floor, "ratio": t.account(func() float64 { return t.timeApply(mrs...) }) / floor}
 }
 
 func measureScale(l *lab) sample {

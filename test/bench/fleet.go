@@ -40,7 +40,7 @@ func measureFleet(l *lab) sample {
 			applies = append(applies, func() error { return member.cluster.apply(m) })
 		}
 	}
-	floor := inParallel(applies, func(apply func() error) error { return apply() })
+	floor := l.accountFloor(func() float64 { return inParallel(applies, func(apply func() error) error { return apply() }) })
 	smallTime, smallPeak, _ := rollOut(l.newTrial(), small)
 	largeTime, largePeak, writes := rollOut(l.newTrial(), large)
 	return sample{
@@ -69,9 +69,9 @@ func rollOut(t *trial, size int) (seconds, peak, writes float64) {
 	set.Spec.Template.Spec = t.pack("app", workload("${graft.namespace}", setSize)).Spec
 	isDone := func(set *graftv1alpha1.ManagedResourceSet) bool { return int(set.Status.Done) == size }
 	time.Sleep(settling)
-	profiled := t.profileCPU()
-	seconds = timeUntil(t.source, &graftv1alpha1.ManagedResourceSetList{}, t.namespace, 1, isDone, func() { check(t.source.Create(ctx, set)) })
-	profiled()
+	seconds = t.account(func() float64 {
+		return timeUntil(t.source, &graftv1alpha1.ManagedResourceSetList{}, t.namespace, 1, isDone, func() { check(t.source.Create(ctx, set)) })
+	})
 
 	time.Sleep(settling)
 	audits := []func() float64{t.source.audit(controlplane.Request.IsWrite)}

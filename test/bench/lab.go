@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"log"
 	"os/exec"
 	"slices"
 	"time"
@@ -70,7 +71,22 @@ func (l *lab) newNamespace(clusters ...*cluster) string {
 
 // floor returns the seconds that the target takes for a workload sent straight to it.
 func (l *lab) floor(size int) float64 {
-	return inParallel(workload(l.newNamespace(l.target), size), l.target.apply)
+	manifests := workload(l.newNamespace(l.target), size)
+	return l.accountFloor(func() float64 { return inParallel(manifests, l.target.apply) })
+}
+
+func (l *lab) accountFloor(work func() float64) float64 {
+	before := l.targetsCPU()
+	seconds := work()
+	log.Printf("%s: floor %.2f s, with CPU: target %v", l.name, seconds, l.targetsCPU()-before)
+	return seconds
+}
+
+func (l *lab) targetsCPU() (sum time.Duration) {
+	for _, target := range l.targets {
+		sum += must(target.CPU())
+	}
+	return sum
 }
 
 // kubeconfigAt returns a user's way into the target, through a relay unless the round trip is zero.

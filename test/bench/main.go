@@ -12,8 +12,10 @@ import (
 	"log"
 	"maps"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
@@ -47,11 +49,12 @@ func main() {
 		log.Fatal("--runs must be at least 1")
 	}
 	ctrllog.SetLogger(logr.Discard())
+	ctx, _ = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM) // The next request fails, and the servers' data is removed.
 
 	chosen := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !slices.Contains(*picked, r.name) })
 	samples, failed := map[*experiment][]sample{}, false
 	for _, row := range chosen {
-		if _, done := samples[row.experiment]; done {
+		if _, done := samples[row.experiment]; done || ctx.Err() != nil {
 			continue
 		}
 		var err error

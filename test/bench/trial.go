@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,19 +62,21 @@ func (t *trial) start(flags ...string) {
 // stop ends graft, and returns the most memory that it ever had resident, in MiB.
 func (t *trial) stop() float64 {
 	defer t.graft.Kill()
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", t.graft.PID())))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	must(fmt.Sscan(peak, &kibibytes))
+	peak := must(t.graft.PeakMemory())
 	check(t.saveProfile("heap", "heap?gc=1"))
-	return kibibytes / 1024
+	return float64(peak) / (1 << 20)
 }
 
-// profileCPU takes a profile in the background, if profiles are asked for, and returns a function that waits for it.
-func (t *trial) profileCPU() func() {
+// account says where the processor time of work goes, and takes a profile of it if those are asked for.
+func (t *trial) account(work func() float64) (seconds float64) {
 	saved := make(chan error, 1)
 	go func() { saved <- t.saveProfile("cpu", "profile?seconds=10") }()
-	return func() { check(<-saved) }
+	graft, source, targets := must(t.graft.CPU()), must(t.source.CPU()), t.targetsCPU()
+	seconds = work()
+	log.Printf("%s: %.2f s, with CPU: graft %v, source %v, target %v", t.name, seconds,
+		must(t.graft.CPU())-graft, must(t.source.CPU())-source, t.targetsCPU()-targets)
+	check(<-saved)
+	return seconds
 }
 
 func (t *trial) saveProfile(name, query string) error {
