@@ -28,67 +28,6 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		return startGraft(ns, append([]string{"--kubeconfig=" + home.adminKubeconfig("graft-"+ns)}, flags...)...)
 	}
 
-	// killAfter lets the first matching write to the source take effect, holds all later ones, and kills graft.
-	killAfter := func(relay *controlplane.Relay, g *ownGraft, verb, resource string, trigger func()) {
-		GinkgoHelper()
-		var once sync.Once
-		written := make(chan struct{})
-		relay.SetHook(func(e *controlplane.Exchange) {
-			if e.IsWrite() && e.Verb == verb && e.Resource == resource && e.Subresource == "" {
-				once.Do(func() { e.Forward(); close(written) })
-				<-e.Done()
-				e.Drop()
-			}
-		})
-		trigger()
-		Eventually(written).Should(BeClosed())
-		g.Kill()
-		relay.SetHook(nil)
-	}
-
-	It("orphans nothing when a Set is deleted half-way through its first pass", func() {
-		relay, kubeconfig := home.newRelay("graft")
-		g := start("--kubeconfig=" + kubeconfig)
-		eu, us := home.fleetAddTarget(ns, "eu", target, ""), home.fleetAddTarget(ns, "us", target, "")
-		var set *fleetSet
-		killAfter(relay, g, "create", "managedresources", func() { set = home.fleetAddSet(ns, "web", "1", "") })
-		Expect(set.owned("ManagedResource")()).To(HaveLen(1))
-
-		set.delete()
-		g.restart()
-		set.waitGone()
-		Eventually(set.owned("ManagedResource")).Should(BeEmpty())
-		Eventually(set.owned("Secret")).Should(BeEmpty())
-		Expect([]bool{set.on(eu).exists(), set.on(us).exists()}).To(HaveEach(BeFalse()))
-	})
-
-	It("keeps what is to be kept through crashes", func() {
-		relay, kubeconfig := home.newRelay("graft")
-		g := start("--kubeconfig=" + kubeconfig)
-		eu, us := home.fleetAddTarget(ns, "eu", target, ""), home.fleetAddTarget(ns, "us", target, "")
-		web, db := home.fleetAddSet(ns, "web", "1", ""), home.fleetAddSet(ns, "db", "1", "")
-		web.waitReason("RolledOut")
-		db.waitReason("RolledOut")
-
-		By("dying between keepObjects and the delete, after which the Target is selected again")
-		killAfter(relay, g, "update", "managedresources", func() { web.patch("{spec: {targetSelector: {matchLabels: {tier: none}}}}") })
-		web.patch("{spec: {targetSelector: {matchLabels: null}}}")
-		g.restart()
-		web.waitReason("RolledOut")
-		Expect([]any{web.child(eu).field("spec.keepObjects"), web.child(us).field("spec.keepObjects")}).To(HaveEach(BeNil()))
-
-		By("deselecting, setting keepObjects and deleting the Sets while graft is down")
-		g.Kill()
-		us.patch("{metadata: {labels: {out: x}}}")
-		db.patch("{spec: {template: {spec: {keepObjects: true}}}}")
-		web.delete()
-		db.delete()
-		g.restart()
-		Eventually(web.owned("ManagedResource")).Should(BeEmpty())
-		Eventually(db.owned("ManagedResource")).Should(BeEmpty())
-		Expect([]any{web.on(eu).value(), web.on(us).value(), db.on(eu).value(), db.on(us).value()}).To(Equal([]any{nil, "1", "1", "1"}))
-	})
-
 	It("deselects nothing on an old or failed read of its Targets, nor one that vanished", func() {
 		relay, kubeconfig := home.newRelay("graft")
 		g := start("--kubeconfig=" + kubeconfig)
@@ -203,6 +142,68 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		Consistently(applied.value).Should(Equal("3"))
 		Expect(applied.uid()).To(Equal(uid))
 		Expect(a.Terminate()).To(BeZero())
+	})
+
+	// killAfter lets the first matching write to the source take effect, holds all later ones, and kills graft.
+	killAfter := func(relay *controlplane.Relay, g *ownGraft, verb, resource string, trigger func()) {
+		GinkgoHelper()
+		var once sync.Once
+		written := make(chan struct{})
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.IsWrite() && e.Verb == verb && e.Resource == resource && e.Subresource == "" {
+				once.Do(func() { e.Forward(); close(written) })
+				<-e.Done()
+				e.Drop()
+			}
+		})
+		trigger()
+		Eventually(written).Should(BeClosed())
+		g.Kill()
+		relay.SetHook(nil)
+	}
+
+	// These come late: the garbage collector takes up to 30 s to notice new CRDs.
+	It("orphans nothing when a Set is deleted half-way through its first pass", func() {
+		relay, kubeconfig := home.newRelay("graft")
+		g := start("--kubeconfig=" + kubeconfig)
+		eu, us := home.fleetAddTarget(ns, "eu", target, ""), home.fleetAddTarget(ns, "us", target, "")
+		var set *fleetSet
+		killAfter(relay, g, "create", "managedresources", func() { set = home.fleetAddSet(ns, "web", "1", "") })
+		Expect(set.owned("ManagedResource")()).To(HaveLen(1))
+
+		set.delete()
+		g.restart()
+		set.waitGone()
+		Eventually(set.owned("ManagedResource")).Should(BeEmpty())
+		Eventually(set.owned("Secret")).Should(BeEmpty())
+		Expect([]bool{set.on(eu).exists(), set.on(us).exists()}).To(HaveEach(BeFalse()))
+	})
+
+	It("keeps what is to be kept through crashes", func() {
+		relay, kubeconfig := home.newRelay("graft")
+		g := start("--kubeconfig=" + kubeconfig)
+		eu, us := home.fleetAddTarget(ns, "eu", target, ""), home.fleetAddTarget(ns, "us", target, "")
+		web, db := home.fleetAddSet(ns, "web", "1", ""), home.fleetAddSet(ns, "db", "1", "")
+		web.waitReason("RolledOut")
+		db.waitReason("RolledOut")
+
+		By("dying between keepObjects and the delete, after which the Target is selected again")
+		killAfter(relay, g, "update", "managedresources", func() { web.patch("{spec: {targetSelector: {matchLabels: {tier: none}}}}") })
+		web.patch("{spec: {targetSelector: {matchLabels: null}}}")
+		g.restart()
+		web.waitReason("RolledOut")
+		Expect([]any{web.child(eu).field("spec.keepObjects"), web.child(us).field("spec.keepObjects")}).To(HaveEach(BeNil()))
+
+		By("deselecting, setting keepObjects and deleting the Sets while graft is down")
+		g.Kill()
+		us.patch("{metadata: {labels: {out: x}}}")
+		db.patch("{spec: {template: {spec: {keepObjects: true}}}}")
+		web.delete()
+		db.delete()
+		g.restart()
+		Eventually(web.owned("ManagedResource")).Should(BeEmpty())
+		Eventually(db.owned("ManagedResource")).Should(BeEmpty())
+		Expect([]any{web.on(eu).value(), web.on(us).value(), db.on(eu).value(), db.on(us).value()}).To(Equal([]any{nil, "1", "1", "1"}))
 	})
 
 	It("catches up with a cluster that was killed and comes back", func() {

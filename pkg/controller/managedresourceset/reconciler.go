@@ -77,8 +77,11 @@ func (r *reconciler) converge(ctx context.Context, set *graftv1alpha1.ManagedRes
 	if err != nil {
 		return 0, err
 	}
-	err = errors.Join(retryable(revisionErr), leaveErr, writeErr, r.pruneCopies(ctx, set, children))
-	return soonest(r.now(), step.decision.Next, postponed), err
+	if step.obstacle == nil {
+		// Otherwise the copies of a half-made revision would be deleted and made again without end.
+		err = r.pruneCopies(ctx, set, children)
+	}
+	return soonest(r.now(), step.decision.Next, postponed), errors.Join(retryable(revisionErr), leaveErr, writeErr, err)
 }
 
 func soonest(now time.Time, times ...time.Time) time.Duration {
