@@ -76,6 +76,10 @@ func (p *pass) deleteClaims(ctx context.Context, l *leaver) error {
 	if !hasClaims {
 		return nil
 	}
+	// The claims go first, or a crash would leak them. So the StatefulSet's own delete has to be sure to pass.
+	if err := p.Cluster.Writer(true).Delete(ctx, l.Live, plan.Propagation(l.Entry.ID)); err != nil {
+		return err
+	}
 	resource, err := p.Cluster.Resolve(ctx, claimKind)
 	if err != nil {
 		return err

@@ -26,14 +26,14 @@ const (
 	withCopies
 )
 
-// TooLargeError reports an inventory that etcd could not store.
-type TooLargeError struct {
-	Entries, Bytes, Budget int
+// tooLargeError reports an inventory that etcd could not store.
+type tooLargeError struct {
+	entries, bytes, budget int
 }
 
-func (e *TooLargeError) Error() string {
+func (e *tooLargeError) Error() string {
 	return fmt.Sprintf("the inventory of %d objects, old and new together, needs %d bytes, and %d fit in a ManagedResource; "+
-		"split the bundle, or make the change in smaller steps", e.Entries, e.Bytes, e.Budget)
+		"split the bundle, or make the change in smaller steps", e.entries, e.bytes, e.budget)
 }
 
 // Budget returns how many bytes of a ManagedResource its inventory may take.
@@ -41,7 +41,7 @@ func Budget(mr *resourcesv1alpha1.ManagedResource) int {
 	return etcdLimit - reserve - jsonSize(mr.ObjectMeta) - jsonSize(mr.Spec)
 }
 
-// Fits returns a *TooLargeError unless the inventory can be stored within the
+// Fits returns an error unless the inventory can be stored within the
 // budget whatever becomes of its entries.
 func (inv Inventory) Fits(budget int) error {
 	size := 0
@@ -50,7 +50,7 @@ func (inv Inventory) Fits(budget int) error {
 		size += storedSize(entry.reference(bare)) + markSize
 	}
 	if size > budget {
-		return &TooLargeError{Entries: len(inv), Bytes: size, Budget: budget}
+		return &tooLargeError{entries: len(inv), bytes: size, budget: budget}
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ var _ = ginkgo.Describe("the budget of an inventory", func() {
 
 	ginkgo.It("refuses entries that do not fit even bare, and says what to do", func() {
 		err := configMaps(5000, 253, 0).Fits(budget)
-		Expect(err).To(BeAssignableToTypeOf(&TooLargeError{}))
+		Expect(err).To(BeAssignableToTypeOf(&tooLargeError{}))
 		Expect(err).To(MatchError(ContainSubstring("split the bundle")))
 	})
 
@@ -57,17 +57,17 @@ var _ = ginkgo.Describe("the budget of an inventory", func() {
 	ginkgo.It("holds whatever becomes of the entries, once it has accepted them", func() {
 		for seed := range 100 {
 			inventory := anyInventory.Example(seed)
-			var tooLarge *TooLargeError
+			var tooLarge *tooLargeError
 			Expect(errors.As(inventory.Fits(0), &tooLarge)).To(BeTrue())
-			Expect(inventory.Fits(tooLarge.Bytes)).To(Succeed())
+			Expect(inventory.Fits(tooLarge.bytes)).To(Succeed())
 
 			for _, state := range []State{Pending, Leaving, Releasing} {
 				for id, entry := range inventory {
 					entry.State = state
 					inventory[id] = entry
 				}
-				stored := inventory.References(tooLarge.Bytes)
-				Expect(jsonSize(stored)).To(BeNumerically("<=", tooLarge.Bytes+len("[")), "seed %d", seed)
+				stored := inventory.References(tooLarge.bytes)
+				Expect(jsonSize(stored)).To(BeNumerically("<=", tooLarge.bytes+len("[")), "seed %d", seed)
 				Expect(Read(stored)).To(SatisfyAll(HaveLen(len(inventory)), HaveEach(HaveField("State", state))), "seed %d", seed)
 			}
 		}

@@ -21,25 +21,18 @@ type Desired struct {
 	Objects []*Wanted
 
 	byID     map[inventory.ID]*Wanted
+	byName   map[string][]*Wanted
 	released sets.Set[inventory.ID]
 	scopes   Scopes
 }
 
-// DuplicateError reports differing manifests that turn out to be one object.
-type DuplicateError struct {
-	Object        inventory.ID
-	First, Second bundle.Source
-}
-
-func (e *DuplicateError) Error() string {
-	return fmt.Sprintf("%s is defined twice, differently (%s; %s); keep one of them", e.Object, e.First, e.Second)
-}
-
 // Desire gives each manifest its identity in the target, its stamp and its
 // labels. It takes over the manifests' objects. A fault in one manifest is in
-// its Wanted; the error is a *DuplicateError.
+// its Wanted; the error is for differing manifests that turn out to be one object.
 func (o *Owner) Desire(manifests []bundle.Manifest, served Scopes, recorded inventory.Inventory) (*Desired, error) {
-	desired := &Desired{byID: map[inventory.ID]*Wanted{}, released: sets.New[inventory.ID](), scopes: served.with(manifests)}
+	desired := &Desired{
+		byID: map[inventory.ID]*Wanted{}, byName: map[string][]*Wanted{}, released: sets.New[inventory.ID](), scopes: served.with(manifests),
+	}
 	for _, manifest := range manifests {
 		id := desired.identify(inventory.IDOf(manifest.Object), recorded)
 		if manifest.Object.GetAnnotations()[resourcesv1alpha1.Mode] == resourcesv1alpha1.ModeIgnore {
@@ -49,11 +42,11 @@ func (o *Owner) Desire(manifests []bundle.Manifest, served Scopes, recorded inve
 		wanted := o.want(id, manifest)
 		if first, found := desired.byID[id]; found {
 			if first.hash != wanted.hash {
-				return nil, &DuplicateError{Object: id, First: first.Source, Second: wanted.Source}
+				return nil, fmt.Errorf("%s is defined twice, differently (%s; %s); keep one of them", id, first.Source, wanted.Source)
 			}
 			continue
 		}
-		desired.byID[id] = wanted
+		desired.byID[id], desired.byName[id.Name] = wanted, append(desired.byName[id.Name], wanted)
 		desired.Objects = append(desired.Objects, wanted)
 	}
 	return desired, nil

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -52,8 +51,6 @@ var _ = Describe("the identity of a manifest", func() {
 		Expect(desiredBy(webOwner(), fromYAML(fmt.Sprintf(role, "x")), fromYAML(fmt.Sprintf(role, "z"))).Objects).To(HaveLen(1))
 
 		_, err := webOwner().Desire(asManifests(fromYAML(fmt.Sprintf(role, "x")), fromYAML(fmt.Sprintf(role, "z"), "note", "b")), knownScopes, nil)
-		var duplicate *DuplicateError
-		Expect(errors.As(err, &duplicate)).To(BeTrue())
-		Expect([]int{duplicate.First.Line, duplicate.Second.Line}).To(Equal([]int{1, 2}))
+		Expect(err).To(MatchError(MatchRegexp(`ClusterRole a is defined twice, differently \(.*1; .*2\)`)))
 	})
 })

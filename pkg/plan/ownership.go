@@ -167,9 +167,9 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 // for, and whether the ManagedResource declares one of them to be.
 func (o *Owner) Aliases(desired *Desired, id inventory.ID) (aliases []*Wanted, declared bool) {
 	equivalents := o.equivalents(id.GroupKind())
-	for kind := range desired.scopes {
-		other := desired.Get(desired.scopes.normalise(inventory.ID{Group: kind.Group, Kind: kind.Kind, Namespace: id.Namespace, Name: id.Name}))
-		if other != nil && (kind.Kind == id.Kind || equivalents.Has(kind)) {
+	for _, other := range desired.byName[id.Name] {
+		kind, samePlace := other.GroupKind(), other.Namespace == id.Namespace || other.Namespace == "" || id.Namespace == ""
+		if samePlace && (kind.Kind == id.Kind || equivalents.Has(kind)) {
 			aliases, declared = append(aliases, other), declared || equivalents.Has(kind)
 		}
 	}

@@ -196,6 +196,14 @@ var _ = Describe("a dropped object", func() {
 		Expect(webOwner().DecideDropped(Dropped{Entry: leaving, Live: live}).Verb).To(Equal(Delete))
 	})
 
+	It("may be another name for a wanted one whose kind could not be looked up", func() {
+		owner := webOwner()
+		desired := desiredBy(owner, fromYAML(`{apiVersion: new.example.com/v1, kind: Widget, metadata: {namespace: shop, name: a}}`),
+			fromYAML(`{apiVersion: new.example.com/v1, kind: Widget, metadata: {namespace: bank, name: a}}`))
+		aliases, _ := owner.Aliases(desired, inventory.ID{Group: "old.example.com", Kind: "Widget", Namespace: "shop", Name: "a"})
+		Expect(aliases).To(Equal(desired.Objects[:1]))
+	})
+
 	DescribeTable("may be another name for a wanted one",
 		func(kind schema.GroupKind, name string, count int, isDeclared bool) {
 			owner := webOwner()

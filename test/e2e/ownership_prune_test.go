@@ -131,6 +131,20 @@ var _ = Describe("ownership in a prune", func() {
 		Expect(b.waitApplied().inventory()).To(ConsistOf("ConfigMap/changes"))
 	})
 
+	It("spares the claims of a StatefulSet that turns out to be another's", func() {
+		g, relay := graftBehindRelay(ns)
+		b := draftBundle(ns, "app", strings.Replace(deploymentYAML("db", 0), "Deployment", "StatefulSet", 1)+
+			"  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]\n")
+		b.withClass(g.class).withSpec(func(spec *resourcesv1alpha1.ManagedResourceSpec) { spec.DeletePersistentVolumeClaims = new(true) }).create().waitApplied()
+		statefulSet, claim := target.object("StatefulSet", ns, "db"), target.create(ns, bareClaimYAML("data-db-0", "ReadWriteOnce"))
+		claim.patch(`{metadata: {labels: {app: db}}}`)
+		intact := expectIntact(statefulSet, claim)
+
+		raceFirstDelete(relay, b.delete, func() { statefulSet.annotate(resourcesv1alpha1.Origin, strangerStamp) })
+		b.waitGone()
+		intact()
+	})
+
 	It("makes way for a renamed Service that keeps its node port", func() {
 		service := "apiVersion: v1\nkind: Service\nmetadata: {name: %s, namespace: $NS}\nspec: {type: NodePort, ports: [{port: 80, nodePort: %d}]}\n"
 		b := newBundle(ns, "app", strings.Replace(fmt.Sprintf(service, "old", 0), ", nodePort: 0", "", 1)).waitApplied()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"runtime/debug"
 	"sync/atomic"
 	"testing"
 
@@ -58,6 +59,9 @@ type cluster struct {
 
 func startClusters(t *testing.T) *clusters {
 	t.Helper()
+	// A soak is bound by the CPU, so the servers and the test trade memory for it.
+	t.Setenv("GOGC", "400")
+	debug.SetGCPercent(400)
 	all := &clusters{source: map[site]*cluster{east: {}, west: {}}}
 	all.target = all.source[west]
 	var starting errgroup.Group

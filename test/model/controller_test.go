@@ -94,8 +94,8 @@ func (c *controller) launch() error {
 	c.world.note("START %s", c.site)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// Dozens run at once, and none lives long, so each gets one thread and collects little.
-	graft, err := controlplane.StartGraft(controlplane.GraftOptions{Binary: c.binary, Flags: c.flags, Env: []string{"GOMAXPROCS=1", "GOGC=400"}})
+	// Dozens run at once, and none lives long, so one thread each is enough.
+	graft, err := controlplane.StartGraft(controlplane.GraftOptions{Binary: c.binary, Flags: c.flags, Env: []string{"GOMAXPROCS=1"}})
 	if err == nil {
 		c.runs, c.serving = append(c.runs, graft), false
 		c.journal = append(c.journal, moment{Request: controlplane.Request{Verb: verbStart, Received: time.Now()}})

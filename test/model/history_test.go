@@ -51,6 +51,8 @@ type history struct {
 	// oneWorker puts the passes of a controller in a row.
 	oneWorker bool
 	steps     []step
+	// closing strikes while all ManagedResources are deleted at the end.
+	closing fault
 }
 
 type step struct {
@@ -180,13 +182,14 @@ var anyHistory = rapid.Custom(func(t *rapid.T) history {
 	for range oneOf(t, 8, 10, 12, 14) {
 		h.steps = append(h.steps, anyStep(t, anyAct(t)))
 	}
+	h.closing = *anyFault(t, raceDelete, raceDelete, killBefore, killAfter, loseReply, refuseWrite, failDiscovery)
 	return h
 })
 
 func anyStep(t *rapid.T, act act) step {
 	s := step{act: act, pause: oneOf(t, noPause, noPause, untilIdle, untilIdle, untilIdle, pastGrace), revive: oneIn(t, 2)}
 	if oneIn(t, 2) {
-		s.fault = anyFault(t)
+		s.fault = anyFault(t, killBefore, killAfter, killAfter, loseReply, loseReply, refuseWrite, refuseWrite, refuseRead, failDiscovery, lagWatch, raceWrite, raceDelete)
 	}
 	return s
 }
@@ -210,9 +213,9 @@ func anyAct(t *rapid.T) act {
 	)
 }
 
-func anyFault(t *rapid.T) *fault {
+func anyFault(t *rapid.T, kinds ...faultKind) *fault {
 	f := &fault{
-		kind: oneOf(t, killBefore, killAfter, killAfter, loseReply, loseReply, refuseWrite, refuseWrite, refuseRead, failDiscovery, lagWatch, raceWrite, raceDelete),
+		kind: oneOf(t, kinds...),
 		site: oneOf(t, east, east, east, west), atSource: oneIn(t, 2), skip: oneOf(t, 0, 0, 1, 2, 3), times: 1,
 	}
 	switch f.kind {

@@ -159,13 +159,14 @@ func (w *world) checkQuiet(since time.Time) error {
 }
 
 func (w *world) deleteAll(ctx context.Context) error {
-	w.note("ALL ARE DELETED")
+	w.note("ALL ARE DELETED, with %+v", w.history.closing)
+	w.controllers[w.history.closing.site].arm(w.history.closing)
 	for _, by := range owners {
 		if err := (deleteResource{by: by}).do(ctx, w); err != nil {
 			return err
 		}
 	}
-	if err := await(ctx, w.checkSettled); err != nil {
+	if err := await(ctx, func() error { return errors.Join(w.revive(ctx), w.checkSettled()) }); err != nil {
 		return err
 	}
 	return w.catchUp(ctx)
