@@ -52,7 +52,12 @@ type verdict struct {
 	Message string `json:"message,omitempty"`
 }
 
-func (v verdict) String() string { return because(string(v.State), v.Message) }
+func (v verdict) String() string {
+	if strings.Contains(v.Message, "\n") {
+		return string(v.State) + ":\n" + v.Message
+	}
+	return because(string(v.State), v.Message)
+}
 
 func isApplied(mr *resourcesv1alpha1.ManagedResource) bool {
 	return mr.DeletionTimestamp == nil && !resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore]) &&

@@ -184,6 +184,7 @@ func (c *targetAddCommand) clusterEntry(config *rest.Config) (*clientcmdapi.Clus
 }
 
 func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Target) error {
+	started := time.Now()
 	err := c.poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
 		err := c.source.Get(ctx, client.ObjectKeyFromObject(t), t)
 		ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready)
@@ -194,7 +195,9 @@ func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Targ
 		case ready.Reason == graftv1alpha1.ReasonDuplicateClass || ready.Reason == graftv1alpha1.ReasonBuiltInClass:
 			return false, errStuck
 		}
-		c.log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller to connect: %s", describeReady(t)))
+		if time.Since(started) > quietStart {
+			c.log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller to connect: %s", describeReady(t)))
+		}
 		return false, err
 	})
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, errStuck) {

@@ -21,6 +21,8 @@ import (
 const (
 	// failureGrace lets the controller retry, and replace a failure of the previous content.
 	failureGrace = 3 * time.Second
+	// quietStart is how long a controller has to react before a wait remarks on its silence.
+	quietStart = 2 * time.Second
 	// causesTimeout bounds the look at the target after a wait has failed.
 	causesTimeout = 20 * time.Second
 	// shownTargets is how many troubled clusters the progress names.
@@ -93,11 +95,11 @@ func isPassing(err error) bool {
 // waiter follows a subject from the generation that it was submitted at.
 type waiter struct {
 	*session
-	goal              goal
-	submitted, latest subject
-	before            *resourcesv1alpha1.ManagedResourceStatus
-	last              outlook
-	stuckSince        time.Time
+	goal                goal
+	submitted, latest   subject
+	before              *resourcesv1alpha1.ManagedResourceStatus
+	last                outlook
+	started, stuckSince time.Time
 	// cluster is only for counting healthy objects, so a wait does without it.
 	cluster      *connection
 	triedCluster bool
@@ -107,7 +109,7 @@ var errStuck = errors.New("stuck")
 
 // await shows progress until the goal is reached. Otherwise it shows what is wrong.
 func (s *session) await(ctx context.Context, submitted subject, changed bool, goal goal, timeout time.Duration) (state, error) {
-	w := &waiter{session: s, goal: goal, submitted: submitted, latest: submitted, last: outlook{verdict: verdict{State: statePending}}}
+	w := &waiter{session: s, goal: goal, started: time.Now(), submitted: submitted, latest: submitted, last: outlook{verdict: verdict{State: statePending}}}
 	if changed && submitted.mr != nil {
 		w.before = &submitted.mr.Status
 	}
@@ -146,7 +148,9 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 	} else {
 		w.last = setOutlook(report, rolloutOf(w.latest.set), w.goal)
 	}
-	w.log.Progress(w.last.progress...)
+	if w.last.State != statePending || time.Since(w.started) > quietStart {
+		w.log.Progress(w.last.progress...)
+	}
 	switch {
 	case !w.last.stuck:
 		w.stuckSince = time.Time{}
