@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/rollout"
 )
 
 // generationAnnotation is the generation that last took a packed Secret into use.
@@ -95,7 +97,29 @@ func (c *applyCommand) run(ctx context.Context, args []string) error {
 	if err := c.removeSuperseded(ctx, submitted.subject); err != nil {
 		c.warn("the previous Secrets were not removed: %v", err)
 	}
+	if submitted.set != nil {
+		c.warnOfMissingValues(ctx, submitted)
+	}
 	return c.finish(ctx, submitted.subject, result)
+}
+
+// warnOfMissingValues says at once, and with the file, what a rollout would find
+// only at that Target's turn. One Target's gap is no reason to keep the change from the others.
+func (c *applyCommand) warnOfMissingValues(ctx context.Context, submitted *draft) {
+	targets, _ := c.listTargets(ctx, c.namespace) // The Set's status reports what fails here.
+	selected, _ := submitted.set.Select(targets)
+	checked := sets.New[string]()
+	for _, t := range selected {
+		keys := strings.Join(slices.Sorted(maps.Keys(t.Spec.Values)), " ")
+		child, err := rollout.Child(submitted.set, t, graftv1alpha1.RevisionRecord{Template: submitted.set.Spec.Template})
+		if err != nil || checked.Has(keys) {
+			continue
+		}
+		checked.Insert(keys)
+		if _, err := submitted.decode(child); err != nil {
+			c.warn("Target %s will fail: %v. %s sets one", t.Name, err, c.hint("target add "+t.Name+" --value KEY=VALUE"))
+		}
+	}
 }
 
 func isRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -113,7 +137,7 @@ func (c *applyCommand) finish(ctx context.Context, submitted subject, result app
 	if c.format != "" {
 		return cmp.Or(c.print(result), err)
 	}
-	if err == nil {
+	if err == nil && result.State != graftv1alpha1.ReasonNoTargets {
 		c.out.Printf(terminal.Green, "%s is %s", submitted.name(), c.goal)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/terminal"
@@ -198,6 +199,9 @@ func (c *auditCommand) ledgerOf(ctx context.Context, l landscape, at site) (*led
 	books := newLedger(cmp.Or(c.overrides.Context.Namespace, l.namespace), c.class)
 	for _, mr := range l.resources {
 		through := l.targetOf(mr)
+		if through == nil && !c.namesTarget() {
+			books.unplaced.Insert(client.ObjectKeyFromObject(mr))
+		}
 		books.add(mr, slices.ContainsFunc(at, func(t *graftv1alpha1.Target) bool {
 			return t == through || t != nil && through != nil && t.UID == through.UID
 		}))

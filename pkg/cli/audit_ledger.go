@@ -58,10 +58,15 @@ type ledger struct {
 	resources        map[types.NamespacedName]*resourcesv1alpha1.ManagedResource
 	listings         map[inventory.ID][]listing
 	clusterIDs       sets.Set[string]
+	// unplaced are the ManagedResources whose cluster is only assumed, and may be this one.
+	unplaced sets.Set[types.NamespacedName]
 }
 
 func newLedger(namespace, class string) *ledger {
-	return &ledger{namespace, class, map[types.NamespacedName]*resourcesv1alpha1.ManagedResource{}, map[inventory.ID][]listing{}, sets.New[string]()}
+	return &ledger{
+		namespace: namespace, class: class, resources: map[types.NamespacedName]*resourcesv1alpha1.ManagedResource{},
+		listings: map[inventory.ID][]listing{}, clusterIDs: sets.New[string](), unplaced: sets.New[types.NamespacedName](),
+	}
 }
 
 func (l *ledger) add(mr *resourcesv1alpha1.ManagedResource, isInCluster bool) {
@@ -150,6 +155,8 @@ func (l *ledger) judgeUnlisted(object sighting, stamp origin.Origin) []finding {
 	name := types.NamespacedName{Namespace: stamp.Namespace, Name: stamp.Name}
 	found := finding{Type: orphaned, objectName: objectName(object.ID), ManagedResource: name.String(), version: object.Version}
 	switch mr := l.resources[name]; {
+	case l.unplaced.Has(name) && inventory.Read(mr.Status.Resources)[object.ID].ID == object.ID:
+		return nil
 	case mr == nil && cmp.Or(l.namespace, stamp.Namespace) == stamp.Namespace:
 		found.Message = fmt.Sprintf("its stamp is %s, and there is no such ManagedResource", stamp)
 	case mr != nil && l.covers(mr):

@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
@@ -59,5 +60,13 @@ var _ = It("does not miss the objects of a kind that could not be listed", func(
 	books := newLedger("", "")
 	books.add(lister("web", "h", ""), true)
 	findings, _ := books.compare(&census{blind: sets.New(auditedID.GroupKind())})
+	Expect(findings).To(BeEmpty())
+})
+
+var _ = It("calls no object an orphan that is listed for a cluster which is only assumed", func() {
+	books, mr := newLedger("", ""), lister("web", "h", "")
+	books.add(mr, false)
+	books.unplaced.Insert(client.ObjectKeyFromObject(mr))
+	findings, _ := books.compare(&census{objects: map[inventory.ID]sighting{auditedID: {Ref: inventory.Ref{ID: auditedID}, stamp: "a:shop/web"}}})
 	Expect(findings).To(BeEmpty())
 })

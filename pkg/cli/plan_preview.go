@@ -43,7 +43,7 @@ func (c *planCommand) preview(ctx context.Context, j job) resourcePlan {
 }
 
 func (c *planCommand) dryRun(ctx context.Context, j job, cluster *connection) ([]change, error) {
-	if cluster.assumed {
+	if cluster.assumed && len(j.mr.Status.Resources) == 0 {
 		c.note("class %s has no Target: assuming that it is applied to the source cluster; --target-kubeconfig names another", inventoryClass(j.mr))
 	}
 	applier, err := c.newApplier(ctx, j.mr, cluster)

@@ -18,8 +18,8 @@ import (
 	"github.com/graft/graft/pkg/target"
 )
 
-// builtInTarget is the cluster of the classes that have no Target.
-const builtInTarget = "the cluster of the classes without a Target, if that is not the source"
+// builtInTarget describes, in help, the cluster of the classes that have no Target.
+const builtInTarget = "the target, if the controller runs with --target-kubeconfig"
 
 // connection is a target cluster that has answered. Its user closes it.
 type connection struct {

@@ -68,8 +68,9 @@ func newRolloutStatusCommand(streams Streams) *cobra.Command {
 	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait; 0 is without end")
 	return s.bindToSet(cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (failure error) {
 		if *watch {
-			if _, failure = s.await(ctx, subject{set: set}, false, untilHealthy, *timeout); s.format == "" {
-				if failure == nil {
+			var reached state
+			if reached, failure = s.await(ctx, subject{set: set}, false, untilHealthy, *timeout); s.format == "" {
+				if reached == graftv1alpha1.ReasonRolledOut {
 					s.out.Printf(terminal.Green, "%s is rolled out", nameOf(setKind, set))
 				}
 				return failure

@@ -29,6 +29,9 @@ type Streams struct {
 func Main(ctx context.Context, args []string, streams Streams) int {
 	root := newRootCommand(args[0], streams)
 	root.SetArgs(args[1:])
+	if strings.HasPrefix(filepath.Base(args[0]), "kubectl_complete-") { // The name under which kubectl asks a plugin.
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

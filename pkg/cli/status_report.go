@@ -199,6 +199,9 @@ func (t targetStatus) line() terminal.Line {
 	if t.Revision > 0 {
 		title += fmt.Sprintf(", revision %d", t.Revision)
 	}
+	if len(t.Objects) > 0 && (t.State == stateUnhealthy || t.State == stateRollingOut) && t.Objects[0].State != stateUnknown {
+		t.Message = "" // The objects below say it in full.
+	}
 	return terminal.Linef(t.State.style(), "%s: %s", title, t.verdict)
 }
 

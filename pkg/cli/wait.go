@@ -56,6 +56,8 @@ type outlook struct {
 	// stuck says that it takes an operator to go on.
 	stuck    bool
 	progress []terminal.Line
+	// refusing counts the Targets of a Set on which an object is refused or held.
+	refusing int
 	// remarks are for when the goal is reached.
 	remarks []string
 }
@@ -119,6 +121,8 @@ func (s *session) await(ctx context.Context, submitted subject, changed bool, go
 		w.cluster.Close()
 	}
 	switch {
+	case errors.Is(err, errStuck) && w.last.refusing > 0:
+		err = fmt.Errorf("%s is not %s: it failed on %s", submitted.name(), goal, count(w.last.refusing, "Target"))
 	case errors.Is(err, errStuck):
 		err = fmt.Errorf("%s is not %s: its state is %s", submitted.name(), goal, w.last.State)
 	case errors.Is(err, context.DeadlineExceeded):
@@ -254,7 +258,7 @@ func setOutlook(report *statusReport, spec graftv1alpha1.Rollout, goal goal) out
 		line := stageLine(stage)
 		o.progress = append(o.progress, terminal.Linef(line.Style, "  %s", line.Text))
 	}
-	var applied, failed, troubled int32
+	var applied, troubled int32
 	for _, t := range report.Targets {
 		if t.child == nil || t.Stage == "" || t.Revision != report.Revision {
 			continue
@@ -263,7 +267,7 @@ func setOutlook(report *statusReport, spec graftv1alpha1.Rollout, goal goal) out
 			applied++
 			o.remarks = append(o.remarks, remarksOn(t.child)...)
 		} else if t.needsAction() {
-			failed++
+			o.refusing++
 		}
 		if t.State != stateReady && troubled < shownTargets {
 			troubled++
@@ -278,7 +282,7 @@ func setOutlook(report *statusReport, spec graftv1alpha1.Rollout, goal goal) out
 	case goal == untilApplied && counts.Updated == counts.Targets && applied == counts.Targets:
 		o.reached = true
 	case o.State == graftv1alpha1.ReasonProgressing || o.State == graftv1alpha1.ReasonSoaking || o.State == graftv1alpha1.ReasonWriteFailed:
-		o.stuck = failed > spec.MaxFailures
+		o.stuck = o.refusing > int(spec.MaxFailures)
 	default:
 		o.stuck = true
 	}

@@ -26,24 +26,21 @@ var applyExample = []step{
 	{
 		heading: "The objects are in the target, each stamped with its origin.",
 		commands: []string{
-			`kubectl get managedresources`,
+			`graft status hello --target-kubeconfig $TARGET`,
 			listConfigMaps,
-			`kubectl --kubeconfig $TARGET -n hello get configmap greeting -o yaml`,
+			`graft trace cm/greeting -n hello --target-kubeconfig $TARGET`,
 		},
 	},
 }
 
 var changeAndDelete = []step{
 	{
-		heading: "Change the bundle: reword the greeting and drop the banner.",
-		commands: []string{`kubectl patch secret hello -p '
-    data: {banner.yaml: null}
-    stringData:
-      greeting.yaml: |
-        apiVersion: v1
-        kind: ConfigMap
-        metadata: {name: greeting, namespace: hello}
-        data: {text: Hello again}'`},
+		heading:  "Plan a change that rewords the greeting and drops the banner. Exit code 1 says that there are changes.",
+		commands: []string{`graft plan hello -f example/manifests/hello.yaml --target-kubeconfig $TARGET; test $? = 1`},
+	},
+	{
+		heading:  "Apply it.",
+		commands: []string{`graft apply hello -f example/manifests/hello.yaml --wait`},
 		wait: `kubectl --kubeconfig $TARGET -n hello wait configmap/greeting --for='jsonpath={.data.text}=Hello again' --timeout=2m &&
 			kubectl --kubeconfig $TARGET -n hello wait configmap/banner --for=delete --timeout=2m`,
 	},
@@ -67,6 +64,9 @@ func demo(ctx context.Context, s *stage) error {
 }
 
 func playground(ctx context.Context, s *stage) error {
+	if err := s.startFleet(ctx); err != nil {
+		return err
+	}
 	if err := s.play(ctx, applyExample); err != nil {
 		return err
 	}
@@ -77,7 +77,9 @@ export KUBECONFIG=%s
 export TARGET=%s
 export PATH=%s:$PATH
 
-# graft's log is %s. No pod runs in either cluster.
+# KUBECONFIG has the contexts source, eu-1 (the same cluster as $TARGET) and us-1.
+# No container runs: pods are marked as running, unless their image has "broken" in its name.
+# graft's log is %s.
 # Press Ctrl-C to stop everything and remove its data.
 `, s.path(sourceKubeconfig), s.path(targetKubeconfig), s.path(binDir), s.path(logFile))
 	select {

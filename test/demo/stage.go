@@ -22,11 +22,16 @@ const (
 	logFile          = "graft.log"
 )
 
+// controllers also make pods, which the playground pretends to run.
+var controllers = append([]string{"deployment-controller", "replicaset-controller", "job-controller"}, controlplane.DefaultControllers...)
+
 // stage is two clusters, graft between them, and a folder with what a user needs to reach them.
 type stage struct {
 	dir            string
 	source, target *controlplane.ControlPlane
-	graft          *controlplane.Graft
+	// further is the playground's second target.
+	further *controlplane.ControlPlane
+	graft   *controlplane.Graft
 }
 
 func (s *stage) start() (err error) {
@@ -49,7 +54,7 @@ func (s *stage) start() (err error) {
 }
 
 func (s *stage) startCluster(plane **controlplane.ControlPlane, kubeconfig string) (err error) {
-	if *plane, err = controlplane.Start(controlplane.Options{Controllers: controlplane.DefaultControllers}); err != nil {
+	if *plane, err = controlplane.Start(controlplane.Options{Controllers: controllers}); err != nil {
 		return err
 	}
 	return os.WriteFile(s.path(kubeconfig), (*plane).KubeconfigData, 0o600)
@@ -87,7 +92,7 @@ func (s *stage) stop() error {
 		s.graft.Kill()
 	}
 	var errs []error
-	for _, plane := range []*controlplane.ControlPlane{s.source, s.target} {
+	for _, plane := range []*controlplane.ControlPlane{s.source, s.target, s.further} {
 		if plane != nil {
 			errs = append(errs, plane.Stop())
 		}

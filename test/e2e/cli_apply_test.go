@@ -166,6 +166,7 @@ var _ = Describe("graft apply", Label("cli"), func() {
 		u.pipe("apply app --class nobody", configMapYAML("a", "1")).ok()
 		folder := GinkgoT().TempDir()
 		Expect(os.Symlink(shared.Binary, filepath.Join(folder, "kubectl-graft"))).To(Succeed())
+		Expect(os.Symlink(shared.Binary, filepath.Join(folder, "kubectl_complete-graft"))).To(Succeed())
 		kubectl := func(args ...string) string {
 			cmd := source.command(must(controlplane.Binary("kubectl")), args...)
 			cmd.Env = append(cmd.Env, "PATH="+folder)
@@ -173,6 +174,7 @@ var _ = Describe("graft apply", Label("cli"), func() {
 		}
 		Expect(kubectl("graft", "status", "-n", u.ns)).To(MatchRegexp(`mr/app +Pending +nobody`))
 		Expect(kubectl("graft", "apply", "--help")).To(ContainSubstring("kubectl graft apply NAME"))
+		Expect(kubectl("__complete", "graft", "rollout", "hist")).To(HavePrefix("history"))
 		Expect(source.graft("__complete", "show", "-n", u.ns, "a").ok()).To(HavePrefix("app\n"))
 	})
 })

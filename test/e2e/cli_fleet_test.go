@@ -60,6 +60,10 @@ var _ = It("the commands take a Set from two new clusters, through a broken cana
 	Expect(cliJSON[struct{ State string }](u.run("rollout", "status", "app", "-o", "json").exits(0)).State).To(Equal("RolledOut"))
 	Expect(region(us)).To(Equal("us-east"))
 
+	By("forgetting a value")
+	forgotten := u.pipe("apply typo --selector stage=canary --wait", configMapYAML("typo", "${graft.zone}")).exits(1)
+	Expect(forgotten.Stderr).To(containAll("Target eu will fail: <stdin>:1: ${graft.zone}", "it failed on 1 Target"))
+
 	By("removing the clusters")
 	u.pipe("apply solo-eu --class eu --wait", configMapYAML("solo", "1")).ok()
 	u.pipe("apply solo-us --class us --wait", configMapYAML("solo", "1")).ok()
