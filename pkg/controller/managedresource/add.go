@@ -53,12 +53,11 @@ type Options struct {
 }
 
 const (
-	bySecret = "secret"
-	byClass  = "class"
-	// byDependencies has the one value hasDependencies.
-	byDependencies, hasDependencies = "dependencies", "some"
+	bySecret     = "secret"
+	byClass      = "class"
+	byDependency = "dependency"
 	// busyClusters is how many clusters may use all of their workers at the same time.
-	busyClusters = 8
+	busyClusters = 25
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -74,13 +73,14 @@ func Add(mgr manager.Manager, options Options) error {
 		client:   mgr.GetClient(),
 		cache:    mgr.GetCache(),
 		live:     mgr.GetAPIReader(),
+		lists:    &sharedLists{Reader: mgr.GetAPIReader()},
 		recorder: mgr.GetEventRecorder("graft"),
 		clock:    clock.RealClock{},
 		board:    newBoard(),
 	}
 	r.gate = newGate(max(options.Workers, 1), r.wake)
 
-	indexes := map[string]client.IndexerFunc{bySecret: secretNames, byClass: r.classes, byDependencies: dependencyMark}
+	indexes := map[string]client.IndexerFunc{bySecret: secretNames, byClass: r.classes, byDependency: dependenciesOf}
 	for name, index := range indexes {
 		if err := mgr.GetFieldIndexer().IndexField(context.Background(), &resourcesv1alpha1.ManagedResource{}, name, index); err != nil {
 			return err
@@ -148,13 +148,6 @@ func secretNames(object client.Object) (names []string) {
 		}
 	}
 	return names
-}
-
-func dependencyMark(object client.Object) []string {
-	if len(dependenciesOf(object)) == 0 {
-		return nil
-	}
-	return []string{hasDependencies}
 }
 
 func (r *reconciler) classes(object client.Object) []string {

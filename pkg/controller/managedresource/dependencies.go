@@ -29,11 +29,7 @@ func (p *pass) awaitedDependency(ctx context.Context, c *change) (*dependencyWai
 	if len(names) == 0 || !c.unfinished {
 		return nil, nil
 	}
-	_, graph, err := p.neighbours(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if cycle := graph.path(p.mr.Name, p.mr.Name); cycle != nil {
+	if cycle := p.dependencyGraph(ctx).path(p.mr.Name, p.mr.Name); cycle != nil {
 		for _, name := range cycle {
 			p.waitOn(client.ObjectKey{Namespace: p.mr.Namespace, Name: name})
 		}
@@ -111,41 +107,45 @@ func whyNotGood(mr *resourcesv1alpha1.ManagedResource) string {
 }
 
 // awaitedDependent returns a ManagedResource that depends on this one and has to be deleted first, or "".
-func (p *pass) awaitedDependent(ctx context.Context) (string, error) {
+func (p *pass) awaitedDependent(ctx context.Context) string {
 	if p.mr.DeletionTimestamp == nil {
-		return "", nil
+		return ""
 	}
-	others, graph, err := p.neighbours(ctx)
-	for i := range others {
-		other := &others[i]
+	var going []string
+	for _, dependent := range p.find(ctx, p.mr.Namespace, byDependency, p.mr.Name) {
+		other := p.cachedNeighbour(ctx, dependent.Name)
 		_, hasObjects := resourcesv1alpha1.FinalizerClass(other.Finalizers)
-		if other.DeletionTimestamp != nil && hasObjects && slices.Contains(graph[other.Name], p.mr.Name) && graph.path(p.mr.Name, other.Name) == nil {
-			p.waitOn(client.ObjectKeyFromObject(other))
-			return client.ObjectKeyFromObject(other).String(), nil
+		if other.DeletionTimestamp != nil && hasObjects && p.dependencyGraph(ctx).path(p.mr.Name, other.Name) == nil {
+			p.waitOn(dependent.NamespacedName)
+			going = append(going, dependent.String())
 		}
 	}
-	return "", err
+	if len(going) == 0 {
+		return ""
+	}
+	return slices.Min(going)
 }
 
-// neighbours returns the ManagedResources of the namespace that have dependencies, by name, and their graph.
-func (p *pass) neighbours(ctx context.Context) ([]resourcesv1alpha1.ManagedResource, dependencyGraph, error) {
-	var list resourcesv1alpha1.ManagedResourceList
-	err := p.cache.List(ctx, &list, client.InNamespace(p.mr.Namespace), client.MatchingFields{byDependencies: hasDependencies}, client.UnsafeDisableDeepCopy)
-	slices.SortFunc(list.Items, func(a, b resourcesv1alpha1.ManagedResource) int { return strings.Compare(a.Name, b.Name) })
-	graph := dependencyGraph{}
-	for i := range list.Items {
-		graph[list.Items[i].Name] = dependenciesOf(&list.Items[i])
+// cachedNeighbour returns a ManagedResource of the same namespace, or an empty one.
+func (p *pass) cachedNeighbour(ctx context.Context, name string) *resourcesv1alpha1.ManagedResource {
+	if name == p.mr.Name {
+		return p.mr
 	}
-	graph[p.mr.Name] = dependenciesOf(p.mr)
-	return list.Items, graph, err
+	mr := &resourcesv1alpha1.ManagedResource{}
+	_ = p.cache.Get(ctx, client.ObjectKey{Namespace: p.mr.Namespace, Name: name}, mr, client.UnsafeDisableDeepCopy) // One that is absent depends on nothing.
+	return mr
+}
+
+func (p *pass) dependencyGraph(ctx context.Context) dependencyGraph {
+	return func(name string) []string { return dependenciesOf(p.cachedNeighbour(ctx, name)) }
 }
 
 func dependenciesOf(mr client.Object) []string {
 	return strings.Fields(strings.ReplaceAll(mr.GetAnnotations()[graftv1alpha1.DependsOn], ",", " "))
 }
 
-// dependencyGraph holds the names that each ManagedResource depends on.
-type dependencyGraph map[string][]string
+// dependencyGraph returns the names that a ManagedResource depends on.
+type dependencyGraph func(name string) []string
 
 // path returns a chain of one or more dependencies that leads from one name to another, or nil.
 func (g dependencyGraph) path(from, to string) []string {
@@ -153,7 +153,7 @@ func (g dependencyGraph) path(from, to string) []string {
 	var walk func(name string) []string
 	walk = func(name string) []string {
 		visited[name] = true
-		for _, next := range g[name] {
+		for _, next := range g(name) {
 			if next == to {
 				return []string{name, to}
 			}

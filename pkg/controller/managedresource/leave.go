@@ -3,6 +3,7 @@ package managedresource
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,9 +36,7 @@ func (p *pass) leave(ctx context.Context) (time.Duration, error) {
 		return p.SyncPeriod, p.reportLeaving(ctx, entries, obstacle.Error())
 	}
 	awaitClaims := p.awaitsClaims(ctx, entries)
-	if dependent, err := p.awaitedDependent(ctx); err != nil {
-		return 0, err
-	} else if dependent != "" && !owner.KeepsObjects() {
+	if dependent := p.awaitedDependent(ctx); dependent != "" && !owner.KeepsObjects() {
 		return p.retryDelay(pendingBackoff), p.reportLeaving(ctx, entries, fmt.Sprintf("Waiting for ManagedResource %s, which depends on this one, to be deleted first.", dependent))
 	}
 	// The marks go first: from then on, others may take what it had.
@@ -51,6 +50,11 @@ func (p *pass) leave(ctx context.Context) (time.Duration, error) {
 	outcome := p.newApplier(owner).Remove(ctx, entries, apply.Options{AwaitClaims: awaitClaims})
 	p.announce(ctx, outcome, nil)
 	if outcome.Complete() {
+		return p.letGo(ctx)
+	}
+	// A cluster may answer the probe and refuse all else, as when graft's rights are gone.
+	if p.route.Abandoned && !slices.ContainsFunc(outcome.Results, func(r apply.Result) bool { return r.Err == nil }) {
+		p.announceAbandoned(ctx, outcome.Inventory, outcome.Results[0].Err)
 		return p.letGo(ctx)
 	}
 	p.memory.track(p.name, owner, outcome.Inventory, p.wake)

@@ -34,6 +34,7 @@ type reconciler struct {
 
 	client      client.Client
 	cache, live client.Reader
+	lists       *sharedLists
 	recorder    events.EventRecorder
 	clock       clock.PassiveClock
 	queue       queue
@@ -152,7 +153,7 @@ func (p *pass) run(ctx context.Context) (after time.Duration, err error) {
 	case p.ignored:
 		p.memory.unwatch(p.name)
 		err = p.writeConditions(ctx, ignoredConditions()...)
-	case errors.Is(unusable, target.ErrConnecting) && !p.route.Abandoned:
+	case errors.Is(unusable, target.ErrConnecting):
 		return p.SyncPeriod, nil // The pool wakes us.
 	case p.leaving:
 		return p.leave(ctx)
@@ -186,7 +187,7 @@ func (p *pass) newApplier(owner *plan.Owner) *apply.Applier {
 	return &apply.Applier{Cluster: p.route.Cluster, Owner: owner, Peers: &apply.Peers{
 		Self:            p.name,
 		ResourceVersion: p.mr.ResourceVersion,
-		Live:            p.live,
+		Live:            p.lists,
 		Cache:           p.cache,
 		Namespaces:      p.Namespaces,
 		Locate:          p.locate,

@@ -99,8 +99,8 @@ var _ = Describe("an unfinished pass", func() {
 
 var _ = DescribeTable("a chain of dependencies",
 	func(from, to string, want []string) {
-		graph := dependencyGraph{"a": {"leaf", "b"}, "b": {"c"}, "c": {"a"}, "outside": {"a"}, "self": {"self"}}
-		Expect(graph.path(from, to)).To(Equal(want))
+		edges := map[string][]string{"a": {"leaf", "b"}, "b": {"c"}, "c": {"a"}, "outside": {"a"}, "self": {"self"}}
+		Expect(dependencyGraph(func(name string) []string { return edges[name] }).path(from, to)).To(Equal(want))
 	},
 	Entry("closes a cycle", "a", "a", []string{"a", "b", "c", "a"}),
 	Entry("may be one step", "self", "self", []string{"self", "self"}),
