@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,6 +20,9 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
+
+// bodiesPageSize is small, because a parsed object takes ten times the room of its JSON.
+const bodiesPageSize = 100
 
 // stream is one list and watch. It is the store of a client-go reflector, and
 // passes each object on to its feed as a record.
@@ -61,21 +66,33 @@ func (s *stream) ended() bool { return s.ctx.Err() != nil }
 // works reports whether the feed's records can be trusted where this stream covers them.
 func (s *stream) works() bool { return s != nil && s.listed && !s.failing && !s.ended() }
 
-func (s *stream) list(ctx context.Context, options metav1.ListOptions) (list runtime.Object, err error) {
+// list is for servers without streaming lists. It returns one page, cut down,
+// so that the whole objects of a kind are never in memory together.
+func (s *stream) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	cluster := s.feed.watches.cluster
 	resource, err := s.prepare(ctx, &options)
-	if options.ResourceVersion == "0" {
-		options.ResourceVersion = "" // Or the list could be older than what was just written.
-	}
+	options.ResourceVersion = "" // Any other could be older than what was just written, or ignore the limit.
+	var page runtime.Object
 	if err == nil && s.bodies {
-		list, err = cluster.objects.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+		options.Limit = bodiesPageSize
+		page, err = cluster.objects.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
 	} else if err == nil {
-		list, err = cluster.metadata.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+		options.Limit = pageSize
+		page, err = cluster.metadata.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
 	}
 	if err != nil {
 		s.report(resource, err)
+		return nil, err
 	}
-	return list, err
+	position, err := meta.ListAccessor(page)
+	if err != nil {
+		return nil, err
+	}
+	cut := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
+	return cut, meta.EachListItem(page, func(object runtime.Object) error {
+		cut.Items = append(cut.Items, s.sight(object))
+		return nil
+	})
 }
 
 func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (events watch.Interface, err error) {
@@ -139,27 +156,29 @@ func (s *stream) locked(change func(*feed)) {
 	}
 }
 
-// sighting is an object that has been cut down to its record.
+// sighting is an object that has been cut down to its name and its record.
 type sighting struct {
-	metav1.ObjectMeta
+	metav1.PartialObjectMetadata
 	record Record
 }
 
-func (s *stream) sight(object any) (types.NamespacedName, Record) {
-	meta, _ := object.(metav1.Object)
-	key := types.NamespacedName{Namespace: meta.GetNamespace(), Name: meta.GetName()}
+func (s *sighting) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: s.Namespace, Name: s.Name}
+}
+
+func (s *stream) sight(object any) *sighting {
 	if cut, ok := object.(*sighting); ok {
-		return key, cut.record
+		return cut
 	}
-	return key, recordOf(s.feed.topic, meta)
+	whole, _ := object.(metav1.Object)
+	cut := &sighting{record: recordOf(s.feed.topic, whole)}
+	cut.Namespace, cut.Name = whole.GetNamespace(), whole.GetName()
+	return cut
 }
 
 // Transformer cuts the objects of a streaming list down as they arrive.
 func (s *stream) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) {
-		key, record := s.sight(object)
-		return &sighting{metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, record}, nil
-	}
+	return func(object any) (any, error) { return s.sight(object), nil }
 }
 
 func (s *stream) Add(object any) error    { return s.deliver(object, false) }
@@ -168,11 +187,11 @@ func (s *stream) Delete(object any) error { return s.deliver(object, true) }
 func (*stream) Resync() error             { return nil }
 
 func (s *stream) deliver(object any, gone bool) error {
-	key, record := s.sight(object)
-	record.Gone = gone
+	seen := s.sight(object)
+	seen.record.Gone = gone
 	s.locked(func(f *feed) {
-		s.version = record.version
-		f.store(key, record)
+		s.version = seen.record.version
+		f.store(seen.key(), seen.record)
 	})
 	return nil
 }
@@ -180,8 +199,8 @@ func (s *stream) deliver(object any, gone bool) error {
 func (s *stream) Replace(objects []any, resourceVersion string) error {
 	listed := make(map[types.NamespacedName]Record, len(objects))
 	for _, object := range objects {
-		key, record := s.sight(object)
-		listed[key] = record
+		seen := s.sight(object)
+		listed[seen.key()] = seen.record
 	}
 	s.locked(func(f *feed) {
 		s.listed, s.version = true, parseVersion(resourceVersion)

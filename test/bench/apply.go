@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -59,14 +61,16 @@ const crowd = "crowd"
 
 func measureMemory(l *lab) sample {
 	if !l.crowded {
-		var unrelated []manifest
-		for i := range 1000 {
-			name := fmt.Sprintf("unrelated-%d", i)
-			unrelated = append(unrelated, configMap(crowd, name, 50_000), secret(crowd, name, 50_000))
-		}
 		for _, c := range []*cluster{l.source, l.target} {
 			check(c.createNamespace(crowd))
-			inParallel(unrelated, c.apply)
+			var unrelated []client.Object
+			for i := range 1000 {
+				named, text := metav1.ObjectMeta{Namespace: crowd, Name: fmt.Sprint("unrelated-", i)}, randomText(50_000)
+				unrelated = append(unrelated,
+					&corev1.ConfigMap{ObjectMeta: named, Data: map[string]string{"key": text}},
+					&corev1.Secret{ObjectMeta: named, Data: map[string][]byte{"key": []byte(text)}})
+			}
+			inParallel(unrelated, func(object client.Object) error { return c.Create(ctx, object) })
 		}
 		l.crowded = true
 	}

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"net"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/test/controlplane"
@@ -82,7 +85,18 @@ func rollOut(t *trial, size int) (seconds, peak, writes float64) {
 	for _, audit := range audits {
 		writes += audit()
 	}
+	t.logSizes(members[0].name)
 	return seconds, t.stop(), writes
+}
+
+// logSizes says what one Target adds to the source's etcd.
+func (t *trial) logSizes(name string) {
+	key, target, secret, child := client.ObjectKey{Namespace: t.namespace, Name: name}, &graftv1alpha1.Target{}, &corev1.Secret{}, &managedResource{}
+	check(errors.Join(t.source.Get(ctx, key, target), t.source.Get(ctx, key, secret)))
+	key.Name = graftv1alpha1.ChildName("app", target)
+	check(t.source.Get(ctx, key, child))
+	log.Printf("%s: bytes: Target %d, its Secret %d, its child %d, of which the inventory %d", t.name,
+		len(must(json.Marshal(target))), secret.Size(), len(must(json.Marshal(child))), len(must(json.Marshal(child.Status.Resources))))
 }
 
 func (t *trial) createTarget(name string, kubeconfig []byte) error {

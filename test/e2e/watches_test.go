@@ -193,6 +193,20 @@ var _ = Describe("watches", func() {
 		Expect(private.writes(user, ns)[before:]).To(HaveEach(HaveField("Name", "a")))
 	})
 
+	It("start from a list of several pages where the server streams none", func() {
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if strings.Contains(e.URI, "sendInitialEvents") {
+				e.Fail(http.StatusUnprocessableEntity)
+			}
+		})
+		// A rule of health needs whole objects, which are listed a hundred at a time.
+		manifests := append(economyConfigMaps("c", 100), annotatedYAML(configMapYAML("last", "1"), "graft.dev/healthy-when", "has(self.data)"))
+		as(admin).newBundle(ns, "app", manifests...).waitHealthy()
+		watchesRepairs(target.configMap(ns, "last"))
+		Expect(target.requests(user, ns)).To(ContainElement(HaveField("URI", ContainSubstring("continue="))))
+		Expect(target.requests(user, ns)).NotTo(ContainElement(And(HaveField("Verb", "get"), HaveField("Name", Not(Equal("last"))))))
+	})
+
 	It("do not undo a change because they lag", func() {
 		g := as(admin, "--sync-period=300ms")
 		b := g.newBundle(ns, "app", configMapYAML("a", "1")).waitHealthy()
