@@ -90,9 +90,12 @@ var _ = Describe("the cost in requests", func() {
 		economyWaitPasses(g, 3)
 		g.Kill()
 		work, writes := len(economyWork(g)), len(source.writes(g.class, ""))
+		earlier := len(target.requests(g.class, ns))
 
 		g.restart()
-		economyWaitPasses(g, 4)
+		// Pods are watched once a pass has got as far as health.
+		Eventually(func() []controlplane.Request { return target.requests(g.class, ns)[earlier:] }).Should(ContainElement(HaveField("Resource", "pods")))
+		economyWaitPasses(g, 3)
 		Expect(economyWork(g)[work:]).NotTo(ContainElement(And(HaveField("Namespace", ns), HaveField("Verb", Not(Equal("list"))))))
 		Expect(source.writes(g.class, "")[writes:]).To(BeEmpty())
 	})
