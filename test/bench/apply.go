@@ -25,7 +25,10 @@ func measureOneBundle(l *lab, roundTrip time.Duration) sample {
 	time.Sleep(settling)
 	s := sample{"floor": floor, "ratio": took / floor, "requests": requests() / size}
 	t.stop()
-	s["kubectl"] = l.kubectl(size, roundTrip) / floor
+	if l.kubectlRatio == 0 {
+		l.kubectlRatio = l.kubectl(size, roundTrip) / floor
+	}
+	s["kubectl"] = l.kubectlRatio
 	return s
 }
 

@@ -18,7 +18,11 @@ import (
 	"github.com/graft/graft/test/controlplane"
 )
 
-const setSize = 10
+const (
+	setSize = 10
+	// fleetSync is about as long as a rollout, so that few syncs fall within one.
+	fleetSync = 15 * time.Second
+)
 
 // member is a Target, and the namespace of a real cluster that stands in for a cluster of its own.
 type member struct {
@@ -44,8 +48,10 @@ func measureFleet(l *lab) sample {
 		}
 	}
 	floor := l.accountFloor(func() float64 { return inParallel(applies, func(apply func() error) error { return apply() }) })
-	smallTime, smallPeak, _ := rollOut(l.newTrial(), small)
-	largeTime, largePeak, writes := rollOut(l.newTrial(), large)
+	t := l.newTrial()
+	smallTime, smallPeak := t.rollOut(small), t.stop()
+	t = l.newTrial()
+	largeTime, writes, largePeak := t.rollOut(large), t.countWrites(fleetSync), t.stop()
 	return sample{
 		"floor": floor, "ratio": largeTime / floor, "perTarget": (largePeak - smallPeak) / (large - small), "restWrites": writes,
 		"time": largeTime / smallTime, "memory": largePeak / smallPeak, "peak": largePeak,
@@ -53,11 +59,9 @@ func measureFleet(l *lab) sample {
 }
 
 // rollOut times a Set from its creation until every Target is applied, healthy
-// and rolled out. It then counts the writes of one sync of every child.
-func rollOut(t *trial, size int) (seconds, peak, writes float64) {
-	// Longer than a rollout, so that no sync falls within it.
-	const syncPeriod = 15 * time.Second
-	t.start("--sync-period=" + syncPeriod.String())
+// and rolled out.
+func (t *trial) rollOut(size int) float64 {
+	t.start("--sync-period=" + fleetSync.String())
 	kubeconfigs := map[*cluster][]byte{}
 	for _, c := range t.targets {
 		kubeconfigs[c] = must(c.NewUser(graftUser, measured)).KubeconfigData
@@ -72,21 +76,25 @@ func rollOut(t *trial, size int) (seconds, peak, writes float64) {
 	set.Spec.Template.Spec = t.pack("app", workload("${graft.namespace}", setSize)).Spec
 	isDone := func(set *graftv1alpha1.ManagedResourceSet) bool { return int(set.Status.Done) == size }
 	time.Sleep(settling)
-	seconds = t.account(func() float64 {
+	seconds := t.account(func() float64 {
 		return timeUntil(t.source, &graftv1alpha1.ManagedResourceSetList{}, t.namespace, 1, isDone, func() { check(t.source.Create(ctx, set)) })
 	})
-
+	t.logSizes(members[0].name)
 	time.Sleep(settling)
+	return seconds
+}
+
+// countWrites returns how many writes graft sends to any cluster within a while.
+func (t *trial) countWrites(while time.Duration) (writes float64) {
 	audits := []func() float64{t.source.audit(controlplane.Request.IsWrite)}
 	for _, c := range t.targets {
 		audits = append(audits, c.audit(controlplane.Request.IsWrite))
 	}
-	time.Sleep(syncPeriod)
+	time.Sleep(while)
 	for _, audit := range audits {
 		writes += audit()
 	}
-	t.logSizes(members[0].name)
-	return seconds, t.stop(), writes
+	return writes
 }
 
 // logSizes says what one Target adds to the source's etcd.

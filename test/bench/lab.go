@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log"
 	"os/exec"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/graft/graft/test/controlplane"
@@ -19,7 +21,10 @@ type lab struct {
 	// targets starts with target.
 	targets []*cluster
 	// crowded says that the unrelated objects have been made.
-	crowded    bool
+	crowded bool
+	// kubectlRatio is measured in the first run only, since it takes longer than all else.
+	kubectlRatio float64
+
 	namespaces int
 	latest     *controlplane.Graft
 	cleanups   []func()
@@ -27,9 +32,19 @@ type lab struct {
 
 func (l *lab) open(targets int) {
 	must(controlplane.GraftBinary())
-	for range targets + 1 {
-		plane := must(controlplane.Start(controlplane.Options{Audit: true}))
-		l.atClose(func() { _ = plane.Stop() }) // At worst, a temporary folder stays.
+	planes, errs := make([]*controlplane.ControlPlane, targets+1), make([]error, targets+1)
+	var starting sync.WaitGroup
+	for i := range planes {
+		starting.Go(func() { planes[i], errs[i] = controlplane.Start(controlplane.Options{Audit: true}) })
+	}
+	starting.Wait()
+	for i, plane := range planes {
+		if errs[i] == nil {
+			l.atClose(func() { _ = plane.Stop() }) // At worst, a temporary folder stays.
+		}
+	}
+	check(errors.Join(errs...))
+	for _, plane := range planes {
 		l.targets = append(l.targets, newCluster(plane))
 	}
 	l.source, l.target, l.targets = l.targets[0], l.targets[1], l.targets[1:]

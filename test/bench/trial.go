@@ -24,7 +24,7 @@ const (
 	// settling is how long graft gets for what follows a change, such as starting watches and judging health.
 	settling = time.Second
 	// shortSync is the sync period wherever several are to pass.
-	shortSync = 4 * time.Second
+	shortSync = 3 * time.Second
 )
 
 var shortSyncFlag = "--sync-period=" + shortSync.String()
