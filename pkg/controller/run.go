@@ -113,7 +113,11 @@ func newGauges(mgr manager.Manager, pool *target.Pool, source source, opts Optio
 		route, found := pool.Get(mr.Namespace, mr.Class())
 		return found && !route.Elsewhere || opts.ResourceClass == resourcesv1alpha1.AllClasses
 	}
-	if builtIn, found := pool.Get("", opts.ResourceClass); found {
+	builtInClass := opts.ResourceClass
+	if builtInClass == resourcesv1alpha1.AllClasses {
+		builtInClass = resourcesv1alpha1.DefaultClass // The pool knows every class by that name.
+	}
+	if builtIn, found := pool.Get("", builtInClass); found {
 		state.BuiltInIsUp = func() bool { return builtIn.Usable() == nil }
 	}
 	return state

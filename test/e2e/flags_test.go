@@ -90,6 +90,13 @@ webhooks: {highAvailabilityConfig: {enabled: true}}
 		Eventually(standby.Metrics).Should(ContainSubstring("graft_managed_resources"))
 	})
 
+	It("runs without Targets and Sets for class *, and still reports its built-in target", func() {
+		g := startGraft(newNamespace(), "--resource-class=*")
+		Eventually(g.Metrics).Should(ContainSubstring("graft_built_in_target_up 1"))
+		Expect(g.Metrics()).NotTo(ContainSubstring("graft_targets"))
+		Expect(strings.Count(g.Logs(), "Running without Targets")).To(Equal(1))
+	})
+
 	It("writes no CRD that is current", func() {
 		g := startGraft(newNamespace(), "--install-crds")
 		Expect(source.requests(g.class, "")).To(ContainElement(HaveField("Resource", "customresourcedefinitions")))
