@@ -79,10 +79,8 @@ func generationMarker(revision, values string) []metav1.GroupKind {
 // siblings turns a list of Sets into the list of their children on a Target.
 func siblings(sets string, target *graftv1alpha1.Target) string {
 	var names []string
-	for set := range strings.SplitSeq(sets, ",") {
-		if set = strings.TrimSpace(set); set != "" {
-			names = append(names, graftv1alpha1.ChildName(set, target))
-		}
+	for set := range strings.FieldsSeq(strings.ReplaceAll(sets, ",", " ")) {
+		names = append(names, graftv1alpha1.ChildName(set, target))
 	}
 	return strings.Join(names, ",")
 }

@@ -18,7 +18,10 @@ import (
 
 // removeDeselected deletes the children that the Set no longer wants.
 func (r *reconciler) removeDeselected(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, f fleet) error {
-	leaving := slices.DeleteFunc(slices.Clone(f.deselected), func(s seat) bool { return s.child.DeletionTimestamp != nil })
+	leaving := slices.DeleteFunc(slices.Clone(f.deselected), func(s seat) bool {
+		// One that is going already can still be told to keep what is left.
+		return s.child.DeletionTimestamp != nil && (keeps(s.child.Spec) || !keeps(set.Spec.Template.Spec))
+	})
 	if len(leaving) > 0 && r.namespaceIsTerminating(ctx, set) {
 		// Everything goes, as when the Set is deleted. Whether its Targets happened to go first must not matter.
 		return nil
@@ -131,7 +134,8 @@ func (r *reconciler) finalize(ctx context.Context, set *graftv1alpha1.ManagedRes
 func keptAtDeletion(set *graftv1alpha1.ManagedResourceSet, targets []graftv1alpha1.Target, children []resourcesv1alpha1.ManagedResource) []*resourcesv1alpha1.ManagedResource {
 	deselectedFirst := map[string]bool{}
 	for _, target := range targets {
-		if !target.DeletionTimestamp.Before(set.DeletionTimestamp) {
+		_, explicit := target.Annotations[graftv1alpha1.OnRemoval]
+		if !explicit && !target.DeletionTimestamp.Before(set.DeletionTimestamp) {
 			target.DeletionTimestamp = nil // It was still there when the Set went.
 		}
 		deselectedFirst[graftv1alpha1.ChildName(set.Name, &target)] = deselects(set, &target) && keepsObjects(set, &target)

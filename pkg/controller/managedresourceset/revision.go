@@ -99,8 +99,9 @@ func (r *reconciler) adoptCopy(ctx context.Context, set *graftv1alpha1.ManagedRe
 	case metav1.GetControllerOfNoCopy(existing) != nil || rollout.Digest(existing) != digest:
 		return errors.New("a Secret of that name has another owner or other content; it has to go first")
 	}
+	patch := client.MergeFromWithOptions(existing.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	existing.OwnerReferences = append(existing.OwnerReferences, rollout.OwnedBy(set, name).OwnerReferences...)
-	return source.WithoutDetails(r.client.Update(ctx, existing))
+	return source.WithoutDetails(r.client.Patch(ctx, existing, patch))
 }
 
 // pruneCopies deletes the copies that neither the history, the template nor a child names.

@@ -128,6 +128,23 @@ func describe(failure graftv1alpha1.Failure) string {
 	return fmt.Sprintf("Target %s: %s", failure.Target, failure.Message)
 }
 
+// recordRevision stores a new revision before any child gets it. Only its record
+// tells the next revision which labels and annotations to take away.
+func (r *reconciler) recordRevision(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, s step) error {
+	isCurrent := func(record graftv1alpha1.RevisionRecord) bool { return record.Hash == s.current().Hash }
+	if s.obstacle != nil || len(s.writes) == 0 || slices.ContainsFunc(set.Status.Revisions, isCurrent) {
+		return nil
+	}
+	recorded := *set
+	recorded.Status.Revisions = s.history
+	written := recorded.DeepCopy()
+	if err := r.client.Status().Update(ctx, written); err != nil {
+		return fmt.Errorf("cannot record the revision: %w", err)
+	}
+	set.ResourceVersion = written.ResourceVersion
+	return nil
+}
+
 // writeStatus returns when to try again, if it put the write off.
 func (r *reconciler) writeStatus(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, status graftv1alpha1.ManagedResourceSetStatus, memory *memory) (time.Time, error) {
 	before := set.Status

@@ -60,6 +60,9 @@ func planStep(set *graftv1alpha1.ManagedResourceSet, f fleet, revision revision,
 		case position == rollout.Absent && hasStable && !spec.Paused:
 			// A new cluster does not stay empty for as long as a rollout is halted.
 			child = s.moved(set, seat, stable)
+		case position == rollout.Leaving && keeps(set.Spec.Template.Spec) && !keeps(seat.child.Spec):
+			child = seat.child.DeepCopy()
+			child.Spec.KeepObjects = new(true)
 		case position != rollout.Absent && position <= rollout.Current:
 			child = s.repaired(set, seat)
 		}
