@@ -67,7 +67,7 @@ func newPool(opts Options) (*target.Pool, func(), error) {
 	builtIn, err := target.Connect(opts.Target, target.Options{
 		ManagedBy:  opts.ManagedBy,
 		Namespaces: opts.TargetNamespaces,
-		OnChange:   func() { <-wired; pool.Wake(builtIn) },
+		OnChange:   func() { <-wired; pool.WakeBuiltIn() },
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot use the target cluster's kubeconfig: %w", err)

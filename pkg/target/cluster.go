@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -71,10 +70,10 @@ type Cluster struct {
 	kinds     kindCache
 	slots     *semaphore.Weighted
 
-	stop    context.CancelFunc
-	stopped chan struct{}
-	poked   chan struct{}
-	dials   atomic.Int64
+	stop     context.CancelFunc
+	stopped  chan struct{}
+	poked    chan struct{}
+	identity identity
 
 	mu    sync.Mutex
 	state State
@@ -97,6 +96,7 @@ func Connect(config *rest.Config, options Options) (*Cluster, error) {
 	if err := c.buildClients(config); err != nil {
 		return nil, fmt.Errorf("cannot build a client for the target cluster: %w", err)
 	}
+	c.identity.pinned = options.PinnedUID
 	c.Watches = newWatches(c)
 	c.session, c.endSession = context.WithCancelCause(context.Background())
 	c.endSession(ErrConnecting)
@@ -116,7 +116,7 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 	// A dialer of its own also gives the cluster connections of its own.
 	network := &net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}
 	c.dialer = connrotation.NewDialer(func(ctx context.Context, kind, address string) (net.Conn, error) {
-		c.dials.Add(1)
+		c.identity.dials.Add(1)
 		return network.DialContext(ctx, kind, address)
 	})
 	config.Dial = c.dialer.DialContext
@@ -216,7 +216,14 @@ func (c *Cluster) request(ctx context.Context, send func(context.Context) error)
 	defer cancel()
 	defer context.AfterFunc(session, cancel)()
 
+	if err := c.confirmIdentity(ctx); err != nil {
+		return err
+	}
 	err := send(ctx)
+	// The request may have made a new connection itself. A stranger's "not found" must never be believed.
+	if doubt := c.confirmIdentity(ctx); doubt != nil && !isOutage(err) {
+		err = doubt
+	}
 	if err != nil && session.Err() != nil {
 		return context.Cause(session)
 	}

@@ -103,21 +103,10 @@ func (p *Pool) Remove(namespace, class string) {
 	listener(namespace, class)
 }
 
-// Wake tells the listener of every route to a cluster.
-func (p *Pool) Wake(cluster *Cluster) {
-	var keys []routeKey
-	if p.IsBuiltIn(cluster) {
-		keys = append(keys, routeKey{class: p.builtInClass})
-	}
+// WakeBuiltIn tells the listener that the state of the built-in target has changed.
+func (p *Pool) WakeBuiltIn() {
 	p.mu.RLock()
-	for key, route := range p.routes {
-		if route.Cluster == cluster {
-			keys = append(keys, key)
-		}
-	}
 	listener := p.listener
 	p.mu.RUnlock()
-	for _, key := range keys {
-		listener(key.namespace, key.class)
-	}
+	listener("", p.builtInClass)
 }

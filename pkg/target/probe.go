@@ -4,13 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/version"
 )
@@ -22,20 +21,11 @@ const (
 	firstRetry, lastRetry = 200 * time.Millisecond, 5 * time.Second
 )
 
-// IdentityChangedError reports a connection that leads to another cluster than the pinned one.
-type IdentityChangedError struct {
-	Pinned, Found types.UID
-}
-
-func (e *IdentityChangedError) Error() string {
-	return fmt.Sprintf("the kubeconfig leads to another cluster: kube-system has the UID %s, not %s", e.Found, e.Pinned)
-}
-
 func (c *Cluster) probeUntilClosed(ctx context.Context) {
 	defer close(c.stopped)
-	retry, identifiedAt := firstRetry, int64(-1)
+	retry := firstRetry
 	for {
-		state := c.probe(ctx, &identifiedAt)
+		state := c.probe(ctx)
 		if ctx.Err() != nil {
 			return
 		}
@@ -65,47 +55,27 @@ func sleep(ctx context.Context, pause time.Duration, cutShort <-chan struct{}) b
 	return true
 }
 
-// probe asks for the version, and for the identity if there has been a dial
-// since identifiedAt: only a new connection can lead somewhere else.
-func (c *Cluster) probe(ctx context.Context, identifiedAt *int64) State {
+// probe asks for the version, and for the identity where that is in doubt.
+func (c *Cluster) probe(ctx context.Context) State {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	state := c.State()
-	wasUsable := state.Err == nil
 
 	body, err := c.discovery.RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Raw()
 	if apierrors.IsUnauthorized(err) {
 		err = errUnauthorized
 	}
 	if isOutage(err) {
-		state.Err = unreachable(err)
+		state.Err = &unreachableError{err}
 		return state
 	}
 	var info version.Info
 	if err == nil && json.Unmarshal(body, &info) == nil {
 		state.Version = info.GitVersion
 	}
-	dials := c.dials.Load()
-	if wasUsable && dials == *identifiedAt {
-		return state
-	}
-
-	system, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	switch pinned := c.options.PinnedUID; {
-	case err == nil:
-		if pinned == "" && c.options.RequireUID {
-			c.options.PinnedUID = system.UID // Until its owner pins it, a connection keeps to the first cluster it met.
-		}
-		state.UID, state.Err, *identifiedAt = system.UID, nil, dials
-		if pinned != "" && pinned != system.UID {
-			state.Err = &IdentityChangedError{Pinned: pinned, Found: system.UID}
-		}
-	case isOutage(err):
-		state.Err = unreachable(err)
-	case c.options.RequireUID || pinned != "":
-		state.Err = fmt.Errorf("cannot read the Namespace kube-system, which identifies the target cluster: %w", err)
-	default:
-		state.Err, *identifiedAt = nil, dials
+	var uid types.UID
+	if uid, state.Err = c.identify(ctx, state.Err != nil); uid != "" {
+		state.UID = uid
 	}
 	return state
 }
@@ -113,21 +83,24 @@ func (c *Cluster) probe(ctx context.Context, identifiedAt *int64) State {
 // errUnauthorized has the server's word for a 401, which Gardener looks for in conditions.
 var errUnauthorized = apierrors.NewUnauthorized("Unauthorized")
 
-// isOutage reports whether an error is about the connection and not about one request.
+// isOutage reports whether an error is about the connection and not about one
+// request. A proxy whose cluster has gone answers 502, 503 or 504.
 func isOutage(err error) bool {
 	var status apierrors.APIStatus
-	return err != nil && (!errors.As(err, &status) || apierrors.IsUnauthorized(err))
+	if !errors.As(err, &status) {
+		return err != nil
+	}
+	return slices.Contains([]int32{http.StatusUnauthorized, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, status.Status().Code)
 }
 
-// localAddress differs with each attempt, and would rewrite conditions each time.
-var localAddress = regexp.MustCompile(`\S+:\d+->`)
+// fleeting are the words that differ with each attempt, and would rewrite
+// conditions each time: addresses, and the time at which a certificate had expired.
+var fleeting = regexp.MustCompile(`\b(dial|read|write) (tcp|udp)\S* \S+: |current time \S+ `)
 
 type unreachableError struct{ cause error }
 
-func unreachable(cause error) error { return &unreachableError{cause} }
-
 func (e *unreachableError) Error() string {
-	return "cannot reach the target cluster: " + localAddress.ReplaceAllString(e.cause.Error(), "")
+	return "cannot reach the target cluster: " + fleeting.ReplaceAllString(e.cause.Error(), "")
 }
 
 func (e *unreachableError) Unwrap() error { return e.cause }
@@ -135,9 +108,13 @@ func (e *unreachableError) Unwrap() error { return e.cause }
 // suspect brings the next probe forward if an error looks like an outage.
 func (c *Cluster) suspect(err error) {
 	if isOutage(err) && !errors.Is(err, context.Canceled) {
-		select {
-		case c.poked <- struct{}{}:
-		default:
-		}
+		c.poke()
+	}
+}
+
+func (c *Cluster) poke() {
+	select {
+	case c.poked <- struct{}{}:
+	default:
 	}
 }

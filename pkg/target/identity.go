@@ -1,0 +1,73 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// IdentityChangedError reports a connection that leads to another cluster than the pinned one.
+type IdentityChangedError struct {
+	Pinned, Found types.UID
+}
+
+func (e *IdentityChangedError) Error() string {
+	return fmt.Sprintf("the kubeconfig leads to another cluster: kube-system has the UID %s, not %s", e.Found, e.Pinned)
+}
+
+// identity tells whether an address still leads to the same cluster. Only a
+// new connection can lead somewhere else, so it is checked once after each dial.
+type identity struct {
+	dials, checkedAt atomic.Int64
+
+	mu     sync.Mutex
+	pinned types.UID
+}
+
+func (i *identity) inDoubt() bool { return i.dials.Load() != i.checkedAt.Load() }
+
+// confirmIdentity costs nothing unless there has been a dial since the last check.
+func (c *Cluster) confirmIdentity(ctx context.Context) error {
+	if !c.mustKeepIdentity() || !c.identity.inDoubt() {
+		return nil
+	}
+	_, err := c.identify(ctx, false)
+	if err != nil {
+		c.poke()
+	}
+	return err
+}
+
+func (c *Cluster) mustKeepIdentity() bool { return c.options.RequireUID || c.options.PinnedUID != "" }
+
+// identify returns the UID of kube-system, if it was read, and why the cluster cannot be used.
+func (c *Cluster) identify(ctx context.Context, always bool) (types.UID, error) {
+	i := &c.identity
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if !always && !i.inDoubt() {
+		return "", nil
+	}
+	dials := i.dials.Load()
+	system, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	switch {
+	case isOutage(err):
+		return "", &unreachableError{err}
+	case err != nil && c.mustKeepIdentity():
+		return "", fmt.Errorf("cannot read the Namespace kube-system, which identifies the target cluster: %w", err)
+	case err != nil:
+		i.checkedAt.Store(dials)
+		return "", nil
+	case i.pinned != "" && i.pinned != system.UID:
+		return system.UID, &IdentityChangedError{Pinned: i.pinned, Found: system.UID}
+	case c.mustKeepIdentity():
+		i.pinned = system.UID // Until its owner pins it, a connection keeps to the first cluster it met.
+	}
+	i.checkedAt.Store(dials)
+	return system.UID, nil
+}

@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/test/controlplane"
+)
+
+var _ = Describe("a Target behind a proxy", func() {
+	var (
+		relay     *controlplane.Relay
+		eu        *fleetTarget
+		b         *testBundle
+		configMap *object
+	)
+	BeforeEach(func() {
+		ns := newNamespace()
+		var kubeconfig string
+		relay, kubeconfig = target.newRelay(ns)
+		eu = source.fleetAddTargetVia(ns, "eu", target, "", must(os.ReadFile(kubeconfig)))
+		b, configMap = eu.newBundle("app", "1")
+		b.waitApplied()
+	})
+
+	It("is not written to over a new connection until that is known to lead to the same cluster", func() {
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Resource == "namespaces" && e.Name == "kube-system" {
+				e.Fail(http.StatusInternalServerError)
+			}
+		})
+		relay.Disconnect()
+		b.delete()
+		b.waitReason("DeletionPending", "kube-system")
+		Expect(configMap.exists()).To(BeTrue())
+
+		relay.SetHook(nil)
+		b.waitGone()
+		Expect(configMap.exists()).To(BeFalse())
+	})
+
+	DescribeTable("can be abandoned when the proxy still answers",
+		func(code int, versionIsPublic bool, words string) {
+			relay.SetHook(func(e *controlplane.Exchange) {
+				if !versionIsPublic || !strings.HasPrefix(e.URI, "/version") {
+					e.Fail(code)
+				}
+			})
+			b.delete()
+			b.waitReason("DeletionPending", words)
+
+			eu.annotate(graftv1alpha1.Abandon, "true")
+			b.waitGone()
+			b.waitEvent("Abandoned", "app")
+			Expect(configMap.exists()).To(BeTrue())
+		},
+		Entry("for a cluster that has gone", http.StatusServiceUnavailable, false, "cannot reach the target cluster"),
+		Entry("for one in which graft has lost its rights", http.StatusForbidden, true, "forbidden"),
+	)
+})
