@@ -52,8 +52,10 @@ func redact(id inventory.ID, err error) error {
 		return err
 	}
 	safe := shorten(status.Message)
-	if plan.IsSecret(id) && !harmless.MatchString(status.Message) {
-		safe = describeWithoutValues(status)
+	if plan.IsSecret(id) {
+		if safe = harmless.FindString(status.Message); safe == "" {
+			safe = describeWithoutValues(status)
+		}
 	}
 	if safe == status.Message {
 		return err
@@ -73,10 +75,10 @@ func shorten(message string) string {
 }
 
 var (
-	// harmless are the messages that the server makes without looking at the object's content.
+	// harmless are the beginnings of messages that the server makes without looking at the object's content.
 	harmless = regexp.MustCompile(`^(Unauthorized|namespaces "[^"]*" not found|` +
 		`secrets( "[^"]*")? is forbidden: (User "[^"]*" cannot \w+ resource "secrets" in API group ""( in the namespace "[^"]*")?|` +
-		`unable to create new content in namespace \S+ because it is being terminated))$`)
+		`unable to create new content in namespace \S+ because it is being terminated))`)
 	// secretField stops before a key, which a slip in a manifest can turn a value into.
 	secretField = regexp.MustCompile(`^(metadata\.(name|namespace|labels|annotations|ownerReferences|finalizers)|data|type|immutable)\b`)
 )

@@ -29,6 +29,8 @@ var _ = Describe("the server's words", func() {
 		Entry("and so is a field that no Secret has", invalid(field.NewPath("hunter2")), "422"),
 		Entry("inside our own words", fmt.Errorf("it stays: %w", invalid(field.NewPath("type"))), "it stays: the server answered"),
 		Entry("when they quote the object", apierrors.NewInternalError(errors.New(`cannot patch {"data": "hunter2"}`)), "500"),
+		Entry("past the plain words of a 403", apierrors.NewForbidden(secrets, "token",
+			errors.New(`User "a" cannot patch resource "secrets" in API group "": hunter2`)), "forbidden: User"),
 		Entry("when a webhook denies it", apierrors.NewForbidden(secrets, "token", errors.New("hunter2 is too short")), "403"),
 	)
 

@@ -117,11 +117,19 @@ func (s *sender) leaveOutUnknownFields(ctx context.Context, object *unstructured
 	case len(fields) == 0:
 		return cause
 	case s.wanted.Policies.RejectUnknownFields:
-		return located(s.wanted, fmt.Errorf("the target does not know the fields %s; remove them, or set graft.dev/unknown-fields=warn", strings.Join(fields, ", ")))
+		return located(s.wanted, fmt.Errorf("the target does not know the fields %s; remove them, or set graft.dev/unknown-fields=warn", strings.Join(s.showable(fields), ", ")))
 	}
 	s.unknownFields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.unknownFields, fields))))
 	s.dropUnknownFields(object)
 	return nil
+}
+
+// showable counts a Secret's unknown fields, because a line of a value that is indented wrongly reads as one.
+func (s *sender) showable(fields []string) []string {
+	if len(fields) == 0 || !plan.IsSecret(s.wanted.ID) {
+		return fields
+	}
+	return []string{fmt.Sprintf("(%d not named here because they may be part of a value)", len(fields))}
 }
 
 func (s *sender) dropUnknownFields(object *unstructured.Unstructured) {

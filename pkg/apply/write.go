@@ -46,7 +46,7 @@ func (p *pass) write(ctx context.Context, wanted *plan.Wanted, entry inventory.E
 	if err == nil && result.object != nil && !p.DryRun && plan.IsDefinition(wanted.ID) {
 		result.object, err = p.awaitEstablished(ctx, wanted, result.object)
 	}
-	result.unknownFields = strings.Join(s.unknownFields, ",")
+	result.unknownFields = strings.Join(s.showable(s.unknownFields), ",")
 	return result, err
 }
 

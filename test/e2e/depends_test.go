@@ -74,6 +74,15 @@ var _ = Describe("depends-on", func() {
 		Expect(dropped.exists()).To(BeFalse())
 	})
 
+	It("lets a definition and its instance be dropped together", func() {
+		group := uniqueName("depends") + ".test"
+		operator := g.newBundle(ns, "operator", widgetCRDYAML(group))
+		app := dependent("app", "operator", widgetYAML(group, "a")).waitHealthy()
+		operator.update().waitReason("DeletionPending")
+		app.update().waitApplied()
+		operator.reconcile().waitApplied()
+	})
+
 	It("deletes the dependent first when both are being deleted", func() {
 		database := g.newBundle(ns, "database", configMapYAML("db", "1"))
 		app := dependent("app", "database", contractHeld("held")).waitHealthy()

@@ -234,6 +234,14 @@ involvedObject: {apiVersion: v1, kind: Service, namespace: $NS, name: web, uid: 
 			Expect(job.exists()).To(BeTrue())
 		})
 
+		It("does not depend on the rest of the change having been applied", func() {
+			b, job := newBundle(ns, "app", expiring(), deploymentYAML("invalid", -1)).waitReason("ApplyFailed"), target.object("Job", ns, "once")
+			healthEndJob(job, "Complete")
+			job.waitGone()
+			b.update(expiring(), skipped(deploymentYAML("invalid", 0))).waitHealthy()
+			Expect(job.exists()).To(BeFalse())
+		})
+
 		It("stays bad after a failed one expires", func() {
 			b, job := newBundle(ns, "app", expiring()).waitHealthy(), target.object("Job", ns, "once")
 			healthEndJob(job, "Failed")

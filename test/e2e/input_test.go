@@ -85,7 +85,7 @@ var _ = Describe("input", func() {
 			"nested":       {secret(`data: {key: {inner: ` + value + `}}`), "Failed"},
 			"number":       {secret(`data: {key: [` + number + `]}`), "Failed"},
 			"as-key":       {secret(`stringData: {"key=` + value + `"}`), "Failed"},
-			"as-field":     {secret("stringData: {}\npassword: " + value), "ApplySucceeded"},
+			"as-field":     {secret("stringData: {}\n" + value + ": x"), "ApplySucceeded"},
 			"invalid":      {good + "type: kubernetes.io/tls", "ApplyFailed"},
 			"not-json":     {secret("type: kubernetes.io/dockerconfigjson\nstringData: {.dockerconfigjson: " + value + "}"), "ApplyFailed"},
 			"repeated-key": {secret(`stringData: {key: ` + value + `, key: other}`), "ApplySucceeded"},
@@ -109,7 +109,7 @@ var _ = Describe("input", func() {
 		}
 		source.bundle(ns, "as-field").waitEvent("UnknownFields")
 		Expect(source.kubectl("get", "events", "-n", ns, "-o", "json").ok()).NotTo(reveal)
-		Expect(g.Logs()).To(And(ContainSubstring("bad-base64"), Not(reveal)))
+		Expect(g.Logs()).To(And(ContainSubstring("not-json"), Not(reveal)))
 	})
 
 	DescribeTable("past a limit is refused before anything is created, while others carry on",
