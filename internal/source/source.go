@@ -1,6 +1,6 @@
-// Package source holds what the controllers of Targets and of ManagedResourceSets
-// share in their dealings with the source cluster. Both read from a cache and write
-// with a resourceVersion, so for both a lost race is routine and no failure.
+// Package source holds what the controllers share in their dealings with the
+// source cluster. They read from a cache and write
+// with a resourceVersion, so a lost race is routine and no failure.
 package source
 
 import (

@@ -57,7 +57,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		return Result{Ref: wanted.Ref, Err: located(wanted, wanted.Err), entry: entry}
 	case watched && record.Gone && entry.Finished():
 		return untouched(plan.None, "")
-	case watched && !record.Gone && p.isCurrent(wanted, entry, record.Footprint):
+	case watched && !record.Gone && !p.mustSend(entry) && p.Owner.Current(wanted, entry, record.Footprint):
 		entry = p.Owner.Applied(wanted, entry, record.Footprint)
 		return untouched(plan.None, "")
 	case p.RepairOnly && !wanted.Unchanged(entry):
@@ -87,8 +87,9 @@ func MarkFinished(entry inventory.Entry, record target.Record) inventory.Entry {
 	return entry
 }
 
-func (p *pass) isCurrent(wanted *plan.Wanted, entry inventory.Entry, live plan.Footprint) bool {
-	return !p.Force && (!p.Changed || entry.UnknownFields == "") && p.Owner.Current(wanted, entry, live)
+// mustSend reports whether an object is sent even if it looks current.
+func (p *pass) mustSend(entry inventory.Entry) bool {
+	return p.Force || p.Changed && entry.UnknownFields != ""
 }
 
 // lookAndAct looks again for as long as the object changes under the write.
@@ -126,7 +127,7 @@ func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Ent
 	case plan.Create, plan.Adopt:
 		written, result.Err = p.write(ctx, wanted, entry, live)
 	case plan.Update:
-		if !p.isCurrent(wanted, entry, plan.FootprintOf(live)) {
+		if p.mustSend(entry) || !p.Owner.Current(wanted, entry, plan.FootprintOf(live)) && !p.Owner.Intact(wanted, entry, live) {
 			written, result.Err = p.write(ctx, wanted, entry, live)
 		}
 	case plan.Share:

@@ -89,12 +89,31 @@ func (o *Owner) Current(wanted *Wanted, entry inventory.Entry, live Footprint) b
 	return wanted.Unchanged(entry) && live.Stamp == o.stamp && o.Undisturbed(entry, live)
 }
 
-// liveHash covers the footprint as far as this owner would act on it, and the
-// choices outside the manifest that change what is sent.
+// Intact reports whether an object that has only a new UID or generation, as
+// after a repair that was not stored, is still as wanted. No field of ours has
+// changed hands, so what is left to rule out is a reordered list or a doctored copy.
+func (o *Owner) Intact(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured) bool {
+	return wanted.Unchanged(entry) && !wanted.CreateOnly() && stampOf(live) == o.stamp &&
+		strings.HasPrefix(entry.LiveHash, o.fieldsHash(FootprintOf(live), false)) && content.Contains(live.Object, wanted.object.Object)
+}
+
+// A live hash is that of the fields, and then that of the UID and generation.
+const fieldsHashSize, instanceHashSize = 6, 5
+
 func (o *Owner) liveHash(live Footprint, createOnly bool) string {
-	data := []byte(string(live.UID) + live.Stamp)
+	instance := []byte(live.UID)
+	if !createOnly {
+		instance = binary.AppendVarint(instance, live.generation)
+	}
+	return o.fieldsHash(live, createOnly) + shortHash(instance)[:instanceHashSize]
+}
+
+// fieldsHash covers the footprint as far as this owner would act on it, and the
+// choices outside the manifest that change what is sent.
+func (o *Owner) fieldsHash(live Footprint, createOnly bool) string {
+	data := []byte(live.Stamp)
 	if createOnly {
-		return shortHash(data)
+		return shortHash(data)[:fieldsHashSize]
 	}
 	add := func(counts bool, value uint64) {
 		if counts {
@@ -102,13 +121,12 @@ func (o *Owner) liveHash(live Footprint, createOnly bool) string {
 		}
 		data = append(data, 0)
 	}
-	data = binary.AppendVarint(data, live.generation)
 	add(true, live.sumFields(func(manager string) bool { return manager == FieldManager || o.reverts(manager) }))
 	add(true, live.references)
 	add(isSet(o.spec.ForceOverwriteLabels), live.labels)
 	add(isSet(o.spec.ForceOverwriteAnnotations), live.annotations)
 	add(o.setsOwnerReferences(), hash64(string(o.uid)))
-	return shortHash(data)
+	return shortHash(data)[:fieldsHashSize]
 }
 
 // managerMarks hashes each set of fields as a tree and not as text, because

@@ -82,7 +82,7 @@ var _ = Describe("the cost in requests", func() {
 		Expect(source.writes(g.class, "")[writes:]).To(HaveExactElements(HaveField("Subresource", "status")))
 	})
 
-	It("is no write and no read of an object for a restart, also after a repair", func() {
+	It("is no write for a restart, and no read but of an object whose repair was not stored", func() {
 		g := startGraft(ns, "--sync-period=300ms")
 		b, _ := rolledOut(g, mixed...)
 		target.configMap(ns, "a").delete()
@@ -96,7 +96,8 @@ var _ = Describe("the cost in requests", func() {
 		// Pods are watched once a pass has got as far as health.
 		Eventually(func() []controlplane.Request { return target.requests(g.class, ns)[earlier:] }).Should(ContainElement(HaveField("Resource", "pods")))
 		economyWaitPasses(g, 3)
-		Expect(economyWork(g)[work:]).NotTo(ContainElement(And(HaveField("Namespace", ns), HaveField("Verb", Not(Equal("list"))))))
+		ofObjects := slices.DeleteFunc(economyWork(g)[work:], func(r controlplane.Request) bool { return r.Namespace != ns || r.Verb == "list" })
+		Expect(ofObjects).To(ConsistOf(And(HaveField("Verb", "get"), HaveField("Resource", "configmaps"), HaveField("Name", "a"))))
 		Expect(source.writes(g.class, "")[writes:]).To(BeEmpty())
 	})
 

@@ -227,6 +227,8 @@ var _ = Describe("the API server", func() {
 		Entry("the value target", fleetTargetYAML("a", "", secretRef+", values: {target: b}"), "reserved"),
 		Entry("a Set without a selector", fleetSetYAML("a", template), "targetSelector: Required"),
 		Entry("a selector's unknown operator", fleetSetYAML("a", "targetSelector: {matchExpressions: [{key: a, operator: Is}]}, "+template), "operator"),
+		Entry("a Secret without a name", fleetSetYAML("a", selector+"template: {spec: {secretRefs: [{}]}}"), "needs a name"),
+		Entry("a stage named like the rest", fleetSetYAML("a", selector+template+", rollout: {stages: [{name: rest}]}"), "that no stage picks"),
 		Entry("a template with a class", fleetSetYAML("a", selector+"template: {spec: {class: a, secretRefs: []}}"), "class must not be set"),
 		Entry("a template with a revision", fleetSetYAML("a", selector+"template: {metadata: {annotations: {graft.dev/revision: a}}, spec: {secretRefs: []}}"), "cannot be in a template"),
 		Entry("an unknown whenDeselected", fleetSetYAML("a", selector+template+", whenDeselected: Orphan"), "Unsupported value"),

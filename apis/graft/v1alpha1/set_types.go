@@ -48,6 +48,7 @@ type ManagedResourceSetSpec struct {
 	TargetSelector metav1.LabelSelector `json:"targetSelector"`
 	// template is the ManagedResource that each Target gets. A change to it, or to
 	// the content of its Secrets, is a new revision and starts a rollout.
+	// +kubebuilder:validation:XValidation:rule="self.spec.secretRefs.all(ref, has(ref.name) && size(ref.name) > 0)",message="every entry of secretRefs needs a name"
 	Template Template `json:"template"`
 	// whenDeselected says what becomes of the objects in a cluster whose Target is
 	// no longer picked: Keep releases them, and Delete deletes them. It does not
@@ -126,7 +127,8 @@ type Rollout struct {
 
 // Stage is a group of Targets that is updated before the next.
 type Stage struct {
-	// name identifies the stage in the status.
+	// name identifies the stage in the status. "rest" is taken.
+	// +kubebuilder:validation:XValidation:rule="self != 'rest'",message="rest is the name of the Targets that no stage picks"
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name"`

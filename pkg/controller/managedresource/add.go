@@ -16,9 +16,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
+	eventsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/target"
@@ -73,7 +74,7 @@ func Add(mgr manager.Manager, options Options) error {
 		client:   mgr.GetClient(),
 		cache:    mgr.GetCache(),
 		live:     mgr.GetAPIReader(),
-		lists:    &sharedLists{Reader: mgr.GetAPIReader()},
+		lists:    &source.SharedLists{Reader: mgr.GetAPIReader()},
 		recorder: mgr.GetEventRecorder("graft"),
 		clock:    clock.RealClock{},
 		board:    newBoard(),
@@ -92,7 +93,7 @@ func Add(mgr manager.Manager, options Options) error {
 			MaxConcurrentReconciles: r.gate.limit * busyClusters,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, options.SyncPeriod),
 		}).
-		WatchesRawSource(source.Func(r.listen)).
+		WatchesRawSource(eventsource.Func(r.listen)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, handler.Funcs{
 			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { r.resourceChanged(e.Object, q) },
 			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { r.resourceChanged(e.ObjectNew, q) },

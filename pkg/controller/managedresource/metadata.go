@@ -24,7 +24,6 @@ type resourcePatch struct {
 		// Annotations remove a key with nil.
 		Annotations map[string]*string `json:"annotations,omitempty"`
 	} `json:"metadata"`
-	Status *statusPatch `json:"status,omitempty"`
 }
 
 // takeCharge adds the finalizer, shows the stamp in use, and takes a request for a pass off.
@@ -82,17 +81,15 @@ func (p *pass) send(ctx context.Context, patch resourcePatch) error {
 	}
 	written := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: p.mr.Namespace, Name: p.mr.Name}}
 	written.SetGroupVersionKind(resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind))
-	merge, manager := client.RawPatch(types.MergePatchType, body), client.FieldOwner(plan.FieldManager)
-	if patch.Status != nil {
-		err = p.client.Status().Patch(ctx, written, merge, manager)
-	} else {
-		err = p.client.Patch(ctx, written, merge, manager)
-	}
-	if err != nil {
+	if err := p.client.Patch(ctx, written, client.RawPatch(types.MergePatchType, body), client.FieldOwner(plan.FieldManager)); err != nil {
 		return err
 	}
-	p.mr.ObjectMeta = written.ObjectMeta
+	p.noteWritten(written.ObjectMeta)
+	return nil
+}
+
+func (p *pass) noteWritten(metadata metav1.ObjectMeta) {
+	p.mr.ObjectMeta = metadata
 	p.mr.ManagedFields = nil
 	p.board.markCurrent(p.name, p.mr.ResourceVersion)
-	return nil
 }

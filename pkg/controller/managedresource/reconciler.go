@@ -34,7 +34,7 @@ type reconciler struct {
 
 	client      client.Client
 	cache, live client.Reader
-	lists       *sharedLists
+	lists       client.Reader
 	recorder    events.EventRecorder
 	clock       clock.PassiveClock
 	queue       queue

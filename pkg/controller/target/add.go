@@ -61,6 +61,7 @@ func Add(mgr manager.Manager, opts Options) error {
 		client:   mgr.GetClient(),
 		cache:    mgr.GetCache(),
 		live:     mgr.GetAPIReader(),
+		lists:    &source.SharedLists{Reader: mgr.GetAPIReader()},
 		events:   mgr.GetEventRecorder("graft"),
 		self:     graftv1alpha1.Writer{Shard: opts.Shard},
 		leases:   &leaseObserver{live: mgr.GetAPIReader(), now: time.Now, seen: map[string]*observedLease{}},

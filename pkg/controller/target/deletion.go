@@ -43,7 +43,7 @@ func (r *reconciler) release(ctx context.Context, s *session, t *graftv1alpha1.T
 	}
 	resources := &metav1.PartialObjectMetadataList{}
 	resources.SetGroupVersionKind(resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind + "List"))
-	if err := r.live.List(ctx, resources, client.InNamespace(t.Namespace)); err != nil {
+	if err := r.lists.List(ctx, resources, client.InNamespace(t.Namespace)); err != nil {
 		return 0, fmt.Errorf("cannot list ManagedResources: %w", err)
 	}
 	for i := range resources.Items {

@@ -29,6 +29,7 @@ type reconciler struct {
 
 	client      client.Client
 	cache, live client.Reader
+	lists       client.Reader
 	events      events.EventRecorder
 	self        graftv1alpha1.Writer
 	leases      *leaseObserver
@@ -149,6 +150,13 @@ func (r *reconciler) refuseBuiltIn(ctx context.Context, s *session, t *graftv1al
 		return r.record(ctx, s, t, state)
 	}
 	s.disconnect(target.Route{Err: state.Err, Elsewhere: r.Shard != ""})
+	if isProtected(t) && t.DeletionTimestamp != nil && r.isAssigned(t) {
+		// Whoever served it may be gone, and then no one else would let it go.
+		if free, err := r.mayWrite(ctx, s, t); !free {
+			return leasePoll, err
+		}
+		return r.record(ctx, s, t, state)
+	}
 	if !r.isAssigned(t) || t.Status.Writer != nil {
 		return 0, nil // A graft with another built-in class may be serving it.
 	}

@@ -115,10 +115,15 @@ spec:
                           minimum: 1
                           type: integer
                         name:
-                          description: name identifies the stage in the status.
+                          description: name identifies the stage in the status. "rest"
+                            is taken.
                           maxLength: 63
                           minLength: 1
                           type: string
+                          x-kubernetes-validations:
+                          - message: rest is the name of the Targets that no stage
+                              picks
+                            rule: self != 'rest'
                         selector:
                           description: |-
                             selector picks among the Set's Targets that no earlier stage has. When
@@ -360,6 +365,10 @@ spec:
                 required:
                 - spec
                 type: object
+                x-kubernetes-validations:
+                - message: every entry of secretRefs needs a name
+                  rule: self.spec.secretRefs.all(ref, has(ref.name) && size(ref.name)
+                    > 0)
               whenDeselected:
                 default: Keep
                 description: |-

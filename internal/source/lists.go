@@ -1,4 +1,4 @@
-package managedresource
+package source
 
 import (
 	"context"
@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// sharedLists is a live reader on which the passes that look for claims at the
+// SharedLists is a live reader on which the passes that ask at the
 // same time share one list of all ManagedResources. Each still gets a list that
 // was asked for after its own call, so it is as fresh as one of its own.
-type sharedLists struct {
+type SharedLists struct {
 	client.Reader
 
 	mu sync.Mutex
@@ -28,7 +28,7 @@ type sharedList struct {
 }
 
 // List is for the metadata of ManagedResources by namespace. Callers must not edit the items.
-func (s *sharedLists) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+func (s *SharedLists) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
 	metadata, ok := list.(*metav1.PartialObjectMetadataList)
 	if !ok {
 		return s.Reader.List(ctx, list, options...)
