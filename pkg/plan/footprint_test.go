@@ -97,6 +97,27 @@ var _ = Describe("a footprint", func() {
 		Expect(disturbs(none, DefaultSettings(), true, annotated(resourcesv1alpha1.Origin))).To(BeTrue())
 	})
 
+	DescribeTable("whose UID and generation have moved is intact",
+		func(change func(*meta), list []any, want bool) {
+			owner, err := NewOwner(&resourcesv1alpha1.ManagedResource{ObjectMeta: meta{Namespace: "shop", Name: "web"}}, DefaultSettings(), false)
+			Expect(err).NotTo(HaveOccurred())
+			wanted := &Wanted{hash: "same", object: &unstructured.Unstructured{Object: map[string]any{"list": []any{"a", "b"}}}}
+			entry := owner.Applied(wanted, inventory.Entry{}, FootprintOf(applied()))
+			now := applied()
+			now.UID, now.Generation = "2", 3
+			change(now)
+			encoded, err := json.Marshal(map[string]any{"kind": "Widget", "metadata": now, "list": list})
+			Expect(err).NotTo(HaveOccurred())
+			live := &unstructured.Unstructured{}
+			Expect(live.UnmarshalJSON(encoded)).To(Succeed())
+			Expect(owner.Intact(wanted, entry, live)).To(Equal(want))
+		},
+		Entry("if it has the manifest's content", func(*meta) {}, []any{"a", "b"}, true),
+		Entry("not if a list was reordered", func(*meta) {}, []any{"b", "a"}, false),
+		Entry("not if a person has added a field", addedBy("kubectl-edit", ""), []any{"a", "b"}, false),
+		Entry("not if we have lost a field", weOwn(`{}`), []any{"a", "b"}, false),
+	)
+
 	It("is no news after a write of the status", func() {
 		changed := applied()
 		addedBy("kubelet", "status")(changed)
