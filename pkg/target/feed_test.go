@@ -110,6 +110,19 @@ var _ = Describe("a feed", func() {
 		Expect(after(noted(5), listed(9, 5)).shown(0)).To(Equal("5"))
 	})
 
+	It("trusts an old read until the watch that is to replace it has had its chance", func() {
+		f := after(noted(5))
+		feed, key := f.stream.feed, keyOf(f.object.ID)
+		record := feed.records[key]
+		record.readAt = record.readAt.Add(-2 * time.Hour)
+		feed.records[key] = record
+		Expect(f.shown(time.Hour)).To(Equal("5"))
+		fails(f)
+		Expect(f.shown(time.Hour)).To(Equal("unknown"))
+		feed.stop(f.object.Namespace)
+		Expect(f.shown(time.Hour)).To(Equal("5"))
+	})
+
 	It("never shows less than it has been told, however replies and events interleave", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			// exists[v] says whether the write at version v left an object.

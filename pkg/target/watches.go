@@ -138,9 +138,11 @@ func (w *Watches) Lookup(object Tracked, maxAge time.Duration) (Record, bool) {
 		return Record{}, false
 	}
 	record, found := feed.records[keyOf(object.ID)]
-	switch {
-	case !feed.streamFor(object.Namespace).works():
-		return record, found && time.Since(record.readAt) < maxAge
+	switch stream := feed.streamFor(object.Namespace); {
+	case !stream.works():
+		// A new kind's watch starts after its apply. However long that took, the list is about to replace these reads.
+		isStarting := stream == nil || !stream.listed && !stream.failing && time.Since(stream.started) < maxAge
+		return record, found && !record.readAt.IsZero() && (isStarting || time.Since(record.readAt) < maxAge)
 	case !found:
 		return Record{Gone: true}, true
 	default:
