@@ -99,27 +99,12 @@ func (l *ledger) audited(id inventory.ID) (listing, bool) {
 
 // compare returns the findings, and how many objects are another source's.
 func (l *ledger) compare(seen *census) (findings []finding, otherSources int) {
-	ours, listedUIDs := l.clusterIDs.Clone(), sets.New[types.UID]()
 	for id, listings := range l.listings {
-		object, exists := seen.objects[id]
-		stamp, _ := origin.Parse(object.stamp)
-		for _, each := range listings {
-			if each.isNamedBy(stamp) {
-				listedUIDs.Insert(object.uid)
-				if each.mr.Annotations[graftv1alpha1.Origin] == "" {
-					ours.Insert(stamp.ClusterID) // Gardener's applier shows its id only on the objects.
-				}
-			}
-			if !l.wants(each) || !seen.saw(id.GroupKind()) {
-				continue
-			}
-			if name := client.ObjectKeyFromObject(each.mr); !exists && !each.Finished() {
-				findings = append(findings, each.finding(missing, "%s lists it, and it does not exist", name))
-			} else if exists && !isRightfullyStamped(object.stamp, each, listings) {
-				findings = append(findings, each.finding(foreign, "%s lists it, and its stamp is %s", name, cmp.Or(object.stamp, "missing")))
-			}
+		if seen.saw(id.GroupKind()) {
+			findings = append(findings, l.judgeListed(listings, seen)...)
 		}
 	}
+	ours, listedUIDs := l.accountFor(seen)
 	for _, object := range seen.objects {
 		stamp, isStamped := origin.Parse(object.stamp)
 		switch {
@@ -131,6 +116,35 @@ func (l *ledger) compare(seen *census) (findings []finding, otherSources int) {
 		}
 	}
 	return findings, otherSources
+}
+
+func (l *ledger) judgeListed(listings []listing, seen *census) (findings []finding) {
+	for _, each := range listings {
+		object, exists := seen.objects[each.ID]
+		switch name := client.ObjectKeyFromObject(each.mr); {
+		case !l.wants(each):
+		case !exists && !each.Finished():
+			findings = append(findings, each.finding(missing, "%s lists it, and it does not exist", name))
+		case exists && !isRightfullyStamped(object.stamp, each, listings):
+			findings = append(findings, each.finding(foreign, "%s lists it, and its stamp is %s", name, cmp.Or(object.stamp, "missing")))
+		}
+	}
+	return findings
+}
+
+// accountFor returns this source's cluster ids, and the objects that are listed by whom their stamp names.
+func (l *ledger) accountFor(seen *census) (clusterIDs sets.Set[string], listed sets.Set[types.UID]) {
+	clusterIDs, listed = l.clusterIDs.Clone(), sets.New[types.UID]()
+	for id, object := range seen.objects {
+		stamp, _ := origin.Parse(object.stamp)
+		if i := slices.IndexFunc(l.listings[id], func(each listing) bool { return each.isNamedBy(stamp) }); i >= 0 {
+			listed.Insert(object.uid)
+			if l.listings[id][i].mr.Annotations[graftv1alpha1.Origin] == "" {
+				clusterIDs.Insert(stamp.ClusterID) // Gardener's applier shows its id only on the objects.
+			}
+		}
+	}
+	return clusterIDs, listed
 }
 
 // isChild tells the copy of a stamp, which a controller puts on what it makes, from a stamp.

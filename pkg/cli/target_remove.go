@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,8 +34,8 @@ func newTargetRemoveCommand(streams Streams) *cobra.Command {
 		Short: "Remove a cluster, and keep or delete what graft applied to it",
 		Long: `Remove a Target with its ManagedResources, and undo what 'target add' did.
 
-The choice between --keep and --purge overrules whenDeselected and keepObjects.
-If the command is cut off, run it again.`,
+The choice between --keep and --purge overrules a Set's whenDeselected. What has
+keepObjects or keep-object stays either way. If the command is cut off, run it again.`,
 		Example: `  graft target remove eu-1 --keep
   graft target remove eu-1 --purge
   graft target remove eu-1 --keep --abandon    # the cluster no longer exists`,
@@ -133,13 +134,16 @@ func (c *targetRemoveCommand) resourcesOf(ctx context.Context, t *graftv1alpha1.
 
 // removeResource leaves a child to its Set, and one that is moving to another class to its move.
 func (c *targetRemoveCommand) removeResource(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, class string) error {
+	if c.purge && mr.Spec.KeepObjects != nil && *mr.Spec.KeepObjects {
+		c.warn("the objects of %s stay, as it has keepObjects", nameOf(resourceKind, mr))
+	}
 	if mr.Class() != class || setOf(mr) != "" && mr.DeletionTimestamp == nil {
 		return nil
 	}
-	before := mr.DeepCopy()
-	mr.Spec.KeepObjects = &c.keep
-	if err := c.source.Patch(ctx, mr, client.MergeFrom(before)); err != nil {
-		return err
+	if c.keep {
+		if err := c.source.Patch(ctx, mr, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"keepObjects":true}}`))); err != nil {
+			return err
+		}
 	}
 	c.note("deleting %s", nameOf(resourceKind, mr))
 	return c.source.Delete(ctx, mr, client.Preconditions{UID: &mr.UID})

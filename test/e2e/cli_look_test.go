@@ -27,7 +27,7 @@ var _ = Describe("looking at a bundle", Label("cli"), func() {
 	var u cliUser
 	BeforeEach(func() { u = cliUser{newNamespace()} })
 
-	// cliChild is what a controller makes: it has its parent's stamp, and a reference to it.
+	// A child is what a controller makes: it has its parent's stamp, and a reference to it.
 	createChild := func(parent *object, manifest string) *object {
 		child, owner := parseManifests(joinManifests(u.ns, manifest))[0], parent.get()
 		child.SetAnnotations(owner.GetAnnotations())
@@ -58,7 +58,7 @@ var _ = Describe("looking at a bundle", Label("cli"), func() {
 		Expect(u.look("trace", "cm/none").exits(1).Stderr).To(ContainSubstring("has no ConfigMap " + u.ns + "/none"))
 	})
 
-	It("audits without a write, in pages, and says what it may not list", func() {
+	It("audits with read rights only, in pages, and says what it may not list", func() {
 		g := startGraft(u.ns)
 		b := g.newBundle(u.ns, "app", configMapYAML("gone", "1"), configMapYAML("taken", "1"), configMapYAML("doomed", "1")).waitApplied()
 		createChild(target.configMap(u.ns, "doomed"), configMapYAML("child", "1"))

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -95,9 +96,16 @@ func (p cliPlan) expectOutcome(before, after cliSnapshot) {
 			change.Action = ""
 		}
 		Expect(cliOutcome(before[key], after[key])).To(Equal(change.Action), key)
+		if change.Diff == "" || change.Kind == "Secret" {
+			continue
+		}
+		linesOf := func(u *unstructured.Unstructured) sets.Set[string] {
+			return sets.New(slices.Collect(strings.Lines(cliContent(u)))...)
+		}
+		sides := map[byte]sets.Set[string]{'+': linesOf(after[key]), '-': linesOf(before[key])}
 		for line := range strings.Lines(change.Diff) {
-			if side := map[byte]cliSnapshot{'+': after, '-': before}[line[0]]; side != nil && change.Kind != "Secret" {
-				Expect(strings.Contains(cliContent(side[key]), line[1:])).To(BeTrue(), "%s: the outcome does not bear out %q", key, line)
+			if side := sides[line[0]]; side != nil {
+				Expect(side.Has(line[1:])).To(BeTrue(), "%s: the outcome does not bear out %q", key, line)
 			}
 		}
 	}
