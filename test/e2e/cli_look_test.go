@@ -104,7 +104,9 @@ var _ = Describe("looking at a bundle", Label("cli"), func() {
 			return `{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: $NS}, data: {key: "` + edition + hostile + `"}}`
 		}
 		u.pipe("apply app --wait", role, text("1")).ok()
-		target.create(u.ns, annotatedYAML(configMapYAML("stray", "1"), resourcesv1alpha1.Origin, sharedClusterID+":"+u.ns+"/\x1b]0;owned\a\u009b2J"))
+		stray := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: u.ns, Name: "stray"}}
+		stray.Annotations = map[string]string{resourcesv1alpha1.Origin: sharedClusterID + ":" + u.ns + "/\x1b]0;owned\a\u009b2J"}
+		Expect(target.Create(ctx, stray)).To(Succeed())
 		for _, o := range []outcome{
 			u.look("status", "app"), u.look("status", "app", "-o", "json"), u.run("show", "app"), u.look("audit"), u.look("trace", "cm/stray"),
 			u.pipe("plan app", text("2")), u.pipe("plan app -o yaml", text("2")),
