@@ -27,7 +27,8 @@ var _ = Describe("a project's published manifests", Ordered, ContinueOnFailure, 
 	var own *cluster
 	BeforeAll(func() {
 		sharedPath("bundles")
-		own = newCluster(controlplane.Options{Controllers: controlplane.DefaultControllers})
+		// These two copy a workload's stamp to its children, which an audit has to see through.
+		own = newCluster(controlplane.Options{Controllers: append([]string{"deployment-controller", "daemonset-controller"}, controlplane.DefaultControllers...)})
 		// The API server needs many seconds of CPU for their CRDs.
 		SetDefaultEventuallyTimeout(5 * time.Minute)
 		DeferCleanup(resetEventuallyTimeout)
@@ -61,13 +62,25 @@ var _ = Describe("a project's published manifests", Ordered, ContinueOnFailure, 
 		})
 	}
 
-	It("kube-prometheus is upgraded from 0.17 to 0.18 with no UID changed", func() {
+	It("kube-prometheus is upgraded from 0.17 to 0.18 with no UID changed, as planned, and passes an audit", func() {
 		older, newer := readPublishedFolder("kube-prometheus-0.17"), readPublishedFolder("kube-prometheus-0.18")
 		b, failures := install(older)
 		before := older.expectAppliedBy(b, own)
 
+		user, everything := cliUser{b.key.Namespace}, slices.Concat(older.manifests, newer.manifests)
+		planUpgrade := func() outcome {
+			return user.run("plan", "app", "-f", sharedPath("bundles", "kube-prometheus-0.18"), "--target-kubeconfig", own.Kubeconfig, "-o", "json")
+		}
+		planned, atPlan := cliJSON[cliPlan](planUpgrade().exits(1)), takeCLISnapshot(own, everything...)
+
 		b.updateData(newer.data).waitApplied()
 		Expect(failures()).To(BeEmpty())
+		planned.expectOutcome(atPlan, takeCLISnapshot(own, everything...))
+		planUpgrade().exits(0)
+		Eventually(func() string { return own.kubectl("get", "replicasets", "-A", "-o", "yaml").ok() }).Should(ContainSubstring(b.origin()))
+		audited := user.run("audit", "--target-kubeconfig", own.Kubeconfig).exits(0)
+		Expect(audited.Stdout).To(HavePrefix("0 findings"))
+		Expect(audited.Stderr).To(ContainSubstring("metrics.k8s.io/v1beta1 could not be listed"))
 		after := newer.expectAppliedBy(b, own)
 		for _, manifest := range older.manifests {
 			o := own.objectOf(manifest)
