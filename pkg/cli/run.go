@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/graft/graft/internal/heap"
 	"github.com/graft/graft/internal/settings"
 	"github.com/graft/graft/internal/version"
 	"github.com/graft/graft/pkg/controller"
@@ -29,6 +30,7 @@ It takes the flags and the configuration file of gardener-resource-manager, and 
 		if err != nil {
 			return err
 		}
+		heap.Pace()
 		return controller.Run(cmd.Context(), options)
 	}
 	return cmd

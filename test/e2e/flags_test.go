@@ -73,7 +73,9 @@ webhooks: {highAvailabilityConfig: {enabled: true}}
 		relay.Stop()
 		// The Lease outlasts the spec, so only a release can explain a new holder.
 		flags := []string{"--leader-election", "--leader-election-lease-duration=1h", "--leader-election-retry-period=200ms", "--target-kubeconfig=" + deadTarget}
-		holder := func() any { return source.object("coordination.k8s.io/v1/Lease", ns, "graft").field("spec.holderIdentity") }
+		holder := func() any {
+			return source.object("coordination.k8s.io/v1/Lease", ns, "graft").field("spec.holderIdentity")
+		}
 		leader := startGraft(ns, flags...)
 		Eventually(leader.Metrics).Should(ContainSubstring("graft_built_in_target_up 0"))
 		first := holder()

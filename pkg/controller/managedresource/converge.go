@@ -53,6 +53,7 @@ func (p *pass) converge(ctx context.Context) (time.Duration, error) {
 	p.watch(ctx, c.owner, c.recorded)
 	defer p.startWatches(ctx) // New watches come last: the apply should not wait for them.
 	outcome := p.newApplier(c.owner).Converge(ctx, c.desired, c.recorded, p.applyOptions(ctx, c, blocker))
+	c.desired, c.recorded = nil, nil // They are most of the heap, and the status write needs room of its own.
 	p.remember(c.owner, outcome)
 	p.announce(ctx, outcome, c.warnings)
 

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
@@ -53,6 +54,10 @@ func (p *pass) replaceStatus(ctx context.Context, status resourcesv1alpha1.Manag
 	written.ManagedFields = nil
 	if err := p.client.Status().Update(ctx, written, client.FieldOwner(plan.FieldManager)); err != nil {
 		return err
+	}
+	if now := status.Condition(resourcesv1alpha1.ResourcesApplied); now.Status == resourcesv1alpha1.ConditionFalse &&
+		now.Message != p.mr.Status.Condition(now.Type).Message {
+		log.FromContext(ctx).Info("Not applied", "reason", now.Reason, "cause", truncate(now.Message, maxNote))
 	}
 	p.mr.Status = status
 	p.noteWritten(written.ObjectMeta)
