@@ -152,11 +152,12 @@ func (c *cursor) skipPlain(parent int, inFlow bool) []byte {
 			if !c.continuePlain(parent, inFlow) {
 				break
 			}
-		} else if c.endsPlain(inFlow) {
-			break
-		} else {
-			c.pos++
+			continue
 		}
+		if c.endsPlain(inFlow) {
+			break
+		}
+		c.pos++
 	}
 	return c.text[start:c.pos]
 }

@@ -221,7 +221,7 @@ spec:
 			Expect(refusal(Decode([]*corev1.Secret{secret("web", "a.br", whole[:length])}, "")).Error()).
 				To(HavePrefix("Secret web, key a.br: the value is cut short"))
 		}
-		refusal(Decode([]*corev1.Secret{secret("web", "a.br", whole+whole)}, ""))
+		Expect(refusal(Decode([]*corev1.Secret{secret("web", "a.br", whole+whole)}, "")).Error()).To(HavePrefix("Secret web, key a.br"))
 	})
 
 	It("reads Secrets as listed and keys in order, and sums each value once per object that is not ignored", func() {

@@ -61,7 +61,7 @@ var _ = Describe("a real bundle", func() {
 			packed := must(Pack(read.Manifests, PackOptions{Name: "real"}))
 			expectAppliable(packed.Secrets)
 			for _, got := range [][]Manifest{read.Manifests, must(Decode(packed.Secrets, "")).Manifests} {
-				Expect(len(got)).To(Equal(len(want)))
+				Expect(got).To(HaveLen(len(want)))
 				for i, m := range got {
 					Expect(m.Object.Object).To(Equal(want[i]), m.Source.String())
 				}

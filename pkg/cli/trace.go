@@ -194,7 +194,7 @@ func (s *session) followStamp(ctx context.Context, live *unstructured.Unstructur
 	stamp, isValid := origin.Parse(found.Origin)
 	if !isValid || checkName(stamp.Name) != nil || checkName(stamp.Namespace) != nil {
 		found.Message = fmt.Sprintf("the stamp %q names no ManagedResource", found.Origin)
-		return nil
+		return nil //nolint:nilerr // It is a finding of the trace, not its failure.
 	}
 	mr, err := fetch[resourcesv1alpha1.ManagedResource](ctx, s.source, client.ObjectKey{Namespace: stamp.Namespace, Name: stamp.Name})
 	id := inventory.IDOf(live)

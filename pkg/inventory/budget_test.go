@@ -35,7 +35,8 @@ var _ = ginkgo.Describe("the budget of an inventory", func() {
 			Expect(stored).To(HaveLen(count))
 			entry := readEntry(stored[0])
 			Expect(entry.Annotations != nil).To(Equal(hasCopies))
-			Expect(entry.ManifestHash != "").To(Equal(hasHashes))
+			isHashed := entry.ManifestHash != ""
+			Expect(isHashed).To(Equal(hasHashes))
 		},
 		ginkgo.Entry("everything fits", 1000, 20, 100, true, true),
 		ginkgo.Entry("the copies do not", 5000, 40, 300, false, true),

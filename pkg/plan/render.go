@@ -87,36 +87,47 @@ func withTheirs(to, from any, theirs, ours *fieldpath.Set) any {
 	elements := slices.Concat(slices.Collect(theirs.Members.All()), slices.Collect(theirs.Children.All()))
 	switch from := from.(type) {
 	case map[string]any:
-		for _, element := range elements {
-			if element.FieldName == nil {
-				continue
-			}
-			key, below := *element.FieldName, theirs.WithPrefix(element)
-			child := content.Get(to, key)
-			if !below.Empty() {
-				child = withTheirs(child, from[key], below, ours.WithPrefix(element))
-			} else if child == nil && ours.WithPrefix(element).Empty() {
-				child = from[key]
-			}
-			if child != nil && to == nil {
-				to = map[string]any{}
-			}
-			if child != nil {
-				content.Set(to, child, key)
-			}
-		}
+		return withTheirFields(to, from, elements, theirs, ours)
 	case []any:
-		for _, item := range from {
-			at := slices.IndexFunc(elements, func(element fieldpath.PathElement) bool { return isElement(element)(item) })
-			if at < 0 {
-				continue
-			}
-			element, items := elements[at], content.List(to)
-			if i := slices.IndexFunc(items, isElement(element)); i >= 0 {
-				withTheirs(items[i], item, theirs.WithPrefix(element), ours.WithPrefix(element))
-			} else if theirs.Members.Has(element) {
-				to = append(items, item)
-			}
+		return withTheirItems(to, from, elements, theirs, ours)
+	default:
+		return to
+	}
+}
+
+func withTheirFields(to any, from map[string]any, elements []fieldpath.PathElement, theirs, ours *fieldpath.Set) any {
+	for _, element := range elements {
+		if element.FieldName == nil {
+			continue
+		}
+		key, below := *element.FieldName, theirs.WithPrefix(element)
+		child := content.Get(to, key)
+		if !below.Empty() {
+			child = withTheirs(child, from[key], below, ours.WithPrefix(element))
+		} else if child == nil && ours.WithPrefix(element).Empty() {
+			child = from[key]
+		}
+		if child != nil && to == nil {
+			to = map[string]any{}
+		}
+		if child != nil {
+			content.Set(to, child, key)
+		}
+	}
+	return to
+}
+
+func withTheirItems(to any, from []any, elements []fieldpath.PathElement, theirs, ours *fieldpath.Set) any {
+	for _, item := range from {
+		at := slices.IndexFunc(elements, func(element fieldpath.PathElement) bool { return isElement(element)(item) })
+		if at < 0 {
+			continue
+		}
+		element, items := elements[at], content.List(to)
+		if i := slices.IndexFunc(items, isElement(element)); i >= 0 {
+			withTheirs(items[i], item, theirs.WithPrefix(element), ours.WithPrefix(element))
+		} else if theirs.Members.Has(element) {
+			to = append(content.List(to), item)
 		}
 	}
 	return to

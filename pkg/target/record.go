@@ -56,12 +56,12 @@ func recordOf(topic topic, object metav1.Object) Record {
 	record := Record{version: parseVersion(object.GetResourceVersion())}
 	whole, hasBody := object.(*unstructured.Unstructured)
 	record.hasBody = hasBody
-	switch {
-	case topic == podsTopic:
+	switch topic {
+	case podsTopic:
 		if health.CountsAsPod(whole) {
 			record.detail = &detail{podLabels: whole.GetLabels()}
 		}
-	case topic == serviceWarningsTopic:
+	case serviceWarningsTopic:
 		record.detail = &detail{
 			subject: content.String(whole.Object, "involvedObject", "name"),
 			warning: content.String(whole.Object, "reason") + ": " + content.String(whole.Object, "message"),

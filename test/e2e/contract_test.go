@@ -461,7 +461,8 @@ var _ = Describe("Gardener's contract", func() {
 
 				b.patch(`spec: {class: ` + g.class + `}`)
 				Expect(b.waitHealthy().mr().Finalizers).To(ConsistOf("resources.gardener.cloud/gardener-resource-manager-" + g.class))
-				Expect(target.configMap(ns, "a").uid() == uid).To(Equal(keep))
+				isSameObject := target.configMap(ns, "a").uid() == uid
+				Expect(isSameObject).To(Equal(keep))
 				Expect(target.configMap(ns, "a").stamp()).To(Equal(b.origin()))
 			},
 			Entry("after deleting the objects", false),

@@ -64,7 +64,7 @@ func (w *world) settle(ctx context.Context) error {
 	var untracked error
 	err := await(ctx, func() error {
 		if untracked = w.checkTracked(ctx); untracked != nil {
-			return nil
+			return nil //nolint:nilerr // It ends the wait, and is returned below.
 		}
 		since := time.Now()
 		if err := w.checkSettled(); err != nil || !pass(ctx, quietFor) {

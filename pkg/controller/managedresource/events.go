@@ -58,16 +58,16 @@ func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []s
 
 func (p *pass) announceStandstill(ctx context.Context, result apply.Result) {
 	kind, reason := corev1.EventTypeWarning, "Held"
-	switch {
-	case result.Verb == plan.Conflict:
+	switch result.Verb {
+	case plan.Conflict:
 		reason = "Conflict"
 		metrics.Conflict()
-	case result.Verb == plan.Pause:
+	case plan.Pause:
 		reason = "BackingOff"
-	case result.Verb == plan.HandOver:
+	case plan.HandOver:
 		kind = corev1.EventTypeNormal
 		metrics.Held("hand-over")
-	case result.Verb == plan.Limit:
+	case plan.Limit:
 		metrics.Held("prune-limit")
 	default:
 		metrics.Held("cascade")

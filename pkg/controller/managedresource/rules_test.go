@@ -56,8 +56,8 @@ var _ = DescribeTable("a condition's times",
 		merged := mergeConditions([]condition{foreign, before}, []condition{next}, now)
 		Expect(merged).To(HaveLen(2))
 		Expect(merged[0]).To(Equal(foreign))
-		Expect(merged[1].LastTransitionTime == now).To(Equal(transitioned))
-		Expect(merged[1].LastUpdateTime == now).To(Equal(updated))
+		moved := []bool{merged[1].LastTransitionTime == now, merged[1].LastUpdateTime == now}
+		Expect(moved).To(Equal([]bool{transitioned, updated}))
 	},
 	Entry("stay without a change", applied("True", "A", "a"), false, false),
 	Entry("follow the message", applied("True", "A", "b"), false, true),

@@ -133,7 +133,7 @@ func describe(failure graftv1alpha1.Failure) string {
 func (r *reconciler) recordRevision(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, s step) error {
 	isCurrent := func(record graftv1alpha1.RevisionRecord) bool { return record.Hash == s.current().Hash }
 	if s.obstacle != nil || len(s.writes) == 0 || slices.ContainsFunc(set.Status.Revisions, isCurrent) {
-		return nil
+		return nil //nolint:nilerr // The obstacle is reported in the status.
 	}
 	recorded := *set
 	recorded.Status.Revisions = s.history

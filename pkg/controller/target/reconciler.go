@@ -129,7 +129,7 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 	if before != t.Status.ClusterUID {
 		if state.Err != nil {
 			r.announceAcceptance(t, before)
-			return time.Millisecond, nil // The next pass connects with the new pin.
+			return time.Millisecond, nil //nolint:nilerr // The next pass connects with the new pin.
 		}
 		s.pin = t.Status.ClusterUID
 	}
