@@ -27,7 +27,11 @@ func (p *Printer) YAML(value any) error {
 	if err != nil {
 		return err
 	}
-	return p.data(string(document))
+	if text := string(document); Escape(text) == text {
+		return p.data(text)
+	}
+	// The YAML encoder leaves a change of direction as it is. JSON is YAML too.
+	return p.data(encoded)
 }
 
 func encode(value any) (string, error) {

@@ -41,6 +41,7 @@ var _ = It("writes data that means the same and holds no control character", fun
 		g.Expect(fromJSON).To(Equal(value))
 		g.Expect(fromYAML).To(Equal(value))
 		g.Expect(strings.ContainsFunc(oneLine(asJSON.String()+asYAML.String()), unicode.IsControl)).To(BeFalse())
+		g.Expect(asJSON.String() + asYAML.String()).NotTo(ContainSubstring("\u202e"))
 	})
 })
 

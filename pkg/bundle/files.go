@@ -16,7 +16,7 @@ import (
 
 var (
 	manifestExtensions = []string{".yaml", ".yml", ".json"}
-	// toolFiles have an apiVersion, but configure a tool rather than a cluster.
+	// toolFiles are the names of files that may have an apiVersion, but configure a tool.
 	toolFiles = []string{"chart.yaml", "kustomization.yaml", "kustomization.yml"}
 
 	// headerKey matches a key that, at the top of a document, marks a manifest.
@@ -25,30 +25,39 @@ var (
 	firstKey = regexp.MustCompile(`^(kind|- +(apiVersion|kind)) *:`)
 	// keyInBraces matches the mark of one in JSON or flow style.
 	keyInBraces = regexp.MustCompile(`["“]apiVersion["”]\s*:|[{,]\s*'?apiVersion'?\s*:`)
+
+	// These tell a manifest with the name of a tool's file from the real thing.
+	topKind       = regexp.MustCompile(`(?m)^["']?kind["']? *:`)
+	topAPIVersion = regexp.MustCompile(`(?m)^["']?apiVersion["']? *:\s*["']?([^\s/]*)`)
 )
 
 // ReadFiles reads the manifests at paths, each a file, a folder or "-" for stdin.
 // Placeholders stay unfilled. What a folder holds besides manifests is skipped,
-// with a warning. Finding no object at all is an error, since that is how a
+// with a warning. A path that gives no object is an error, since that is how a
 // failed command in a pipe looks.
 func ReadFiles(paths []string, stdin io.Reader) (*Bundle, error) {
 	r := fileReader{stdin: stdin}
-	for _, path := range paths {
+	inputsOfPath := make([][]*input, len(paths))
+	for i, path := range paths {
+		start := len(r.inputs)
 		if err := r.readPath(path); err != nil {
 			return nil, err
 		}
+		inputsOfPath[i] = r.inputs[start:]
 	}
 	d := decoder{warnings: r.notes}
 	bundle, err := d.decode(r.inputs)
 	if err != nil {
 		return nil, err
 	}
-	if len(bundle.Manifests) == 0 {
-		where := strings.Join(paths, ", ")
-		if where == "-" {
-			where = stdinName
+	for i, path := range paths {
+		if slices.ContainsFunc(inputsOfPath[i], func(in *input) bool { return len(in.manifests) > 0 }) {
+			continue
 		}
-		return nil, errorAt(Source{Key: where}, "no manifest was found")
+		if path == "-" {
+			path = stdinName
+		}
+		return nil, errorAt(Source{Key: path}, "no manifest was found")
 	}
 	return bundle, nil
 }
@@ -93,21 +102,18 @@ func (r *fileReader) readFolder(folder string, parents []fs.FileInfo) error {
 func (r *fileReader) readEntry(path string, parents []fs.FileInfo) error {
 	name := strings.ToLower(filepath.Base(path))
 	info, err := os.Stat(path)
-	isFolder := err == nil && info.IsDir()
 	var reason string
 	switch {
 	case strings.HasPrefix(name, "."):
 		reason = "it is hidden"
-	case isFolder && slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
+	case err != nil: // Whatever its name, it may be a link to a folder of manifests.
+		return fileError(path, err)
+	case info.IsDir() && slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
 		reason = "it links to a folder above it"
-	case isFolder:
+	case info.IsDir():
 		return r.readFolder(path, append(parents, info))
 	case !slices.Contains(manifestExtensions, filepath.Ext(strings.TrimSuffix(name, compressedSuffix))):
 		reason = "its name does not end in .yaml, .yml or .json"
-	case slices.Contains(toolFiles, name):
-		reason = "it is for Helm or kustomize; to use it, pipe their output in"
-	case err != nil:
-		return fileError(path, err)
 	case !info.Mode().IsRegular():
 		reason = "it is no regular file"
 	default:
@@ -131,11 +137,28 @@ func (r *fileReader) read(name string, from io.Reader, optional bool) error {
 	if err != nil {
 		return fileError(name, err)
 	}
+	if optional && isToolFile(name, stored) {
+		r.notes = append(r.notes, skipped(name, "it is for Helm or kustomize; to use it, pipe their output in"))
+		return nil
+	}
 	if r.bytes += len(stored); r.bytes > maxBytes {
 		return errorAt(Source{Key: name}, "%s", tooManyBytes)
 	}
 	r.inputs = append(r.inputs, &input{source: Source{Key: name}, stored: stored, optional: optional})
 	return nil
+}
+
+// isToolFile goes by the content too: a HelmChart or a Flux Kustomization may have such a name.
+func isToolFile(path string, stored []byte) bool {
+	if !slices.Contains(toolFiles, strings.ToLower(filepath.Base(path))) {
+		return false
+	}
+	text, err := readText(stored, Source{Key: path}, &size{})
+	if err != nil {
+		return false // The decoder reports it.
+	}
+	group := topAPIVersion.FindSubmatch(text)
+	return group == nil || !topKind.Match(text) || string(group[1]) == "kustomize.config.k8s.io"
 }
 
 // looksLikeManifests does not parse, so that a broken manifest is reported

@@ -56,6 +56,7 @@ var _ = Describe("ReadFiles", func() {
 		Entry(nil, ".github/ci.yaml", configMap("b")),
 		Entry(nil, "Chart.yaml", "apiVersion: v2\nname: web"),
 		Entry(nil, "kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization"),
+		Entry(nil, "kustomization.yml", "kind: Kustomization\nresources: [a.yaml]"),
 		Entry(nil, "values.yaml", "# apiVersion: v1\nreplicas: 1\nkind: Deployment\nextra:\n- apiVersion: v1\n  metadata: {}"),
 		Entry(nil, "dashboard.json", `{"panels": [{"kind": "graph"}]}`),
 		Entry(nil, "empty.yaml", ""),
@@ -76,6 +77,29 @@ var _ = Describe("ReadFiles", func() {
 		Entry(nil, "- apiVersion: v1\n  kind: Pod", ":1: expected an object"),
 		Entry(nil, configMap("a")+"data: {a: b}", ":1: ConfigMap a differs"),
 	)
+
+	DescribeTable("does not skip a manifest for its name",
+		func(name, header string) {
+			write(name, header+"\nmetadata: {name: b}")
+			Expect(names(must(ReadFiles([]string{folder}, nil)).Manifests)).To(Equal([]string{"a", "b"}))
+		},
+		Entry(nil, "chart.yaml", "apiVersion: helm.cattle.io/v1\nkind: HelmChart"),
+		Entry(nil, "kustomization.yaml", "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization"),
+	)
+
+	It("refuses a link that leads nowhere, as it may stand for a folder", func() {
+		link := filepath.Join(folder, "base")
+		Expect(os.Symlink("../absent", link)).To(Succeed())
+		Expect(refusal(ReadFiles([]string{folder}, nil)).Error()).To(HavePrefix(link + ": no such file"))
+	})
+
+	It("refuses a path without objects beside one that has some", func() {
+		for _, empty := range []string{write("../empty.yaml", ""), filepath.Dir(write("../notes/README.md", "text"))} {
+			Expect(refusal(ReadFiles([]string{folder, empty}, nil)).Error()).To(Equal(empty + ": no manifest was found"))
+		}
+		Expect(refusal(ReadFiles([]string{"-", folder}, strings.NewReader(""))).Error()).To(Equal("<stdin>: no manifest was found"))
+		Expect(names(must(ReadFiles([]string{folder, folder}, nil)).Manifests)).To(Equal([]string{"a"}))
+	})
 
 	It("does not skip an indented manifest, whatever its first key", func() {
 		write("b.yaml", "  data: {}\n  kind: ConfigMap\n  apiVersion: v1\n  metadata: {name: b}")

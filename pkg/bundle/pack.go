@@ -47,11 +47,14 @@ type Packed struct {
 }
 
 // Pack puts manifests into compressed, immutable Secrets, each small enough for
-// kubectl apply. It leaves out Helm's test and delete hooks. The same objects in
-// the same order always give the same Secrets.
+// kubectl apply. It leaves out Helm's test and delete hooks, and refuses input
+// that has nothing else. The same objects in the same order always give the same Secrets.
 func Pack(manifests []Manifest, opts PackOptions) (*Packed, error) {
-	manifests, warnings := withoutHooks(manifests)
-	manifests, err := withoutRepeats(withNamespace(manifests, opts.DefaultNamespace))
+	kept, warnings := withoutHooks(manifests)
+	if len(kept) == 0 && len(manifests) > 0 {
+		return nil, errorAt(manifests[0].Source, "the input has only Helm test, delete or rollback hooks, which are left out; an empty bundle would delete every object")
+	}
+	manifests, err := withoutRepeats(withNamespace(kept, opts.DefaultNamespace))
 	if err != nil {
 		return nil, err
 	}

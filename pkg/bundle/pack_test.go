@@ -127,14 +127,19 @@ var _ = Describe("Pack", func() {
 
 	DescribeTable("a Helm hook",
 		func(hooks string, kept int) {
-			packed := pack(configMap("a, annotations: {helm.sh/hook: '" + hooks + "'}"))
-			Expect(must(Decode(packed.Secrets, "")).Manifests).To(HaveLen(kept))
+			packed := pack(configMap("a, annotations: {helm.sh/hook: '"+hooks+"'}") + "---\n" + configMap("b"))
+			Expect(must(Decode(packed.Secrets, "")).Manifests).To(HaveLen(1 + kept))
 			Expect(packed.Warnings).To(HaveLen(1 - kept))
 		},
 		EntryDescription("of %q leaves %d objects"),
 		Entry(nil, "test", 0), Entry(nil, "test-success", 0), Entry(nil, "pre-delete, post-delete", 0), Entry(nil, "post-rollback", 0),
 		Entry(nil, "pre-install,pre-upgrade", 1), Entry(nil, "pre-delete,pre-install", 1),
 	)
+
+	It("refuses input of which no object is left", func() {
+		_, err := Pack(manifestsOf(configMap("a, annotations: {helm.sh/hook: test}")), PackOptions{Name: "web"})
+		Expect(err).To(MatchError(HavePrefix("<stdin>:1: the input has only Helm")))
+	})
 
 	Describe("with a default namespace", func() {
 		opts := PackOptions{Name: "web", DefaultNamespace: "shop"}

@@ -30,6 +30,9 @@ import (
 // generationAnnotation is the generation that last took a packed Secret into use.
 const generationAnnotation = graftv1alpha1.Prefix + "used-by-generation"
 
+// raceBackoff is patient: the controller writes status all the time, so a conflict says little.
+var raceBackoff = wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.5, Jitter: 1}
+
 type applyCommand struct {
 	*session
 	draftFlags
@@ -83,8 +86,7 @@ func (c *applyCommand) run(ctx context.Context, args []string) error {
 	}
 	var submitted *draft
 	var result applyResult
-	// The controller writes status all the time, so a conflict says little.
-	if err := retry.OnError(wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.5, Jitter: 1}, isRace, func() (err error) {
+	if err := retry.OnError(raceBackoff, isRace, func() (err error) {
 		submitted, result.Result, err = c.submit(ctx, ref, manifests)
 		return err
 	}); err != nil || submitted == nil {
@@ -154,6 +156,9 @@ func (c *applyCommand) submit(ctx context.Context, ref reference, manifests []bu
 	if err != nil {
 		return nil, "", err
 	}
+	if err := c.checkMove(ctx, current, next.subject); err != nil {
+		return nil, "", err
+	}
 	if err := write(ctx, client.NewDryRunClient(c.source), current, next.clone()); err != nil {
 		return nil, "", err
 	}
@@ -175,6 +180,23 @@ func (c *applyCommand) submit(ctx context.Context, ref reference, manifests []bu
 		c.warn("the class was %s: the objects leave that cluster first", current.mr.Class())
 	}
 	return next, "configured", nil
+}
+
+// checkMove refuses a class that may be mistyped: the old cluster would be emptied, and no other filled.
+func (c *applyCommand) checkMove(ctx context.Context, current, next subject) error {
+	if current.mr == nil || current.mr.Class() == next.mr.Class() || len(current.mr.Status.Resources) == 0 {
+		return nil
+	}
+	l, err := c.readLandscape(ctx)
+	if err != nil {
+		return err
+	}
+	if class := next.mr.Class(); !l.serves(c.namespace, class) {
+		return fmt.Errorf("no Target has the class %s and no ManagedResource shows that it is served, so %s would only leave its cluster; "+
+			`if the class is right, first run: kubectl patch mr %s -n %s --type merge -p '{"spec":{"class":"%[1]s"}}'`,
+			class, current.name(), current.mr.Name, c.namespace)
+	}
+	return nil
 }
 
 // write sends a patch, which keeps fields that this build does not know, and
@@ -231,9 +253,7 @@ func (c *applyCommand) removeSuperseded(ctx context.Context, submitted subject) 
 		client.MatchingLabels{bundleLabel: graftv1alpha1.LabelValue(submitted.object().GetName())}); err != nil {
 		return err
 	}
-	others := slices.DeleteFunc(packed.Items, func(secret metav1.PartialObjectMetadata) bool {
-		return slices.Contains(secretNames(submitted), secret.Name) || secret.Labels[graftv1alpha1.SetLabel] != ""
-	})
+	others := slices.DeleteFunc(packed.Items, func(secret metav1.PartialObjectMetadata) bool { return !supersedes(submitted, &secret) })
 	if len(others) == 0 {
 		return nil
 	}
@@ -251,6 +271,15 @@ func (c *applyCommand) removeSuperseded(ctx context.Context, submitted subject) 
 		}
 	}
 	return nil
+}
+
+// supersedes tells a subject's earlier Secrets from those of a namesake of the
+// other kind, which the user may have no right to see.
+func supersedes(submitted subject, secret metav1.Object) bool {
+	owner := submitted.object()
+	isAnothers := slices.ContainsFunc(secret.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID != owner.GetUID() })
+	isOfSet := secret.GetLabels()[graftv1alpha1.SetLabel] != "" || submitted.mr != nil && strings.HasPrefix(secret.GetName(), owner.GetName()+setSuffix)
+	return !isAnothers && !isOfSet && !slices.Contains(secretNames(submitted), secret.GetName())
 }
 
 func (c *applyCommand) secretsInUse(ctx context.Context) (sets.Set[string], error) {

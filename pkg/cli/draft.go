@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -25,6 +26,13 @@ import (
 
 // bundleLabel names, on a packed Secret, the ManagedResource or Set that it was packed for.
 const bundleLabel = graftv1alpha1.Prefix + "bundle"
+
+// defaultNamespaceAnnotation remembers --default-namespace on a ManagedResource
+// or Set. It has its own prefix, as it is nothing to the controller.
+const defaultNamespaceAnnotation = "cli." + graftv1alpha1.Prefix + "default-namespace"
+
+// setSuffix keeps the Secrets of a Set apart from those of a ManagedResource of the same name.
+const setSuffix = ".set"
 
 // draftFlags describe a ManagedResource or Set. pack, apply and plan share
 // them. What no flag mentions stays as it is, so that a forgotten --class or
@@ -42,7 +50,7 @@ type draftFlags struct {
 func (d *draftFlags) addTo(cmd *cobra.Command) {
 	d.flags = cmd.Flags()
 	d.flags.StringArrayVarP(&d.files, "filename", "f", nil, "file or folder of manifests, or - for standard input; repeatable")
-	d.flags.StringVar(&d.defaultNamespace, "default-namespace", "", "namespace for the objects that name none (default: default)")
+	d.flags.StringVar(&d.defaultNamespace, "default-namespace", "", "namespace for the objects that name none (default: as last given, else default)")
 	d.flags.StringVar(&d.class, "class", "", "class of the ManagedResource, which picks the cluster: a Target's name, for one")
 	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
 	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest; repeatable, in order; '' for no stages")
@@ -98,7 +106,7 @@ func (s *session) prepare(flags *draftFlags, ref reference, current subject, man
 	if err != nil {
 		return nil, err
 	}
-	next, err := s.pack(flags, described, manifests)
+	next, err := s.pack(described, manifests)
 	if err == nil && next.mr != nil {
 		_, err = next.decode(next.mr) // A placeholder without a value is refused here, with its file.
 	}
@@ -106,10 +114,12 @@ func (s *session) prepare(flags *draftFlags, ref reference, current subject, man
 }
 
 // pack puts the manifests into Secrets, and points a subject at them.
-func (s *session) pack(d *draftFlags, to subject, manifests []bundle.Manifest) (*draft, error) {
+func (s *session) pack(to subject, manifests []bundle.Manifest) (*draft, error) {
 	name := to.object().GetName()
-	options := bundle.PackOptions{Name: name, Namespace: to.object().GetNamespace(), DefaultNamespace: d.defaultNamespace}
-	if salt := saltOf(to.mr); salt != "" {
+	options := bundle.PackOptions{Name: name, Namespace: to.object().GetNamespace(), DefaultNamespace: to.object().GetAnnotations()[defaultNamespaceAnnotation]}
+	if to.set != nil {
+		options.Name += setSuffix
+	} else if salt := saltOf(to.mr); salt != "" {
 		options.Name += "-" + salt
 	}
 	packed, err := bundle.Pack(manifests, options)
@@ -130,9 +140,6 @@ func (s *session) pack(d *draftFlags, to subject, manifests []bundle.Manifest) (
 // saltOf goes into the names of the Secrets. New values or policies then make
 // a new generation, and a wait can tell their status from the previous one.
 func saltOf(mr *resourcesv1alpha1.ManagedResource) string {
-	if mr == nil {
-		return ""
-	}
 	chosen := maps.Clone(mr.Annotations)
 	maps.DeleteFunc(chosen, func(key, _ string) bool {
 		return !strings.HasPrefix(key, graftv1alpha1.Prefix) || key == graftv1alpha1.Origin || key == graftv1alpha1.ControllerFlags
@@ -185,10 +192,24 @@ func (d *draftFlags) describe(ref reference, namespace string, current subject) 
 	default:
 		next.mr = &resourcesv1alpha1.ManagedResource{ObjectMeta: metadata}
 	}
+	if err := d.recordDefaultNamespace(next.object()); err != nil {
+		return next, err
+	}
 	if next.set != nil {
 		return next, d.describeSet(next.set)
 	}
 	return next, d.describeResource(next.mr)
+}
+
+// recordDefaultNamespace keeps a forgotten flag, or an unset variable, from moving the objects.
+func (d *draftFlags) recordDefaultNamespace(object metav1.Object) error {
+	switch recorded := object.GetAnnotations()[defaultNamespaceAnnotation]; {
+	case d.defaultNamespace != "":
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{defaultNamespaceAnnotation: d.defaultNamespace}))
+	case d.flags.Changed("default-namespace") && recorded != "" && recorded != metav1.NamespaceDefault:
+		return fmt.Errorf("--default-namespace is empty; to move the objects out of %s, pass --default-namespace default", recorded)
+	}
+	return nil
 }
 
 func (d *draftFlags) describeResource(mr *resourcesv1alpha1.ManagedResource) error {

@@ -47,7 +47,7 @@ func (s *session) printPacked(ctx context.Context, flags *draftFlags, argument s
 	if err != nil {
 		return err
 	}
-	packed, err := s.pack(flags, described, manifests)
+	packed, err := s.pack(described, manifests)
 	if err != nil {
 		return err
 	}

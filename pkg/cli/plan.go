@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -97,7 +98,7 @@ func (c *planCommand) jobsForAll(ctx context.Context) (jobs []job, err error) {
 	c.landscape, err = c.readLandscape(ctx)
 	for _, mr := range c.resources {
 		if (c.allNamespaces || mr.Namespace == c.session.namespace) && cmp.Or(c.draft.class, mr.Class()) == mr.Class() {
-			jobs = append(jobs, jobsForResource(mr, nil)...)
+			jobs = append(jobs, c.jobsForResource(mr, nil)...)
 		}
 	}
 	if err == nil && len(jobs) == 0 {
@@ -115,13 +116,13 @@ func (c *planCommand) jobsFor(ctx context.Context, argument string) ([]job, erro
 		return nil, err
 	}
 	if next.mr != nil {
-		return jobsForResource(next.mr, next), nil
+		return c.jobsForResource(next.mr, next), nil
 	}
 	children, err := c.childrenOf(ctx, next.set)
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := jobsForSet(next, c.targets, children)
+	jobs, err := c.jobsForSet(next, children)
 	if err == nil && len(jobs) == 0 {
 		c.warn("%s selects no Target", next.name())
 	}
@@ -158,11 +159,11 @@ func (c *planCommand) readDraft(ctx context.Context, argument string) (*draft, e
 }
 
 // jobsForResource has two jobs for a change of class: to leave one cluster, and to start anew in the other.
-func jobsForResource(mr *resourcesv1alpha1.ManagedResource, next *draft) []job {
+func (l landscape) jobsForResource(mr *resourcesv1alpha1.ManagedResource, next *draft) []job {
 	switch {
 	case mr.DeletionTimestamp != nil:
 		return []job{{mr: mr, leaves: true}}
-	case inventoryClass(mr) == mr.Class():
+	case inventoryClass(mr) == mr.Class() || l.ignoresClassOf(mr):
 		return []job{{mr: mr, draft: next}}
 	default:
 		arriving := mr.DeepCopy()
@@ -172,9 +173,9 @@ func jobsForResource(mr *resourcesv1alpha1.ManagedResource, next *draft) []job {
 }
 
 // jobsForSet plans the end of the rollout: every selected Target at the template, and the others left.
-func jobsForSet(next *draft, targets []graftv1alpha1.Target, children map[string]*resourcesv1alpha1.ManagedResource) (jobs []job, _ error) {
+func (l landscape) jobsForSet(next *draft, children map[string]*resourcesv1alpha1.ManagedResource) (jobs []job, _ error) {
 	set := next.set
-	selected, err := set.Select(slices.DeleteFunc(slices.Clone(targets), func(t graftv1alpha1.Target) bool {
+	selected, err := set.Select(slices.DeleteFunc(slices.Clone(l.targets), func(t graftv1alpha1.Target) bool {
 		return t.Namespace != set.Namespace || set.DeletionTimestamp != nil
 	}))
 	if err != nil {
@@ -190,16 +191,24 @@ func jobsForSet(next *draft, targets []graftv1alpha1.Target, children map[string
 			child.Status = live.Status
 			delete(children, child.Name)
 		}
-		jobs = append(jobs, jobsForResource(child, next)...)
+		jobs = append(jobs, l.jobsForResource(child, next)...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(children)) {
 		child := children[name]
-		if child.DeletionTimestamp == nil && set.DeletionTimestamp == nil && set.Spec.WhenDeselected != graftv1alpha1.Delete {
+		if child.DeletionTimestamp == nil && set.DeletionTimestamp == nil && whenDeselected(set, l.targetOf(child)) != graftv1alpha1.Delete {
 			child.Spec.KeepObjects = new(true)
 		}
 		jobs = append(jobs, job{mr: child, leaves: true})
 	}
 	return jobs, nil
+}
+
+// whenDeselected gives way to the choice of 'target remove'. The Target may be nil.
+func whenDeselected(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Target) graftv1alpha1.DeselectionPolicy {
+	if t != nil && t.DeletionTimestamp != nil && metav1.HasAnnotation(t.ObjectMeta, graftv1alpha1.OnRemoval) {
+		return graftv1alpha1.DeselectionPolicy(t.Annotations[graftv1alpha1.OnRemoval])
+	}
+	return set.Spec.WhenDeselected
 }
 
 func templateOf(set *graftv1alpha1.ManagedResourceSet, child *resourcesv1alpha1.ManagedResource) graftv1alpha1.TemplateMetadata {

@@ -35,7 +35,8 @@ type change struct {
 	DroppedFields string `json:"droppedFields,omitempty"`
 }
 
-func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []change) {
+func changesOf(outcome apply.Outcome, desired *plan.Desired, claims []change) []change {
+	changes := slices.Clone(claims)
 	covered := sets.New[inventory.ID]()
 	for _, result := range outcome.Results {
 		covered.Insert(result.ID)

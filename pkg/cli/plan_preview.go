@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,7 +53,9 @@ func (c *planCommand) dryRun(ctx context.Context, j job, cluster *connection) ([
 	}
 	stored := inventory.Read(j.mr.Status.Resources)
 	if j.leaves {
-		return changesOf(applier.Remove(ctx, plan.Leave(stored), apply.Options{}), &plan.Desired{}), nil
+		removal := applier.Remove(ctx, plan.Leave(stored), apply.Options{})
+		claims, err := deletedClaims(ctx, cluster, applier.Owner, removal)
+		return changesOf(removal, &plan.Desired{}, claims), err
 	}
 	manifests, err := c.manifestsOf(ctx, j)
 	if err != nil {
@@ -69,7 +72,43 @@ func (c *planCommand) dryRun(ctx context.Context, j job, cluster *connection) ([
 	if _, found := firstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
 		c.warnOfWrongCluster(cluster, j.mr)
 	}
-	return changesOf(applier.Converge(ctx, desired, recorded, apply.Options{Changed: changed}), desired), nil
+	converged := applier.Converge(ctx, desired, recorded, apply.Options{Changed: changed})
+	claims, err := deletedClaims(ctx, cluster, applier.Owner, converged)
+	return changesOf(converged, desired, claims), err
+}
+
+// deletedClaims returns the PersistentVolumeClaims that go with deleted
+// StatefulSets. No inventory lists them, so a dry run has no result for them.
+func deletedClaims(ctx context.Context, cluster *connection, owner *plan.Owner, dryRun apply.Outcome) (changes []change, _ error) {
+	for _, result := range dryRun.Results {
+		if result.Verb != plan.Delete || result.Err != nil || result.Before == nil {
+			continue
+		}
+		selector, hasClaims := owner.ClaimsOf(result.ID, result.Before)
+		if !hasClaims {
+			continue
+		}
+		claims, err := listClaims(ctx, cluster, result.Namespace, selector)
+		if err != nil {
+			return changes, fmt.Errorf("cannot list the claims of %s: %w", result.ID, err)
+		}
+		for _, claim := range claims {
+			if claim.DeletionTimestamp == nil && plan.IsClaimOf(result.Before, &claim) {
+				changes = append(changes, change{Action: plan.Delete, objectName: nameOf(claimKind, &claim), Reason: "goes with " + result.ID.String()})
+			}
+		}
+	}
+	return changes, nil
+}
+
+func listClaims(ctx context.Context, cluster *connection, namespace, selector string) ([]metav1.PartialObjectMetadata, error) {
+	reader, err := newClient(cluster.config)
+	if err != nil {
+		return nil, err
+	}
+	claims := metadataList(claimKind)
+	err = reader.List(ctx, claims, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{LabelSelector: selector}})
+	return claims.Items, err
 }
 
 func (c *planCommand) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {

@@ -25,48 +25,66 @@ func newRolloutUndoCommand(streams Streams) *cobra.Command {
 	}
 	number := cmd.Flags().Int64("to-revision", 0, "the revision to go back to (default: the one before the current)")
 	return s.bindToSet(cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
-		var result outcome
-		err := s.poll(ctx, historyTimeout, func(ctx context.Context) (done bool, err error) {
-			result, err = s.undo(ctx, client.ObjectKeyFromObject(set), *number)
-			if apierrors.IsConflict(err) {
-				return false, nil
-			}
-			return result.Result != "", err
-		})
-		if errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("no controller has recorded the latest change of %s, so its history is not current; check that graft runs", nameOf(setKind, set))
-		} else if err != nil {
+		u := &undoer{session: s, key: client.ObjectKeyFromObject(set), number: *number}
+		err := s.poll(ctx, historyTimeout, u.step)
+		switch name := nameOf(setKind, set); {
+		case errors.Is(err, context.DeadlineExceeded) && u.chosen != nil:
+			return fmt.Errorf("%s may or may not be rolled back to revision %d; see %s before you try again", name, u.chosen.Number, s.hint("rollout history "+set.Name))
+		case errors.Is(err, context.DeadlineExceeded):
+			return fmt.Errorf("no controller has recorded the latest change of %s, so its history is not current; check that graft runs", name)
+		case err != nil:
 			return err
+		default:
+			return s.print(outcome{name, fmt.Sprintf("rolled back to revision %d", u.chosen.Number)})
 		}
-		return s.print(result)
 	})
 }
 
-// undo returns no outcome while the history lags, when "the one before" would be one too early.
-func (s *session) undo(ctx context.Context, key client.ObjectKey, number int64) (outcome, error) {
+// undoer chooses its revision once. After a write whose reply was lost, "the
+// one before" would be the very one that is being undone.
+type undoer struct {
+	*session
+	key    client.ObjectKey
+	number int64
+	chosen *graftv1alpha1.RevisionRecord
+}
+
+func (u *undoer) step(ctx context.Context) (bool, error) {
 	set := &graftv1alpha1.ManagedResourceSet{}
-	if err := s.source.Get(ctx, key, set); err != nil {
-		return outcome{}, err
+	if err := u.source.Get(ctx, u.key, set); err != nil {
+		return false, err
 	}
-	report, err := s.surveySet(ctx, set)
+	if u.chosen == nil {
+		if err := u.choose(ctx, set); err != nil || u.chosen == nil {
+			return false, err
+		}
+	}
+	before := set.DeepCopy()
+	set.Spec.Template = *u.chosen.Template.DeepCopy()
+	set.Spec.Template.Spec.KeepObjects = before.Spec.Template.Spec.KeepObjects
+	err := u.source.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	if apierrors.IsConflict(err) {
+		return false, nil
+	}
+	if err == nil && rolloutOf(set).Paused {
+		u.warn("the rollout is paused, so no cluster changes before %s", u.hint("rollout resume "+set.Name))
+	}
+	return err == nil, err
+}
+
+// choose makes no choice while the history lags, when "the one before" would be one too early.
+func (u *undoer) choose(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
+	number := u.number
+	report, err := u.surveySet(ctx, set)
 	if err != nil || number == 0 && report.State == statePending {
-		return outcome{}, err
+		return err
 	}
 	if number == 0 && (report.State == graftv1alpha1.ReasonInvalidSpec || report.State == graftv1alpha1.ReasonCannotReadSecret) {
 		number = report.Revision // What is to be undone never became a revision.
 	}
 	record, err := findRevision(set, number)
-	if err != nil {
-		return outcome{}, err
+	if err == nil {
+		u.chosen = &record
 	}
-	before := set.DeepCopy()
-	set.Spec.Template = *record.Template.DeepCopy()
-	set.Spec.Template.Spec.KeepObjects = before.Spec.Template.Spec.KeepObjects
-	if err := s.source.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-		return outcome{}, err
-	}
-	if rolloutOf(set).Paused {
-		s.warn("the rollout is paused, so no cluster changes before %s", s.hint("rollout resume "+set.Name))
-	}
-	return outcome{nameOf(setKind, set), fmt.Sprintf("rolled back to revision %d", record.Number)}, nil
+	return err
 }

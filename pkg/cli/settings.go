@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -75,6 +76,23 @@ func (s *session) readLandscape(ctx context.Context) (l landscape, err error) {
 
 func (l landscape) targetOf(mr *resourcesv1alpha1.ManagedResource) *graftv1alpha1.Target {
 	return targetOf(l.targets, mr.Namespace, inventoryClass(mr))
+}
+
+// serves reports whether anything shows that a class leads to a cluster from a namespace.
+func (l landscape) serves(namespace, class string) bool {
+	return targetOf(l.targets, namespace, class) != nil || slices.ContainsFunc(l.resources, func(mr *resourcesv1alpha1.ManagedResource) bool {
+		held, found := resourcesv1alpha1.FinalizerClass(mr.Finalizers)
+		return found && held == class && l.targetOf(mr) == nil
+	})
+}
+
+// ignoresClassOf reports whether a controller of class * serves a ManagedResource. Only
+// that one applies another class under the default class's finalizer. It goes
+// by what is stored, since a draft's class is not the one that its status is about.
+func (l landscape) ignoresClassOf(mr *resourcesv1alpha1.ManagedResource) bool {
+	return inventoryClass(mr) == resourcesv1alpha1.DefaultClass && slices.ContainsFunc(l.resources, func(stored *resourcesv1alpha1.ManagedResource) bool {
+		return stored.UID == mr.UID && stored.Class() != inventoryClass(stored) && isApplied(stored)
+	})
 }
 
 // witness returns the ManagedResource that best shows the settings for mr, or nil:

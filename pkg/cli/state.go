@@ -60,9 +60,11 @@ func (v verdict) String() string {
 }
 
 func isApplied(mr *resourcesv1alpha1.ManagedResource) bool {
+	// The good looks of an ignored ManagedResource outlast its annotation.
+	applied := mr.Status.Condition(resourcesv1alpha1.ResourcesApplied)
 	return mr.DeletionTimestamp == nil && !resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore]) &&
 		mr.Status.ObservedGeneration == mr.Generation &&
-		mr.Status.Condition(resourcesv1alpha1.ResourcesApplied).Status == resourcesv1alpha1.ConditionTrue
+		applied.Status == resourcesv1alpha1.ConditionTrue && applied.Reason != resourcesv1alpha1.ReasonIgnored
 }
 
 // judgeResource never takes the success of an earlier generation for this one's.

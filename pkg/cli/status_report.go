@@ -94,11 +94,15 @@ func (s *session) inspectObjects(ctx context.Context, mr *resourcesv1alpha1.Mana
 
 // surveySet reads only the source.
 func (s *session) surveySet(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (*statusReport, error) {
-	targets, err := s.listTargets(ctx, set.Namespace)
-	if err != nil {
+	var targets graftv1alpha1.TargetList
+	err := s.source.List(ctx, &targets, client.InNamespace(set.Namespace))
+	seesTargets := !apierrors.IsForbidden(err)
+	if !seesTargets {
+		s.note("a change of a Target may not show yet, as you may not list them")
+	} else if client.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
-	selected, _ := set.Select(targets) // The condition reports a bad selector.
+	selected, _ := set.Select(targets.Items) // The condition reports a bad selector.
 	versions, err := s.secretVersions(ctx, set)
 	if err != nil {
 		return nil, err
@@ -108,7 +112,7 @@ func (s *session) surveySet(ctx context.Context, set *graftv1alpha1.ManagedResou
 		return nil, err
 	}
 	report := &statusReport{summary: summarise(subject{set: set}), Stages: set.Status.Stages, Targets: judgeTargets(set, selected, children)}
-	if len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
+	if seesTargets && len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
 		report.verdict = judgeSet(set, set.Inputs(versions, selected))
 	}
 	return report, nil

@@ -23,6 +23,7 @@ var (
 	setKind      = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.SetKind)
 	targetKind   = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.TargetKind)
 	secretKind   = corev1.SchemeGroupVersion.WithKind("Secret")
+	claimKind    = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
 )
 
 // subject is what a NAME stands for: a ManagedResource or a Set, never both.

@@ -24,12 +24,18 @@ import (
 	"github.com/graft/graft/internal/terminal"
 )
 
+// reconnectTime is how long the controller may take to find that a new kubeconfig
+// leads nowhere. Until then, a Target's Ready may be about the previous one.
+const reconnectTime = 12 * time.Second
+
 type targetAddCommand struct {
 	*session
 	labels, values             pairs
 	class, server, clusterRole string
 	timeout                    time.Duration
 	flags                      *pflag.FlagSet
+	// settle is how long Ready has to be distrusted.
+	settle time.Duration
 }
 
 func newTargetAddCommand(streams Streams) *cobra.Command {
@@ -154,12 +160,15 @@ func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target
 	if err != nil {
 		return err
 	}
-	_, err = controllerutil.CreateOrPatch(ctx, c.source, secret, func() error {
+	written, err := controllerutil.CreateOrPatch(ctx, c.source, secret, func() error {
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, accessLabel, graftv1alpha1.LabelValue(t.Name))
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accountAnnotation, access.Name)
 		secret.Data = map[string][]byte{"kubeconfig": kubeconfig}
 		return nil
 	})
+	if written != controllerutil.OperationResultNone && meta.IsStatusConditionTrue(t.Status.Conditions, graftv1alpha1.Ready) {
+		c.settle = reconnectTime
+	}
 	return err
 }
 
@@ -184,12 +193,18 @@ func (c *targetAddCommand) clusterEntry(config *rest.Config) (*clientcmdapi.Clus
 }
 
 func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Target) error {
-	started := time.Now()
-	err := c.poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
+	started, timeout := time.Now(), c.timeout
+	if timeout > 0 {
+		timeout += c.settle
+	}
+	err := c.poll(ctx, timeout, func(ctx context.Context) (bool, error) {
 		err := c.source.Get(ctx, client.ObjectKeyFromObject(t), t)
 		ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready)
 		switch {
 		case err != nil || ready == nil:
+		case ready.Status == metav1.ConditionTrue && time.Since(started) < c.settle:
+			c.log.Progress(terminal.Linef(terminal.Yellow, "waiting %s to see that the Target stays ready with the new kubeconfig", c.settle))
+			return false, nil
 		case ready.Status == metav1.ConditionTrue:
 			return true, nil
 		case ready.Reason == graftv1alpha1.ReasonDuplicateClass || ready.Reason == graftv1alpha1.ReasonBuiltInClass:

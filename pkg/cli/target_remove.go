@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -20,6 +22,9 @@ import (
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/pkg/target"
 )
+
+// unmarkTimeout bounds the tidying after a failed or interrupted delete.
+const unmarkTimeout = 5 * time.Second
 
 type targetRemoveCommand struct {
 	*session
@@ -35,7 +40,9 @@ func newTargetRemoveCommand(streams Streams) *cobra.Command {
 		Long: `Remove a Target with its ManagedResources, and undo what 'target add' did.
 
 The choice between --keep and --purge overrules a Set's whenDeselected. What has
-keepObjects or keep-object stays either way. If the command is cut off, run it again.`,
+keepObjects, also from a Set's template, or keep-object stays either way. --keep
+does not stop a ManagedResource that is moving to another class from deleting
+its objects. If the command is cut off, run it again.`,
 		Example: `  graft target remove eu-1 --keep
   graft target remove eu-1 --purge
   graft target remove eu-1 --keep --abandon    # the cluster no longer exists`,
@@ -89,15 +96,14 @@ func (c *targetRemoveCommand) run(ctx context.Context, args []string) error {
 }
 
 func (c *targetRemoveCommand) removeTarget(ctx context.Context, t *graftv1alpha1.Target) error {
-	before, policy := t.DeepCopy(), graftv1alpha1.Keep
-	if c.purge {
-		policy = graftv1alpha1.Delete
+	// What an earlier run chose must not bear on the deletes below.
+	resetMarks := func(ctx context.Context, latest *graftv1alpha1.Target) error {
+		if latest.DeletionTimestamp != nil {
+			return c.mark(ctx, latest, c.choice())
+		}
+		return c.mark(ctx, latest, removalMarks{onRemoval: t.Annotations[graftv1alpha1.OnRemoval]})
 	}
-	metav1.SetMetaDataAnnotation(&t.ObjectMeta, graftv1alpha1.OnRemoval, string(policy))
-	if c.abandon {
-		t.Annotations[graftv1alpha1.Abandon] = "true"
-	}
-	if err := c.source.Patch(ctx, t, client.MergeFrom(before)); err != nil {
+	if err := c.withLatest(ctx, t, resetMarks); err != nil {
 		return err
 	}
 	resources, err := c.resourcesOf(ctx, t)
@@ -109,10 +115,65 @@ func (c *targetRemoveCommand) removeTarget(ctx context.Context, t *graftv1alpha1
 			return err
 		}
 	}
-	if err := c.source.Delete(ctx, t, client.Preconditions{UID: &t.UID}); client.IgnoreNotFound(err) != nil {
+	if err := c.withLatest(ctx, t, c.deleteTarget); err != nil {
+		// On a Target that stays, the choice would lie in wait for a later delete or outage.
+		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), unmarkTimeout)
+		defer cancel()
+		if failure := c.withLatest(cleanUp, t, resetMarks); failure != nil {
+			c.warn("if the Target is to stay, remove its annotations %s and %s (%v)", graftv1alpha1.OnRemoval, graftv1alpha1.Abandon, failure)
+		}
 		return err
 	}
 	return c.awaitGone(ctx, t)
+}
+
+// removalMarks are a Target's annotations for its removal. An empty one is absent.
+type removalMarks struct{ onRemoval, abandon string }
+
+func (c *targetRemoveCommand) choice() removalMarks {
+	marks := removalMarks{onRemoval: string(graftv1alpha1.Keep)}
+	if c.purge {
+		marks.onRemoval = string(graftv1alpha1.Delete)
+	}
+	if c.abandon {
+		marks.abandon = "true"
+	}
+	return marks
+}
+
+// mark changes the Target only as it was read, and updates t.
+func (c *targetRemoveCommand) mark(ctx context.Context, t *graftv1alpha1.Target, marks removalMarks) error {
+	before := t.DeepCopy()
+	for key, value := range map[string]string{graftv1alpha1.OnRemoval: marks.onRemoval, graftv1alpha1.Abandon: marks.abandon} {
+		if value == "" {
+			delete(t.Annotations, key)
+		} else {
+			metav1.SetMetaDataAnnotation(&t.ObjectMeta, key, value)
+		}
+	}
+	if maps.Equal(before.Annotations, t.Annotations) {
+		return nil
+	}
+	return c.source.Patch(ctx, t, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+}
+
+// withLatest calls change with the Target as it is now, unless it is gone, and again after a conflict.
+func (c *targetRemoveCommand) withLatest(ctx context.Context, t *graftv1alpha1.Target, change func(context.Context, *graftv1alpha1.Target) error) error {
+	return client.IgnoreNotFound(retry.RetryOnConflict(raceBackoff, func() error {
+		latest, err := fetch[graftv1alpha1.Target](ctx, c.source, client.ObjectKeyFromObject(t))
+		if err != nil || latest == nil || latest.UID != t.UID {
+			return err
+		}
+		return change(ctx, latest)
+	}))
+}
+
+// deleteTarget ties the delete to the version that says what to keep.
+func (c *targetRemoveCommand) deleteTarget(ctx context.Context, latest *graftv1alpha1.Target) error {
+	if err := c.mark(ctx, latest, c.choice()); err != nil || latest.DeletionTimestamp != nil {
+		return err
+	}
+	return c.source.Delete(ctx, latest, client.Preconditions{UID: &latest.UID, ResourceVersion: &latest.ResourceVersion})
 }
 
 // resourcesOf returns those whose objects are in the Target's cluster. A Target
@@ -134,8 +195,12 @@ func (c *targetRemoveCommand) resourcesOf(ctx context.Context, t *graftv1alpha1.
 
 // removeResource leaves a child to its Set, and one that is moving to another class to its move.
 func (c *targetRemoveCommand) removeResource(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, class string) error {
-	if c.purge && mr.Spec.KeepObjects != nil && *mr.Spec.KeepObjects {
+	keepsObjects := mr.Spec.KeepObjects != nil && *mr.Spec.KeepObjects
+	if c.purge && keepsObjects {
 		c.warn("the objects of %s stay, as it has keepObjects", nameOf(resourceKind, mr))
+	}
+	if c.keep && !keepsObjects && mr.Class() != class {
+		c.warn("the objects of %s are deleted all the same, as it is moving to class %s", nameOf(resourceKind, mr), mr.Class())
 	}
 	if mr.Class() != class || setOf(mr) != "" && mr.DeletionTimestamp == nil {
 		return nil

@@ -189,6 +189,10 @@ func resourceOutlook(before *resourcesv1alpha1.ManagedResourceStatus, latest *re
 	if now.needsAction() && equality.Semantic.DeepEqual(before, &latest.Status) {
 		return outlook{verdict: verdict{statePending, "no controller has reported on the latest change yet; before it, " + now.Message}}
 	}
+	// The controller carries a hold's message into the next pass, so only another one is surely this content's.
+	if now.State == stateHeld && before != nil && before.Condition(resourcesv1alpha1.ResourcesApplied).Message == now.Message {
+		return outlook{verdict: verdict{stateApplying, "as before the latest change, " + now.Message}}
+	}
 	return outlook{
 		verdict: now,
 		remarks: remarksOn(latest),

@@ -44,6 +44,7 @@ var _ = DescribeTable("a wait for a ManagedResource",
 	Entry("that is unhealthy", reported(2, "True False True", ""), untilHealthy, stateUnhealthy, "goes on"),
 	Entry("that is unhealthy, for applied", reported(2, "True False True", ""), untilApplied, stateUnhealthy, "succeeds"),
 	Entry("that is done", reported(2, "True True False", ""), untilHealthy, stateReady, "succeeds"),
+	Entry("that was ignored until now", reported(2, "True/"+resourcesv1alpha1.ReasonIgnored+" True False", ""), untilApplied, statePending, "goes on"),
 	Entry("that was refused", reported(1, "False True False", "is invalid"), untilHealthy, stateFailed, "fails"),
 	Entry("whose webhook is starting", reported(1, "False", "failed calling webhook"), untilHealthy, stateFailed, "goes on"),
 	Entry("that is pruning", reported(1, "Progressing/DeletionPending", "is being deleted"), untilHealthy, stateApplying, "goes on"),
@@ -76,4 +77,13 @@ var _ = DescribeTable("a wait for a Set at revision 2",
 	Entry("whose child was refused at revision 1", "Progressing", 1, reported(1, "False", ""), untilHealthy, 0, "goes on"),
 	Entry("whose new Secret is missing", "CannotReadSecret", 2, reported(2, "True True False", ""), untilApplied, 0, "fails"),
 	Entry("that has halted", "Halted", 2, reported(2, "True False", ""), untilHealthy, 0, "fails"),
+)
+
+var _ = DescribeTable("a wait after a change to a held ManagedResource",
+	func(message, want string) {
+		before := reported(1, "Progressing/DeletionPending True False", "Namespace a is held: b")
+		Expect(resourceOutlook(&before.Status, reported(1, "Progressing/DeletionPending Unknown Unknown", message), untilHealthy).course()).To(Equal(want))
+	},
+	Entry("passes over the hold that was carried along", "Namespace a is held: b", "goes on"),
+	Entry("ends at a new hold", "Namespace c is held: d", "fails"),
 )
