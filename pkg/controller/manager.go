@@ -12,7 +12,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -23,16 +23,12 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
 
-func newManager(opts Options) (manager.Manager, error) {
+func newManager(opts Options, lease resourcelock.Interface) (manager.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), eventsv1.AddToScheme(scheme),
 		apiextensionsv1.AddToScheme(scheme), resourcesv1alpha1.AddToScheme(scheme), graftv1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	// A busy controller must not use up the requests that keep its Lease.
-	unlimited := rest.CopyConfig(opts.Source)
-	unlimited.RateLimiter = nil
-
 	return manager.New(opts.Source, manager.Options{
 		Scheme: scheme,
 		Logger: takeOverLogging(opts.Log),
@@ -41,14 +37,12 @@ func newManager(opts Options) (manager.Manager, error) {
 		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}, &coordinationv1.Lease{}}}},
 		Controller: config.Controller{CacheSyncTimeout: opts.CacheSyncTimeout},
 
-		LeaderElection:                opts.Election.Enabled,
-		LeaderElectionConfig:          unlimited,
-		LeaderElectionID:              opts.lease().Name,
-		LeaderElectionNamespace:       opts.lease().Namespace,
-		LeaderElectionReleaseOnCancel: true,
-		LeaseDuration:                 &opts.Election.LeaseDuration,
-		RenewDeadline:                 &opts.Election.RenewDeadline,
-		RetryPeriod:                   &opts.Election.RetryPeriod,
+		LeaderElection:                      opts.Election.Enabled,
+		LeaderElectionResourceLockInterface: lease,
+		LeaderElectionID:                    opts.lease().Name,
+		LeaseDuration:                       &opts.Election.LeaseDuration,
+		RenewDeadline:                       &opts.Election.RenewDeadline,
+		RetryPeriod:                         &opts.Election.RetryPeriod,
 
 		HealthProbeBindAddress: opts.HealthAddress,
 		Metrics:                metricsserver.Options{BindAddress: opts.MetricsAddress, ExtraHandlers: enableProfiling(opts)},

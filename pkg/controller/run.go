@@ -22,7 +22,11 @@ import (
 
 // Run serves until ctx ends, and then releases its Lease. It takes over the process's global loggers and metrics.
 func Run(ctx context.Context, opts Options) error {
-	mgr, err := newManager(opts)
+	lease, err := newLease(opts)
+	if err != nil {
+		return err
+	}
+	mgr, err := newManager(opts, lease)
 	if err != nil {
 		return err
 	}
@@ -52,7 +56,13 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	announce(source, opts)
-	return mgr.Start(ctx)
+	if err := mgr.Start(ctx); err != nil || lease == nil {
+		return err
+	}
+	if err := releaseLease(context.WithoutCancel(ctx), lease); err != nil {
+		opts.Log.Warn("The Lease was not released, so the next leader waits for it to expire", "cause", err.Error())
+	}
+	return nil
 }
 
 // newPool returns the pool of targets, and a function that closes the built-in one.

@@ -20,7 +20,7 @@ var _ = Describe("graft run", func() {
 		Expect(g.Metrics()).To(ContainSubstring("\ngraft_"))
 
 		Expect(g.Terminate()).To(BeZero())
-		Expect(g.Logs()).NotTo(ContainSubstring(`"level":"error"`))
+		Expect(g.Logs()).NotTo(ContainSubstring(`"level":"ERROR"`))
 		Expect(target.configMap(ns, "a").exists()).To(BeTrue())
 	})
 

@@ -12,7 +12,7 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
-{{- if .Values.rbac.fleet }}
+{{- if and .Values.rbac.fleet (ne .Values.resourceClass "*") }}
 - apiGroups: [graft.dev]
   resources: [targets, managedresourcesets]
   verbs: [get, list, watch, update, patch]
@@ -32,9 +32,6 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, create, update]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create, patch]
 {{- end }}
 
 {{/* What graft reads in kube-system: the cluster id, and the UID that tells when a Target is this very cluster. */}}
