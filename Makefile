@@ -23,16 +23,16 @@ demo playground:
 
 test: test-unit test-e2e
 
-# -count=1, because Go's test cache does not see the binary that some tests build.
+# -count=1, because Go's test cache does not see the binary that some tests build. lint runs go vet.
 test-unit:
-	go test -count=1 -timeout=30m $$(go list ./... | grep -v /test/e2e)
+	go test -count=1 -timeout=30m -vet=off $$(go list ./... | grep -v /test/e2e)
 
 test-e2e:
-	go tool ginkgo --procs=$(PROCS) --randomize-all $(if $(FOCUS),--focus='$(FOCUS)') ./test/e2e
+	go tool ginkgo --procs=$(PROCS) --randomize-all --vet=off $(if $(FOCUS),--focus='$(FOCUS)') ./test/e2e
 
 lint: $(GOLANGCI_LINT)
-	go vet ./...
-	$(GOLANGCI_LINT) run --allow-serial-runners
+	GOGC=300 $(GOLANGCI_LINT) run --allow-serial-runners
+	GOGC=300 go vet ./...
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=apis/crds
