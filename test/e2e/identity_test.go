@@ -60,6 +60,6 @@ var _ = Describe("a Target behind a proxy", func() {
 			Expect(configMap.exists()).To(BeTrue())
 		},
 		Entry("for a cluster that has gone", http.StatusServiceUnavailable, false, "cannot reach the target cluster"),
-		Entry("for one in which graft has lost its rights", http.StatusForbidden, true, "forbidden"),
+		Entry("for one in which graft has lost its rights", http.StatusForbidden, true, "was not deleted"),
 	)
 })
