@@ -31,8 +31,8 @@ test-e2e:
 	go tool ginkgo --procs=$(PROCS) --randomize-all --vet=off $(if $(FOCUS),--focus='$(FOCUS)') ./test/e2e
 
 lint: $(GOLANGCI_LINT)
-	GOGC=300 $(GOLANGCI_LINT) run --allow-serial-runners
-	GOGC=300 go vet ./...
+	$(GOLANGCI_LINT) run --allow-serial-runners
+	go vet ./...
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=apis/crds
