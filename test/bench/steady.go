@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -90,22 +91,36 @@ func (c *cluster) rollOutDeployments(managedBy string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("DeploymentList"))
-	events, err := c.Watch(ctx, list, client.MatchingLabels{resourcesv1alpha1.ManagedBy: managedBy}, fromCache())
-	if err != nil {
-		cancel()
-		check(err)
-	}
 	go func() {
 		observed := map[types.UID]int64{}
-		for event := range events.ResultChan() {
-			if d, ok := event.Object.(*metav1.PartialObjectMetadata); ok && event.Type != watch.Deleted && observed[d.UID] != d.Generation {
-				observed[d.UID] = d.Generation
-				// A failure shows as a rollout that never ends.
-				go func() { _ = c.writeStatus(d, d.Generation, 0) }()
+		// The server ends a watch that falls behind in a burst. A new one starts with every object.
+		for ctx.Err() == nil {
+			events, err := c.Watch(ctx, list, client.MatchingLabels{resourcesv1alpha1.ManagedBy: managedBy}, fromCache())
+			if err != nil {
+				continue
+			}
+			for event := range events.ResultChan() {
+				if d, ok := event.Object.(*metav1.PartialObjectMetadata); ok && event.Type != watch.Deleted && observed[d.UID] != d.Generation {
+					observed[d.UID] = d.Generation
+					go c.rollOut(ctx, d)
+				}
+			}
+			if ctx.Err() == nil {
+				log.Print("the server ended the watch of the stand-in for the Deployment controller")
 			}
 		}
 	}()
 	return cancel
+}
+
+func (c *cluster) rollOut(ctx context.Context, deployment *metav1.PartialObjectMetadata) {
+	for generation := deployment.Generation; ctx.Err() == nil; {
+		err := c.writeStatus(deployment, generation, 0)
+		if client.IgnoreNotFound(err) == nil {
+			return
+		}
+		log.Printf("writing the status of Deployment %s: %v", deployment.Name, err)
+	}
 }
 
 // writeRolledOut changes a Deployment's status, and not its health.
