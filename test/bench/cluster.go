@@ -31,7 +31,7 @@ const (
 	measured  = "measured"
 	graftUser = "graft"
 	atATime   = 16
-	patience  = 5 * time.Minute
+	patience  = 2 * time.Minute
 )
 
 var ctx = context.Background()
@@ -101,14 +101,18 @@ func timeUntil[T client.Object](c *cluster, list client.ObjectList, namespace st
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	events := must(c.Watch(ctx, list, client.InNamespace(namespace), fromCache()))
-	defer events.Stop()
 
 	seen, ended := map[string]bool{}, make(chan time.Time, 1)
 	go func() {
-		for event := range events.ResultChan() {
-			if object, ok := event.Object.(T); ok && event.Type != watch.Deleted && done(object) {
-				if seen[object.GetName()] = true; len(seen) == many {
-					break
+		// The server ends a watch that falls behind in a burst. A new one starts with every object.
+		for err := error(nil); err == nil; events, err = c.Watch(ctx, list, client.InNamespace(namespace), fromCache()) {
+			for event := range events.ResultChan() {
+				if object, ok := event.Object.(T); ok && event.Type != watch.Deleted && done(object) {
+					if seen[object.GetName()] = true; len(seen) == many {
+						ended <- time.Now()
+						events.Stop()
+						return
+					}
 				}
 			}
 		}
