@@ -34,6 +34,7 @@ crds:
   install: true
 
 rbac:
+  # If false, all Deployments share one ServiceAccount, which you bind yourself.
   create: true
   # Grant what Targets and Sets need, which includes writing Secrets.
   fleet: true
@@ -42,6 +43,7 @@ rbac:
   targetClusterRole: cluster-admin
 
 serviceAccount:
+  # Of the main Deployment's ServiceAccount, and of each shard's.
   annotations: {}
 
 # Of each Deployment. One replica works, and the others stand by.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -15,8 +16,10 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft/graft/test/controlplane"
@@ -51,6 +54,12 @@ func (r chartRelease) start(name string) *controlplane.Graft {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name}, Spec: deployment.Spec.Template.Spec}
 	Expect(r.Create(ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
 	container := pod.Spec.Containers[0]
+	Expect(r.object("policy/v1/PodDisruptionBudget", r.namespace, name).field("spec.selector.matchLabels")).To(
+		WithTransform(json.Marshal, MatchJSON(must(json.Marshal(deployment.Spec.Selector.MatchLabels)))))
+	var service corev1.Service
+	Expect(r.Get(ctx, client.ObjectKey{Namespace: r.namespace, Name: "graft"}, &service)).To(Succeed())
+	Expect(labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(deployment.Spec.Template.Labels))).To(BeTrue(), "the Service does not select the pod")
+	Expect(container.Ports).To(ContainElement(HaveField("Name", service.Spec.Ports[0].TargetPort.StrVal)))
 
 	health, metrics := must(controlplane.FreeAddress()), must(controlplane.FreeAddress())
 	cmd := exec.Command(shared.Binary, append(r.mount(pod), "--health-bind-address="+health, "--metrics-bind-address="+metrics)...)
@@ -88,12 +97,25 @@ func (r chartRelease) kubeconfigOf(serviceAccount string) string {
 
 // refused returns what RBAC did not let the release do. graft gets over some refusals, so success alone would hide them.
 func (r chartRelease) refused() (refused []string) {
-	for _, request := range r.requests("system:serviceaccount:"+r.namespace+":graft", "") {
-		if request.Code == http.StatusForbidden {
+	for _, request := range must(r.Requests()) {
+		if strings.HasPrefix(request.User, "system:serviceaccount:"+r.namespace+":") && request.Code == http.StatusForbidden {
 			refused = append(refused, request.Resource+"/"+request.Name)
 		}
 	}
 	return refused
+}
+
+// may asks whether RBAC lets one of the release's ServiceAccounts do something, such as "update leases.coordination.k8s.io graft".
+func (r chartRelease) may(serviceAccount, action string) bool {
+	GinkgoHelper()
+	words := append(strings.Fields(action), "")
+	resource, group, _ := strings.Cut(words[1], ".")
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:               "system:serviceaccount:" + r.namespace + ":" + serviceAccount,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: r.namespace, Verb: words[0], Group: group, Resource: resource, Name: words[2]},
+	}}
+	Expect(r.Create(ctx, review)).To(Succeed())
+	return review.Status.Allowed
 }
 
 // chartMainJob applies, updates, prunes and deletes.
@@ -120,6 +142,7 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 	BeforeAll(func() {
 		hub = newCluster(controlplane.Options{Audit: true, APIServerFlags: []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"}})
 		main = chartNamespace(hub, "graft-system")
+		hub.create("kube-system", "{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-identity, namespace: $NS}, data: {cluster-identity: seed-7}}")
 
 		By("starting graft before anything is installed")
 		g := launchGraftWith("--kubeconfig=" + hub.Kubeconfig)
@@ -146,7 +169,6 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 		hub.helm("upgrade", "graft", older, "--namespace="+main.namespace).ok()
 		Expect(crd().field("spec.names.categories")).To(ConsistOf("outdated"))
 
-		hub.create("kube-system", "{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-identity, namespace: $NS}, data: {cluster-identity: seed-7}}")
 		main.install("--values=" + chartPath("examples", "seed.yaml"))
 		Expect(crd().field("spec.names.categories")).To(ConsistOf("graft"))
 
@@ -219,6 +241,9 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 		Expect(target.configMap(ns, "app-two").stamp()).To(HavePrefix("hub:"))
 		chartExpectServed(must(grafts[0].Metrics()))
 
+		By("doing the main job in the shard")
+		chartMainJob(draftBundle(ns, "own").in(hub).withClass("two"), target, "hub:"+ns+"/own")
+
 		By("moving a Target between shards, and taking everything down")
 		hub.object("Target", ns, "one").patch("{metadata: {labels: {graft.dev/shard: eu}}}")
 		Eventually(grafts[1].Metrics).Should(ContainSubstring("graft_targets{reason=\"Connected\"} 2\n"))
@@ -232,6 +257,44 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 		for _, g := range grafts {
 			Expect(g.Terminate()).To(BeZero())
 		}
+	})
+
+	It("lets each Deployment renew only its own Lease, and keeps the main one's rights from the shards", func() {
+		const renew = "update leases.coordination.k8s.io "
+		main.install("--values=" + chartPath("examples", "fleet.yaml"))
+		accounts := []string{"graft", "graft-shard-eu", "graft-shard-us"}
+		for _, account := range accounts {
+			Expect(hub.object("Deployment", main.namespace, account).field("spec.template.spec.serviceAccountName")).To(Equal(account))
+			for _, lease := range append([]string{"gardener-resource-manager"}, accounts...) {
+				Eventually(main.may).WithArguments(account, renew+lease).Should(Equal(account == lease), "%s on %s", account, lease)
+			}
+		}
+
+		main.install("--set=shards={eu}")
+		for _, action := range []string{"create pods", "create secrets", "delete secrets", "create managedresources.resources.gardener.cloud",
+			"delete managedresources.resources.gardener.cloud", "patch managedresourcesets.graft.dev", renew + "graft"} {
+			Eventually(main.may).WithArguments("graft", action).Should(BeTrue(), action)
+			Expect(main.may("graft-shard-eu", action)).To(BeFalse(), action)
+		}
+	})
+
+	It("lets a shard work alone, and the main Deployment take a Target from one that the values have dropped", func() {
+		values := []string{"--values=" + chartPath("examples", "fleet.yaml"), "--set=clusterID=<cluster>", "--set=extraArgs={--leader-election-id=renamed}"}
+		main.install(values...)
+		shard, ns := main.start("graft-shard-us"), namespace()
+		hub.putSecret(ns, "access", map[string][]byte{"kubeconfig": target.KubeconfigData})
+		t := hub.create(ns, "{apiVersion: graft.dev/v1alpha1, kind: Target, metadata: {name: one, namespace: $NS, labels: {graft.dev/shard: us}}, spec: {kubeconfigSecretRef: {name: access}}}")
+		Eventually(t.field).WithArguments("status.writer.lease").Should(Equal(main.namespace + "/renamed-shard-us"))
+		Eventually(hub.object("Secret", ns, "access").field).WithArguments("metadata.finalizers").Should(HaveLen(1))
+		Expect(shard.Terminate()).To(BeZero())
+		Expect(shard.Logs()).To(ContainSubstring("seed-7"))
+
+		main.install(append(values, "--set=shards={eu}")...)
+		g := main.start("graft")
+		t.patch("{metadata: {labels: {graft.dev/shard: null}}}")
+		Eventually(t.field).WithArguments("status.writer.lease").Should(Equal(main.namespace + "/renamed"))
+		Expect(g.Terminate()).To(BeZero())
+		Expect(main.refused()).To(BeEmpty())
 	})
 
 	It("leaves another release's CRDs alone, and says so", func() {
@@ -298,6 +361,18 @@ var _ = Describe("the chart's values", func() {
 
 	It("grant the read that clusterID <cluster> needs", func() {
 		Expect(render("--set=clusterID=<cluster>").ok()).To(containAll("--cluster-id=<cluster>", "resourceNames: [cluster-identity]"))
+	})
+
+	It("leave the shards on the one ServiceAccount that the user binds", func() {
+		rendered := render("--set=shards={eu},rbac.create=false,crds.install=false").ok()
+		Expect(strings.Count(rendered, "serviceAccountName: one-graft\n")).To(Equal(2))
+		Expect(strings.Count(rendered, "kind: ServiceAccount\n")).To(Equal(1))
+	})
+
+	It("grant the Lease that extraArgs names, and keep --install-crds from the shards", func() {
+		rendered := render("--set=shards={eu},crds.install=false", "--set=extraArgs={--install-crds,--leader-election-id,mine,--leader-election-namespace=locks}").ok()
+		Expect(rendered).To(containAll(`resourceNames: ["mine"]`, `resourceNames: ["mine-shard-eu"]`, "namespace: locks"))
+		Expect(strings.Count(rendered, `- "--install-crds"`)).To(Equal(1))
 	})
 
 	DescribeTable("are refused with the cause",

@@ -19,14 +19,39 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{- define "graft.subjects" -}}
-subjects:
-  - kind: ServiceAccount
-    name: {{ include "graft.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
+{{/* What a shard adds to the name of its Deployment, ServiceAccount and Lease. The empty shard is the main Deployment. */}}
+{{- define "graft.suffix" -}}
+{{ with . }}-shard-{{ . }}{{ end }}
 {{- end }}
 
-{{/* A role and its binding. Takes root, purpose, rules, and a namespace, which is empty for the whole cluster. */}}
+{{/* The value that extraArgs gives a flag, if any. Takes root and flag. */}}
+{{- define "graft.extraArg" -}}
+{{- $value := "" }}
+{{- $previous := "" }}
+{{- range .root.Values.extraArgs }}
+{{- if eq $previous $.flag }}{{ $value = . }}{{ end }}
+{{- if hasPrefix (print $.flag "=") . }}{{ $value = trimPrefix (print $.flag "=") . }}{{ end }}
+{{- $previous = . }}
+{{- end }}
+{{- $value }}
+{{- end }}
+
+{{/* The name of a Deployment's Lease. Takes root and shard. */}}
+{{- define "graft.lease" -}}
+{{ include "graft.extraArg" (dict "root" .root "flag" "--leader-election-id") | default (include "graft.name" .root) }}{{ include "graft.suffix" .shard }}
+{{- end }}
+
+{{/* Takes root and shards. */}}
+{{- define "graft.subjects" -}}
+subjects:
+{{- range .shards }}
+  - kind: ServiceAccount
+    name: {{ include "graft.name" $.root }}{{ include "graft.suffix" . }}
+    namespace: {{ $.root.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
+
+{{/* A role and its binding. Takes root, shards, purpose, rules, and a namespace, which is empty for the whole cluster. */}}
 {{- define "graft.role" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $metadata := dict "name" (printf "%s:%s" (include "graft.globalName" .root) .purpose) "labels" (include "graft.labels" .root | fromYaml) }}
@@ -44,7 +69,7 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
   name: {{ $metadata.name }}
-{{ include "graft.subjects" .root }}
+{{ include "graft.subjects" . }}
 {{- end }}
 
 {{/* The names of the CRDs that exist and belong to something else, such as Gardener or another release. */}}

@@ -28,10 +28,43 @@
 {{- end }}
 {{- end }}
 
+{{/* What a shard does there. It patches for finalizers, and lists Sets once, at start, to see that they are served. */}}
+{{- define "graft.shardRules" }}
+- apiGroups: [resources.gardener.cloud]
+  resources: [managedresources]
+  verbs: [get, list, watch, patch]
+- apiGroups: [resources.gardener.cloud]
+  resources: [managedresources/status]
+  verbs: [update]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, patch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [graft.dev]
+  resources: [targets]
+  verbs: [get, list, watch, patch]
+- apiGroups: [graft.dev]
+  resources: [targets/status]
+  verbs: [update]
+- apiGroups: [graft.dev]
+  resources: [managedresourcesets]
+  verbs: [list]
+{{- end }}
+
+{{/*
+Takes the name of the Lease. RBAC cannot limit create by name. Nor is get limited: to take over
+a Target, graft reads the Lease of its last writer, which may be a shard that the values no longer name.
+*/}}
 {{- define "graft.electionRules" }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  verbs: [get, create, update]
+  verbs: [get, create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ quote . }}]
+  verbs: [update]
 {{- end }}
 
 {{/* What graft reads in kube-system: the cluster id, and the UID that tells when a Target is this very cluster. */}}

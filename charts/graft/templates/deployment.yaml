@@ -7,7 +7,7 @@
 {{- /* The empty name is the main Deployment. */}}
 {{- range $shard := prepend .Values.shards "" }}
 {{- with $ }}
-{{- $name := printf "%s%s" (include "graft.name" .) (ternary "" (printf "-shard-%s" $shard) (empty $shard)) }}
+{{- $name := print (include "graft.name" .) (include "graft.suffix" $shard) }}
 {{- $selector := set (include "graft.selector" . | fromYaml) "app.kubernetes.io/component" (ternary "controller" (printf "shard-%s" $shard) (empty $shard)) }}
 {{- $hasRemoteTarget := and .Values.target.kubeconfigSecret (not $shard) }}
 ---
@@ -28,7 +28,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "graft.name" . }}
+      serviceAccountName: {{ ternary $name (include "graft.name" .) .Values.rbac.create }}
       # graft gives its passes 30 seconds to end, and then releases its Lease.
       terminationGracePeriodSeconds: 45
       securityContext:
@@ -57,7 +57,10 @@ spec:
             - --{{ $policy }}={{ $value }}
             {{- end }}
             {{- range .Values.extraArgs }}
+            {{- /* A shard has no right to write CRDs. */}}
+            {{- if not (and $shard (hasPrefix "--install-crds" .)) }}
             - {{ quote . }}
+            {{- end }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}

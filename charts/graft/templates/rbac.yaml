@@ -1,10 +1,19 @@
 {{- if .Values.rbac.create }}
+{{- $main := list "" }}
+{{- $all := concat $main .Values.shards }}
 {{- range .Values.namespaces | default (list "") }}
-{{- include "graft.role" (dict "root" $ "namespace" . "purpose" "source" "rules" (include "graft.sourceRules" $)) }}
+{{- include "graft.role" (dict "root" $ "shards" $main "namespace" . "purpose" "source" "rules" (include "graft.sourceRules" $)) }}
+{{- if $.Values.shards }}
+{{- include "graft.role" (dict "root" $ "shards" $.Values.shards "namespace" . "purpose" "shards" "rules" (include "graft.shardRules" $)) }}
 {{- end }}
-{{- include "graft.role" (dict "root" . "namespace" .Release.Namespace "purpose" "election" "rules" (include "graft.electionRules" .)) }}
+{{- end }}
+{{- $leaseNamespace := include "graft.extraArg" (dict "root" . "flag" "--leader-election-namespace") | default .Release.Namespace }}
+{{- range $all }}
+{{- $rules := include "graft.electionRules" (include "graft.lease" (dict "root" $ "shard" .)) }}
+{{- include "graft.role" (dict "root" $ "shards" (list .) "namespace" $leaseNamespace "purpose" (print "election" (include "graft.suffix" .)) "rules" $rules) }}
+{{- end }}
 {{- with include "graft.identityRules" . }}
-{{- include "graft.role" (dict "root" $ "namespace" "kube-system" "purpose" "identity" "rules" .) }}
+{{- include "graft.role" (dict "root" $ "shards" $all "namespace" "kube-system" "purpose" "identity" "rules" .) }}
 {{- end }}
 {{- if and .Values.rbac.targetClusterRole (not .Values.target.kubeconfigSecret) }}
 ---
@@ -18,6 +27,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: {{ .Values.rbac.targetClusterRole | quote }}
-{{ include "graft.subjects" . }}
+{{ include "graft.subjects" (dict "root" . "shards" $main) }}
 {{- end }}
 {{- end }}
