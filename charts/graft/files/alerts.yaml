@@ -1,4 +1,4 @@
-# Prometheus rules. The chart narrows job="graft" to its own release.
+# Prometheus rules. The chart narrows job="graft" to its own release, and tells GraftShardHasNoLeader which shards there should be.
 groups:
   - name: graft
     rules:
@@ -16,9 +16,9 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica holds the Lease {{ $labels.name }}, so that shard's Targets are not served.
-          description: Look at the logs of the shard's pods.
+          description: Look at the pods of the shard's Deployment and at their logs.
       - alert: GraftBuiltInTargetDown
-        expr: max by (namespace, job) (graft_built_in_target_up{job="graft"}) == 0
+        expr: min by (namespace, job) (graft_built_in_target_up{job="graft"}) == 0
         for: 10m
         labels: {severity: critical}
         annotations:

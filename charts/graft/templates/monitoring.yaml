@@ -16,7 +16,18 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- toYaml $metadata | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | replace `job="graft"` (printf `job=%q, namespace=%q` $name .Release.Namespace) | fromYaml | toYaml | nindent 2 }}
+{{- $release := printf `job=%q, namespace=%q` $name .Release.Namespace }}
+{{- $spec := .Files.Get "files/alerts.yaml" | replace `job="graft"` $release | fromYaml }}
+{{- /* A shard without a running pod serves no metric, so only the values can tell that it is missing. */}}
+{{- range $rule := (first $spec.groups).rules }}
+{{- if eq $rule.alert "GraftShardHasNoLeader" }}
+{{- range $.Values.shards }}
+{{- $lease := include "graft.lease" (dict "root" $ "shard" .) }}
+{{- $_ := set $rule "expr" (printf "%s or absent(leader_election_master_status{%s, name=%q})" $rule.expr $release $lease) }}
+{{- end }}
+{{- end }}
+{{- end }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.dashboard }}
 ---
