@@ -375,6 +375,13 @@ var _ = Describe("the chart's values", func() {
 		Expect(strings.Count(rendered, `- "--install-crds"`)).To(Equal(1))
 	})
 
+	// The rules are evaluated in a module of their own, which keeps Prometheus out of graft's dependencies.
+	It("add alerts that fire when they should, and a dashboard whose queries answer", func() {
+		rules := parseManifests(render("--show-only=templates/monitoring.yaml", "--set=monitoring.alerts=true,shards={eu}").ok())[0]
+		elsewhereRun(filepath.Join(must(controlplane.RepositoryRoot()), "test", "monitoring"), "env", "GOWORK=off", "go", "test", "-count=1", "-vet=off", ".",
+			"-rules="+tempFile("rules.json", string(must(json.Marshal(rules.Object["spec"])))))
+	})
+
 	DescribeTable("are refused with the cause",
 		func(values, cause string) {
 			Expect(render("--set=" + values)).To(And(HaveField("Code", 1), HaveField("Stderr", ContainSubstring(cause))))
