@@ -19,12 +19,13 @@ func changesImmutableField(err error) bool {
 // recreate deletes an object and creates its replacement, if that is allowed
 // and a dry run shows that it will work. refusal is the server's answer to the update.
 func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal error) (written, error) {
-	// The attempts to update may have touched the object.
+	// The refusal holds only for the version that it was about. After any change,
+	// one of our own attempts included, the update is tried again.
 	live, err := s.Cluster.Get(ctx, s.wanted.Ref)
 	if err != nil {
 		return written{}, err
 	}
-	if live == nil || live.GetUID() != around.Live.GetUID() || plan.FootprintOf(live).Stamp != plan.FootprintOf(around.Live).Stamp {
+	if live == nil || live.GetUID() != around.Live.GetUID() || live.GetResourceVersion() != around.Live.GetResourceVersion() {
 		return written{}, errChanged
 	}
 	propagation, err := s.wanted.DecideRecreate(live)

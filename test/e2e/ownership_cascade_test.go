@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -166,6 +167,28 @@ var _ = Describe("ownership in a delete-and-recreate", func() {
 		Entry("with a changed roleRef", "RoleBinding", binding, strings.Replace(binding, "name: one", "name: two", 1)),
 		Entry("with a changed Job template", "Job", job, strings.Replace(job, "image: one", "image: two", 1)),
 	)
+
+	It("updates in place when an edit in between has made that valid", func() {
+		g, relay := graftBehindRelay(ns)
+		b := g.newBundle(ns, "app", recreatable(portServiceYAML("a", 80))).waitApplied()
+		service := target.object("Service", ns, "a")
+		uid := service.uid()
+
+		var refused atomic.Bool
+		isReadAfterRefusal := func(e *controlplane.Exchange) bool {
+			if e.Verb == "update" && e.Resource == "services" && e.Forward() == http.StatusUnprocessableEntity {
+				refused.Store(true)
+			}
+			return e.Verb == "get" && e.Resource == "services" && refused.Load()
+		}
+		raceFirst(relay, isReadAfterRefusal,
+			func() {
+				b.update(recreatable(mergedYAML(portServiceYAML("a", 80), "{spec: {type: ClusterIP, clusterIP: None}}")))
+			},
+			func() { service.patch("{spec: {type: ExternalName, externalName: db.invalid}}") })
+		b.waitApplied()
+		Expect([]any{service.uid(), service.field("spec.clusterIP")}).To(Equal([]any{uid, "None"}))
+	})
 
 	It("replaces an immutable ConfigMap without being asked", func() {
 		newBundle(ns, "app", frozen("1")).waitApplied().update(frozen("2")).waitApplied()

@@ -71,10 +71,16 @@ func graftBehindRelay(namespace string, flags ...string) (*ownGraft, *controlpla
 // raceFirstDelete holds the first delete that start leads to, until race has run.
 func raceFirstDelete(relay *controlplane.Relay, start, race func()) {
 	GinkgoHelper()
+	raceFirst(relay, func(e *controlplane.Exchange) bool { return e.Verb == "delete" }, start, race)
+}
+
+// raceFirst is raceFirstDelete for any request.
+func raceFirst(relay *controlplane.Relay, matches func(*controlplane.Exchange) bool, start, race func()) {
+	GinkgoHelper()
 	arrived, raced := make(chan struct{}), make(chan struct{})
 	announce := sync.OnceFunc(func() { close(arrived) })
 	relay.SetHook(func(e *controlplane.Exchange) {
-		if e.Verb == "delete" {
+		if matches(e) {
 			announce()
 			select {
 			case <-raced:
