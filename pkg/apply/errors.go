@@ -44,6 +44,15 @@ func isInternal(err error, words string) bool {
 	return ok && status.Code == http.StatusInternalServerError && strings.Contains(status.Message, words)
 }
 
+// shutsOut reports whether the target's answer says nothing about the request.
+func shutsOut(err error) bool {
+	status, _ := statusOf(err)
+	return status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden || status.Code >= http.StatusInternalServerError
+}
+
+// fromSource keeps an answer of the source cluster from being taken for the target's.
+func fromSource(err error) error { return errors.New(err.Error()) }
+
 // redact returns an error that is safe to show. What the server said is
 // shortened and, if it is about a Secret, put in words of our own.
 func redact(id inventory.ID, err error) error {

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +14,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
 )
 
 // Place says whether another ManagedResource's objects are in the same cluster.
@@ -70,8 +70,8 @@ func (p *Peers) read(ctx context.Context, name types.NamespacedName, id inventor
 		switch err := p.Live.Get(ctx, name, mr); {
 		case err == nil && p.place(mr, mr.Class()) != OtherCluster:
 			current.wanted = wantedBy(mr)
-		case err != nil && !isAbsent(err, name):
-			return plan.Peer{}, fmt.Errorf("it bears the stamp of ManagedResource %s, which cannot be read: %w", name, err)
+		case err != nil && !target.IsAbsent(err):
+			return plan.Peer{}, fmt.Errorf("it bears the stamp of ManagedResource %s, which cannot be read: %w", name, fromSource(err))
 		}
 		if p.snapshots == nil {
 			p.snapshots = map[types.NamespacedName]snapshot{}
@@ -82,16 +82,11 @@ func (p *Peers) read(ctx context.Context, name types.NamespacedName, id inventor
 	return plan.Peer{Wants: wants, ManifestHash: hash}, nil
 }
 
-func isAbsent(err error, name types.NamespacedName) bool {
-	status, _ := statusOf(err)
-	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.Details != nil && status.Details.Name == name.Name
-}
-
 // claims returns, for each object that another ManagedResource wants in this cluster, one that does.
 func (p *Peers) claims(ctx context.Context) (map[inventory.ID]string, error) {
 	listed, err := p.list(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("cannot tell whether another ManagedResource claims it: %w", err)
+		return nil, fmt.Errorf("cannot tell whether another ManagedResource claims it: %w", fromSource(err))
 	}
 	claims, selfIsCurrent := map[inventory.ID]string{}, p.ResourceVersion == ""
 	for _, peer := range listed {
@@ -106,7 +101,7 @@ func (p *Peers) claims(ctx context.Context) (map[inventory.ID]string, error) {
 		}
 		mr, err := p.fetch(ctx, name, peer.ResourceVersion)
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, err)
+			return nil, fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, fromSource(err))
 		}
 		for id := range wantedBy(mr) {
 			if claims[id] == "" {
@@ -143,7 +138,7 @@ func (p *Peers) fetch(ctx context.Context, name types.NamespacedName, resourceVe
 		return mr, nil
 	}
 	mr = &resourcesv1alpha1.ManagedResource{}
-	if err := p.Live.Get(ctx, name, mr); err != nil && !isAbsent(err, name) {
+	if err := p.Live.Get(ctx, name, mr); err != nil && !target.IsAbsent(err) {
 		return nil, err
 	}
 	return mr, nil

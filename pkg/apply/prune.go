@@ -48,6 +48,7 @@ func (p *pass) prune(ctx context.Context, extent extent) {
 	p.deleteInStages(ctx, leavers)
 
 	for _, l := range slices.Concat(leavers, waiting) {
+		l.result.shutOut = shutsOut(l.result.Err)
 		if l.result.Err = redact(l.Entry.ID, l.result.Err); l.result.Err == nil && !l.result.Pending {
 			delete(p.entries, l.Entry.ID)
 		}

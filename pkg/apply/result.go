@@ -31,6 +31,8 @@ type Result struct {
 	Before, After *unstructured.Unstructured
 
 	entry inventory.Entry
+	// shutOut says that Err is the cluster's answer to whatever graft might ask.
+	shutOut bool
 }
 
 // Failed reports whether the object could not be applied or removed.
@@ -63,4 +65,18 @@ type Outcome struct {
 // Complete reports whether nothing failed and nothing is left to do.
 func (o Outcome) Complete() bool {
 	return !slices.ContainsFunc(o.Results, func(r Result) bool { return r.Failed() || r.Pending })
+}
+
+// ShutOut returns one of the cluster's answers if all that is left of a prune
+// was met with a 401, a 403 or a 5xx, or waits for an object that was.
+func (o Outcome) ShutOut() (answer error) {
+	for _, result := range o.Results {
+		switch {
+		case result.shutOut:
+			answer = result.Err
+		case result.Failed() || result.Pending && !result.Queued():
+			return nil
+		}
+	}
+	return answer
 }

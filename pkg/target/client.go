@@ -36,7 +36,7 @@ func (c *Cluster) Get(ctx context.Context, ref inventory.Ref) (*unstructured.Uns
 			return client.Get(ctx, ref.Name, metav1.GetOptions{})
 		})
 		switch {
-		case isAbsent(err):
+		case IsAbsent(err):
 			return nil, nil
 		case !apierrors.IsNotFound(err) || attempt > 0:
 			return live, err
@@ -44,8 +44,8 @@ func (c *Cluster) Get(ctx context.Context, ref inventory.Ref) (*unstructured.Uns
 	}
 }
 
-// isAbsent tells "no such object" from the 404 of a version that is no longer served.
-func isAbsent(err error) bool {
+// IsAbsent tells "no such object" from the 404 of a version that is no longer served.
+func IsAbsent(err error) bool {
 	var status apierrors.APIStatus
 	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
 		errors.As(err, &status) && status.Status().Details != nil && status.Status().Details.Name != ""
@@ -191,7 +191,7 @@ func (c *Cluster) send(ctx context.Context, resource Resource, namespace string,
 		result, err = do(ctx, c.objects.Resource(resource.GroupVersionResource).Namespace(namespace))
 		return err
 	})
-	if apierrors.IsNotFound(err) && !isAbsent(err) {
+	if apierrors.IsNotFound(err) && !IsAbsent(err) {
 		c.kinds.forget(resource.GroupVersion())
 	}
 	return result, err

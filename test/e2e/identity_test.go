@@ -62,4 +62,32 @@ var _ = Describe("a Target behind a proxy", func() {
 		Entry("for a cluster that has gone", http.StatusServiceUnavailable, false, "cannot reach the target cluster"),
 		Entry("for one in which graft has lost its rights", http.StatusForbidden, true, "was not deleted"),
 	)
+
+	refuseDeletes := func(code int) {
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Verb == "delete" {
+				e.Fail(code)
+			}
+		})
+	}
+
+	It("can be abandoned when graft may read but not delete, with objects of several stages", func() {
+		b.update(configMapYAML("app", "1"), deploymentYAML("app", 0)).waitApplied()
+		refuseDeletes(http.StatusForbidden)
+		eu.annotate(graftv1alpha1.Abandon, "true")
+		b.remove()
+		b.waitEvent("Abandoned", "ConfigMap", "Deployment")
+	})
+
+	It("is still emptied, although abandoned, when only the one request is at fault", func() {
+		refuseDeletes(http.StatusUnprocessableEntity)
+		eu.annotate(graftv1alpha1.Abandon, "true")
+		b.delete()
+		b.waitReason("DeletionPending", "was not deleted")
+		Consistently(b.exists).Should(BeTrue())
+
+		relay.SetHook(nil)
+		b.waitGone()
+		Expect(configMap.exists()).To(BeFalse())
+	})
 })

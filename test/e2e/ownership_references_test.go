@@ -104,6 +104,32 @@ var _ = Describe("ownership by reference", func() {
 			Expect(references(target.configMap(ns, "a"))).To(BeEmpty())
 		})
 
+		DescribeTable("keeps the ManagedResource while a Target that leads to the source cannot release the objects",
+			func(wayOut func(own *fleetTarget, b *testBundle)) {
+				own := source.fleetAddTarget(ns, "own", source, "")
+				b := draftBundle(ns, "app", configMapYAML("a", "1")).withClass("own").withAnnotation(policy, "true").create().waitApplied()
+				a := source.configMap(ns, "a")
+				Expect(references(a)).To(HaveLen(1))
+				intact := expectIntact(a)
+
+				own.setKubeconfig([]byte("{"))
+				own.waitReason("InvalidKubeconfig")
+				b.waitReason("ApplyFailed", "Target own")
+				b.patch(`{metadata: {annotations: {` + policy + `: null}}, spec: {keepObjects: true}}`)
+				b.delete()
+				b.waitReason("DeletionPending", "ConfigMap "+ns+"/a has an owner reference")
+
+				wayOut(own, b)
+				b.waitGone()
+				Expect(references(a)).To(BeEmpty())
+				intact()
+			},
+			Entry("until the connection is mended", func(own *fleetTarget, _ *testBundle) { own.setKubeconfig(fleetKubeconfig(source, ns)) }),
+			Entry("until it is deleted with --cascade=orphan", func(*fleetTarget, *testBundle) {
+				source.kubectl("delete", "-n", ns, "managedresource", "app", "--cascade=orphan", "--wait=false").ok()
+			}),
+		)
+
 		It("is set by annotation, moves with the object, and goes with a release", func() {
 			g := inOwnCluster()
 			draft := func(name string, manifests ...string) *testBundle {

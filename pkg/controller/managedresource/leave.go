@@ -3,10 +3,7 @@ package managedresource
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/apply"
@@ -27,8 +24,7 @@ func (p *pass) leave(ctx context.Context) (time.Duration, error) {
 	case len(entries) == 0:
 		return p.letGo(ctx)
 	case unusable != nil && (owner.KeepsObjects() || p.route.Abandoned):
-		p.announceAbandoned(ctx, entries, unusable)
-		return p.letGo(ctx)
+		return p.abandon(ctx, owner, entries, unusable)
 	case unusable != nil:
 		obstacle = unusable
 	}
@@ -53,9 +49,8 @@ func (p *pass) leave(ctx context.Context) (time.Duration, error) {
 		return p.letGo(ctx)
 	}
 	// A cluster may answer the probe and refuse all else, as when graft's rights are gone.
-	if p.route.Abandoned && !slices.ContainsFunc(outcome.Results, func(r apply.Result) bool { return r.Err == nil }) {
-		p.announceAbandoned(ctx, outcome.Inventory, outcome.Results[0].Err)
-		return p.letGo(ctx)
+	if refusal := outcome.ShutOut(); refusal != nil && p.route.Abandoned {
+		return p.abandon(ctx, owner, outcome.Inventory, refusal)
 	}
 	p.memory.track(p.name, owner, outcome.Inventory, p.wake)
 	p.startWatches(ctx)
@@ -79,13 +74,4 @@ func (p *pass) letGo(ctx context.Context) (time.Duration, error) {
 	}
 	p.board.forget(p.name)
 	return soon, nil
-}
-
-func (p *pass) announceAbandoned(ctx context.Context, entries inventory.Inventory, cause error) {
-	var names []string
-	for _, entry := range entries.Sorted() {
-		names = append(names, entry.String())
-	}
-	p.emit(ctx, corev1.EventTypeWarning, "Abandoned", nil, "abandon",
-		fmt.Sprintf("%d objects were left as they are, with their stamps (%v): %s", len(names), cause, joinWithin(names, ", ", maxNote/2)))
 }
