@@ -101,11 +101,16 @@ func WithoutDetails(err error) error {
 }
 
 // Shorten cuts a message to the size for a condition or an Event.
-func Shorten(message string) string {
-	if len(message) <= maxMessage {
-		return message
+func Shorten(message string) string { return Truncate(message, maxMessage) }
+
+// Truncate cuts a text to a number of bytes. It also drops what JSON would store
+// as something else, so that a message reads back as it was written.
+func Truncate(text string, limit int) string {
+	const ellipsis = "…"
+	if len(text) > limit {
+		text = text[:limit-len(ellipsis)] + ellipsis
 	}
-	return strings.ToValidUTF8(message[:maxMessage], "") + "…"
+	return strings.ToValidUTF8(text, "")
 }
 
 // SecretMetadata returns the form in which the cache holds a Secret.

@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "strings"
+
 // Prefix starts every label and annotation of graft's own.
 const Prefix = "graft.dev/"
 
@@ -37,3 +39,8 @@ const (
 	// DroppedFields lists the fields that were left out because the target does not know them.
 	DroppedFields = Prefix + "dropped-fields"
 )
+
+// Dependencies returns the names in an object's annotation DependsOn.
+func Dependencies(annotations map[string]string) []string {
+	return strings.Fields(strings.ReplaceAll(annotations[DependsOn], ",", " "))
+}

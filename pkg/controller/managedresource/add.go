@@ -57,8 +57,10 @@ const (
 	bySecret     = "secret"
 	byClass      = "class"
 	byDependency = "dependency"
-	// busyClusters is how many clusters may use all of their workers at the same time.
-	busyClusters = 25
+	// busyClusters is how many clusters may start all of their passes at the same time.
+	busyClusters = 10
+	// workerPatience is how long a pass may keep another from starting.
+	workerPatience = 2 * time.Second
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -87,6 +89,10 @@ func Add(mgr manager.Manager, options Options) error {
 			return err
 		}
 	}
+	passes := &overtime{inner: r, patience: workerPatience, queue: func() queue { return r.queue }, late: map[reconcile.Request]bool{}}
+	if err := mgr.Add(passes); err != nil {
+		return err
+	}
 	return builder.ControllerManagedBy(mgr).
 		Named("managedresource").
 		WithOptions(controller.Options{
@@ -105,7 +111,7 @@ func Add(mgr manager.Manager, options Options) error {
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
 			return r.find(ctx, secret.GetNamespace(), bySecret, secret.GetName())
 		})).
-		Complete(r)
+		Complete(passes)
 }
 
 // listen lets targets and their watches wake ManagedResources. It runs before any worker does.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -17,15 +18,15 @@ const maxMessage = 12 << 10
 type condition = resourcesv1alpha1.Condition
 
 func applied(status resourcesv1alpha1.ConditionStatus, reason, message string) condition {
-	return condition{Type: resourcesv1alpha1.ResourcesApplied, Status: status, Reason: reason, Message: truncate(message, maxMessage)}
+	return condition{Type: resourcesv1alpha1.ResourcesApplied, Status: status, Reason: reason, Message: source.Truncate(message, maxMessage)}
 }
 
 func healthy(status resourcesv1alpha1.ConditionStatus, reason, message string) condition {
-	return condition{Type: resourcesv1alpha1.ResourcesHealthy, Status: status, Reason: reason, Message: truncate(message, maxMessage/2)}
+	return condition{Type: resourcesv1alpha1.ResourcesHealthy, Status: status, Reason: reason, Message: source.Truncate(message, maxMessage/2)}
 }
 
 func progressing(status resourcesv1alpha1.ConditionStatus, reason, message string) condition {
-	return condition{Type: resourcesv1alpha1.ResourcesProgressing, Status: status, Reason: reason, Message: truncate(message, maxMessage/2)}
+	return condition{Type: resourcesv1alpha1.ResourcesProgressing, Status: status, Reason: reason, Message: source.Truncate(message, maxMessage/2)}
 }
 
 func notApplied(reason, message string) condition {
@@ -129,13 +130,4 @@ func joinWithin(items []string, separator string, limit int) string {
 		}
 	}
 	return strings.Join(items, separator)
-}
-
-// truncate also drops what JSON would store as something else, so that a message reads back as it was written.
-func truncate(text string, limit int) string {
-	const ellipsis = "…"
-	if len(text) > limit {
-		text = text[:limit-len(ellipsis)] + ellipsis
-	}
-	return strings.ToValidUTF8(text, "")
 }

@@ -141,7 +141,7 @@ func (p *pass) dependencyGraph(ctx context.Context) dependencyGraph {
 }
 
 func dependenciesOf(mr client.Object) []string {
-	return strings.Fields(strings.ReplaceAll(mr.GetAnnotations()[graftv1alpha1.DependsOn], ",", " "))
+	return graftv1alpha1.Dependencies(mr.GetAnnotations())
 }
 
 // dependencyGraph returns the names that a ManagedResource depends on.

@@ -11,6 +11,7 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/metrics"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -128,5 +129,5 @@ func (p *pass) emit(ctx context.Context, kind, reason string, about *inventory.R
 	if about != nil {
 		related = &corev1.ObjectReference{APIVersion: about.GroupVersionKind().GroupVersion().String(), Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
 	}
-	p.recorder.Eventf(regarding, related, kind, reason, truncate(action, maxAction), "%s", truncate(note, maxNote))
+	p.recorder.Eventf(regarding, related, kind, reason, source.Truncate(action, maxAction), "%s", source.Truncate(note, maxNote))
 }

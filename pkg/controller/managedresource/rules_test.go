@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -93,7 +94,7 @@ var _ = Describe("an unfinished pass", func() {
 		message := describeUnfinished(results, nil).Message
 		Expect(len(message)).To(BeNumerically("<=", maxMessage))
 		Expect(message).To(MatchRegexp(`refused\nand 4\d\d\d more$`))
-		Expect(utf8.ValidString(truncate("ééééé", 8))).To(BeTrue())
+		Expect(utf8.ValidString(source.Truncate("ééééé", 8))).To(BeTrue())
 	})
 })
 

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -57,7 +58,7 @@ func (p *pass) replaceStatus(ctx context.Context, status resourcesv1alpha1.Manag
 	}
 	if now := status.Condition(resourcesv1alpha1.ResourcesApplied); now.Status == resourcesv1alpha1.ConditionFalse &&
 		now.Message != p.mr.Status.Condition(now.Type).Message {
-		log.FromContext(ctx).Info("Not applied", "reason", now.Reason, "cause", truncate(now.Message, maxNote))
+		log.FromContext(ctx).Info("Not applied", "reason", now.Reason, "cause", source.Truncate(now.Message, maxNote))
 	}
 	p.mr.Status = status
 	p.noteWritten(written.ObjectMeta)
