@@ -172,10 +172,20 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-map-type: atomic
+                          x-kubernetes-validations:
+                          - message: an operator is In or NotIn with values, or Exists
+                              or DoesNotExist without
+                            rule: '!has(self.matchExpressions) || [0, 1, 2, 3, 4,
+                              5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >= size(self.matchExpressions)
+                              || (has(self.matchExpressions[i].values) && size(self.matchExpressions[i].values)
+                              > 0 ? self.matchExpressions[i].operator in [''In'',
+                              ''NotIn''] : self.matchExpressions[i].operator in [''Exists'',
+                              ''DoesNotExist'']))'
                         soak:
                           description: |-
                             soak is how long all Targets of this stage have to be healthy, without a
-                            break, before the rollout moves on. When unset, it moves on at once.
+                            break, before the rollout moves on. Each is checked once more at the end.
+                            When unset, it moves on at once.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -662,6 +672,11 @@ spec:
                         have a child.
                       format: int32
                       type: integer
+                    inProgress:
+                      description: |-
+                        inProgress says that the revision has reached this stage and has not passed
+                        it. If such a stage loses all its Targets, the rollout halts.
+                      type: boolean
                     name:
                       description: name is the stage's name.
                       type: string

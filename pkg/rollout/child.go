@@ -35,7 +35,7 @@ func ChildWithValues(set *graftv1alpha1.ManagedResourceSet, target *graftv1alpha
 	child.Labels = overlay(template.Metadata.Labels, child.Labels)
 	child.Annotations = overlay(template.Metadata.Annotations,
 		map[string]string{graftv1alpha1.Revision: revision.Hash, graftv1alpha1.Values: values})
-	if sets, found := child.Annotations[graftv1alpha1.DependsOn]; found {
+	if sets := graftv1alpha1.Dependencies(child.Annotations); len(sets) > 0 {
 		child.Annotations[graftv1alpha1.DependsOn] = siblings(sets, target)
 	}
 	child.Spec.Class = new(target.Class())
@@ -77,9 +77,9 @@ func generationMarker(revision, values string) []metav1.GroupKind {
 }
 
 // siblings turns a list of Sets into the list of their children on a Target.
-func siblings(sets string, target *graftv1alpha1.Target) string {
+func siblings(sets []string, target *graftv1alpha1.Target) string {
 	var names []string
-	for set := range strings.FieldsSeq(strings.ReplaceAll(sets, ",", " ")) {
+	for _, set := range sets {
 		names = append(names, graftv1alpha1.ChildName(set, target))
 	}
 	return strings.Join(names, ",")

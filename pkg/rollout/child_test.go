@@ -48,6 +48,14 @@ var _ = Describe("a child", func() {
 		Expect(childOf(set, newTarget("eu", map[string]string{"a": "1"})).Spec).NotTo(Equal(childOf(set, newTarget("eu", map[string]string{"a": "2"})).Spec))
 	})
 
+	It("keeps its last recheck, and only that, through a repair", func() {
+		wanted := childOf(newSet(nil), newTarget("eu", nil))
+		live := Recheck(Recheck(wanted, noon), noon.Add(time.Hour))
+		Expect(recheckedAt(live)).To(BeTemporally("==", noon.Add(time.Hour)))
+		KeepRecheck(wanted, live)
+		Expect(wanted.Spec).To(Equal(live.Spec))
+	})
+
 	It("depends on the other Sets' children on its Target", func() {
 		target := newTarget("eu", nil)
 		Expect(childOf(newSet(map[string]string{graftv1alpha1.DependsOn: "crds, db,"}), target).Annotations[graftv1alpha1.DependsOn]).
@@ -87,6 +95,11 @@ var _ = DescribeTable("a child that was updated at noon",
 		c.Status, c.Reason, c.LastTransitionTime = "False", "PodUnhealthy", metav1.NewTime(noon.Add(time.Hour))
 	}, "PodUnhealthy", time.Hour),
 	Entry("is not done on the verdict for an earlier generation", func(mr *resourcesv1alpha1.ManagedResource) { mr.Generation++ }, "ChecksPending", time.Duration(0)),
+	Entry("gets a new deadline to answer a recheck", func(mr *resourcesv1alpha1.ManagedResource) {
+		*mr = *Recheck(mr, noon.Add(time.Hour))
+		mr.Generation++
+	}, "ChecksPending", time.Hour),
+	Entry("does not soak anew for having answered one", func(mr *resourcesv1alpha1.ManagedResource) { *mr = *Recheck(mr, noon.Add(time.Hour)) }, "", time.Duration(0)),
 	Entry("is not done without conditions", func(mr *resourcesv1alpha1.ManagedResource) { mr.Status.Conditions = nil }, "ChecksPending", time.Duration(0)),
 	Entry("is not done while ignored", func(mr *resourcesv1alpha1.ManagedResource) { mr.Annotations[resourcesv1alpha1.Ignore] = "true" }, "ManagedResourceIgnored", time.Duration(0)),
 )

@@ -4,7 +4,8 @@
 // no cursor: what it has done is written on the children, and each decision
 // starts from them, so a restart at any point changes nothing. The price is that
 // a stage is never passed for good: while a canary is unhealthy, later stages
-// start nothing more, and it has to soak again.
+// start nothing more, and it has to soak again. The Set's status adds only what
+// children that have gone cannot tell.
 package rollout
 
 import (
@@ -53,31 +54,46 @@ type Member struct {
 	Health Health
 }
 
+// Past is what a Set's status says of the current revision.
+type Past struct {
+	// Stable says that it has been through every stage before.
+	Stable bool
+	// Stages are those of the last Decision about it.
+	Stages []graftv1alpha1.StageStatus
+}
+
+func (p Past) inProgress(stage string) bool {
+	return slices.ContainsFunc(p.Stages, func(s graftv1alpha1.StageStatus) bool { return s.Name == stage && s.InProgress })
+}
+
 // Decision is what a rollout does now. It names Members by their index.
 type Decision struct {
 	// Start lists the Members that get the current revision and values now.
 	Start []int
+	// Recheck lists the Members that have soaked, and are asked to confirm their health.
+	Recheck []int
 	// Failed lists the Members that count against the failure budget.
 	Failed []int
 	// Stages holds the counts as they are once Start has been carried out.
 	Stages []graftv1alpha1.StageStatus
 	// Halted says that more Members have failed than the budget allows.
 	Halted bool
+	// Deserted names the stage that holds the rollout up because it lost all its Members before it was passed.
+	Deserted string
 	// Complete says that there are Members, and that every stage has been passed.
 	Complete bool
 	// Next is when time alone changes the decision, or zero if it never does.
 	Next time.Time
 }
 
-// Decide returns the next step of a rollout. stable says that the current
-// revision has been through every stage before.
-func Decide(spec graftv1alpha1.Rollout, members []Member, stable bool, now time.Time) Decision {
-	d := decider{spec: spec, members: members, stable: stable, now: now, deadline: defaultDeadline, open: true}
+// Decide returns the next step of a rollout.
+func Decide(spec graftv1alpha1.Rollout, members []Member, past Past, now time.Time) Decision {
+	d := decider{spec: spec, members: members, past: past, now: now, deadline: defaultDeadline, open: true}
 	if spec.ProgressDeadline != nil {
 		d.deadline = spec.ProgressDeadline.Duration
 	}
 	// A soak protects the Targets after it, and vouches for a new revision.
-	d.soaks = !stable || slices.ContainsFunc(members, func(m Member) bool { return m.Position != Current })
+	d.soaks = !past.Stable || slices.ContainsFunc(members, func(m Member) bool { return m.Position != Current })
 
 	byStage := make([][]int, len(spec.Stages)+1)
 	for i, member := range members {
@@ -98,7 +114,7 @@ type decider struct {
 
 	spec     graftv1alpha1.Rollout
 	members  []Member
-	stable   bool
+	past     Past
 	soaks    bool
 	now      time.Time
 	deadline time.Duration
@@ -111,6 +127,7 @@ type tally struct {
 	graftv1alpha1.Counts
 
 	outdated  []int
+	done      []int
 	updating  int
 	doneSince time.Time
 }
@@ -131,14 +148,31 @@ func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
 	t.Updated += int32(len(started))
 
 	status := graftv1alpha1.StageStatus{Name: stage.Name, Counts: t.Counts}
-	settled := t.Done+t.Failed == t.Targets
-	if settled && d.open && d.soaks && t.Done > 0 && stage.Soak != nil && stage.Soak.Duration > 0 {
-		if end := t.doneSince.Add(stage.Soak.Duration + precision); !d.reached(end) {
+	passed := d.open && t.Done+t.Failed == t.Targets
+	if passed && d.soaks && t.Done > 0 && stage.Soak != nil && stage.Soak.Duration > 0 {
+		end := t.doneSince.Add(stage.Soak.Duration + precision)
+		if !d.reached(end) {
 			status.SoakingUntil = &metav1.Time{Time: end.Truncate(precision)}
 		}
+		passed = status.SoakingUntil == nil && d.confirmed(t.done, end.Truncate(precision))
 	}
-	d.open = d.open && settled && status.SoakingUntil == nil
+	// Taking away a canary that has failed, or has yet to tell, must not count as its consent.
+	isDeserted := t.Targets == 0 && !d.past.Stable && d.past.inProgress(stage.Name)
+	if isDeserted && passed {
+		d.Deserted, passed = stage.Name, false
+	}
+	status.InProgress = !d.past.Stable && !passed && (t.Updated > 0 || d.past.inProgress(stage.Name))
+	d.open = passed
 	d.Stages = append(d.Stages, status)
+}
+
+// confirmed reports whether every Member has been found healthy since a soak ended, and asks those that have not.
+func (d *decider) confirmed(members []int, end time.Time) bool {
+	stale := slices.DeleteFunc(members, func(i int) bool { return !d.members[i].Health.Checked.Before(end) })
+	if !d.spec.Paused {
+		d.Recheck = append(d.Recheck, stale...)
+	}
+	return len(stale) == 0
 }
 
 func (d *decider) count(indices []int) tally {
@@ -153,6 +187,7 @@ func (d *decider) count(indices []int) tally {
 			t.outdated = append(t.outdated, i)
 		case member.Position == Current && member.Health.Done:
 			t.Done++
+			t.done = append(t.done, i)
 			t.doneSince = later(t.doneSince, member.Health.Since)
 		case member.Position == Refused || d.overdue(member):
 			t.Failed++
@@ -175,7 +210,7 @@ func (d *decider) choose(outdated []int, slots int) []int {
 		switch member := d.members[i]; {
 		case member.Position == Absent || member.Health.Done:
 			others = append(others, i)
-		case (member.Position == OldValues || d.stable) && d.overdue(member):
+		case (member.Position == OldValues || d.past.Stable) && d.overdue(member):
 			// It has failed, and gets only its own new values or a revision known to be good.
 			rescued = append(rescued, i)
 		default:

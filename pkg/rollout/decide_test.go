@@ -26,6 +26,11 @@ func done(stage int, position Position, ago time.Duration) Member {
 	return Member{stage, position, Health{Done: true, Since: noon.Add(-ago)}}
 }
 
+// soaked is done, and has just confirmed it.
+func soaked(stage int, ago time.Duration) Member {
+	return Member{stage, Current, Health{Done: true, Since: noon.Add(-ago), Checked: noon}}
+}
+
 func notDone(stage int, position Position, ago time.Duration) Member {
 	return Member{stage, position, Health{Since: noon.Add(-ago)}}
 }
@@ -48,14 +53,14 @@ func paused(spec *graftv1alpha1.Rollout)     { spec.Paused = true }
 func oneFailure(spec *graftv1alpha1.Rollout) { spec.MaxFailures = 1 }
 
 type outcome struct {
-	Start, Failed    []int
-	Halted, Complete bool
-	Next             time.Duration
+	Start, Recheck, Failed []int
+	Halted, Complete       bool
+	Next                   time.Duration
 }
 
 func decide(spec graftv1alpha1.Rollout, stable bool, members ...Member) outcome {
-	d := Decide(spec, members, stable, noon)
-	got := outcome{Start: d.Start, Failed: d.Failed, Halted: d.Halted, Complete: d.Complete}
+	d := Decide(spec, members, Past{Stable: stable}, noon)
+	got := outcome{Start: d.Start, Recheck: d.Recheck, Failed: d.Failed, Halted: d.Halted, Complete: d.Complete}
 	if !d.Next.IsZero() {
 		got.Next = d.Next.Sub(noon) - precision
 	}
@@ -79,8 +84,14 @@ var _ = DescribeTable("the rollout of a new revision",
 		[]Member{notDone(canary, Current, time.Minute), old(canary), old(prod)}, outcome{Next: 9 * time.Minute}),
 	Entry("soaks from when the last canary turned healthy", staged(),
 		[]Member{done(canary, Current, time.Hour), done(canary, Current, time.Minute), old(prod)}, outcome{Next: 4 * time.Minute}),
-	Entry("moves on after the soak", staged(),
-		[]Member{done(canary, Current, 6*time.Minute), old(prod), old(rest)}, outcome{Start: []int{1}}),
+	Entry("asks for a new verdict after the soak", staged(),
+		[]Member{soaked(canary, 6*time.Minute), done(canary, Current, 6*time.Minute), old(prod)}, outcome{Recheck: []int{1}}),
+	Entry("asks again if the last one is from before the end of the soak", staged(),
+		[]Member{{canary, Current, Health{Done: true, Since: noon.Add(-6 * time.Minute), Checked: noon.Add(-time.Minute)}}, old(prod)}, outcome{Recheck: []int{0}}),
+	Entry("does not ask while paused", staged(paused),
+		[]Member{done(canary, Current, 6*time.Minute), old(prod)}, outcome{}),
+	Entry("moves on after the soak and that verdict", staged(),
+		[]Member{soaked(canary, 6*time.Minute), old(prod), old(rest)}, outcome{Start: []int{1}}),
 	Entry("starts nothing more while a canary is unhealthy again", staged(),
 		[]Member{notDone(canary, Current, 0), done(prod, Current, 0), old(prod)}, outcome{Next: 10 * time.Minute}),
 	Entry("halts at the first failure", staged(),
@@ -105,7 +116,25 @@ var _ = DescribeTable("the rollout of a new revision",
 	Entry("soaks in the last stage too", staged(),
 		[]Member{done(canary, Current, 0)}, outcome{Next: 5 * time.Minute}),
 	Entry("is complete when every stage is passed", staged(),
-		[]Member{done(canary, Current, time.Hour), done(rest, Current, 0)}, outcome{Complete: true}),
+		[]Member{soaked(canary, time.Hour), done(rest, Current, 0)}, outcome{Complete: true}),
+)
+
+var _ = DescribeTable("a stage that loses its only Target",
+	func(lost Member, stable bool, deserted string) {
+		past := Past{Stable: stable, Stages: Decide(staged(), []Member{lost, old(prod)}, Past{Stable: stable}, noon).Stages}
+		for range 2 {
+			d := Decide(staged(), []Member{old(prod)}, past, noon)
+			Expect(d.Deserted).To(Equal(deserted))
+			Expect(len(d.Start) == 0).To(Equal(deserted != ""))
+			past.Stages = d.Stages
+		}
+		Expect(Decide(staged(), []Member{soaked(canary, time.Hour), old(prod)}, past, noon).Start).To(Equal([]int{1}))
+	},
+	Entry("holds the rollout if that had failed", notDone(canary, Current, time.Hour), false, "canary"),
+	Entry("holds it if that had only just been started", old(canary), false, "canary"),
+	Entry("holds it if that was soaking", done(canary, Current, 0), false, "canary"),
+	Entry("is passed if that had soaked", soaked(canary, time.Hour), false, ""),
+	Entry("is passed by a revision that is known to be good", notDone(canary, Current, time.Hour), true, ""),
 )
 
 var _ = Describe("a revision that has been through every stage", func() {
@@ -134,14 +163,19 @@ func TestRolloutKeepsItsRules(t *testing.T) {
 		now := noon
 		for step := 0; ; step++ {
 			calm := step >= 30
-			d := Decide(spec, members, false, now)
+			d := Decide(spec, members, Past{}, now)
 			for _, i := range d.Start {
 				checkStart(t, spec, members, i, now)
 				if calm || rapid.Bool().Draw(t, "written") {
 					members[i].Position, members[i].Health = Current, Health{Since: now}
 				}
 			}
-			changed := len(d.Start) > 0
+			for _, i := range d.Recheck {
+				if calm || rapid.Bool().Draw(t, "confirmed") {
+					members[i].Health.Checked = now
+				}
+			}
+			changed := len(d.Start)+len(d.Recheck) > 0
 			for i, m := range members {
 				if m.Position == Current && !m.Health.Done && !doomed[i] && (calm || rapid.Bool().Draw(t, "healthy")) {
 					members[i].Health, changed = Health{Done: true, Since: now}, true
@@ -175,11 +209,11 @@ func drawSpec(t *rapid.T) graftv1alpha1.Rollout {
 func checkStart(t *rapid.T, spec graftv1alpha1.Rollout, members []Member, started int, now time.Time) {
 	stage, failed, updating := members[started].Stage, int32(0), int32(0)
 	for i, m := range members {
-		switch age := now.Sub(m.Health.Since); {
+		switch age, vouchedFor := now.Sub(m.Health.Since), max(m.Health.Checked.Sub(m.Health.Since), 0); {
 		case m.Stage > stage:
 		case m.Position == Current && !m.Health.Done && age > defaultDeadline:
 			failed++
-		case m.Stage < stage && (m.Position != Current || !m.Health.Done || age < spec.Stages[m.Stage].Soak.Duration):
+		case m.Stage < stage && (m.Position != Current || !m.Health.Done || vouchedFor < spec.Stages[m.Stage].Soak.Duration):
 			t.Fatalf("member %d started before member %d of an earlier stage had soaked", started, i)
 		case m.Stage == stage && m.Position == Current && !m.Health.Done:
 			updating++

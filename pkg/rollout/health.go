@@ -15,6 +15,8 @@ type Health struct {
 	Done bool
 	// Since is when it became done, or ceased to be. It is never before the child's last update.
 	Since time.Time
+	// Checked is when the verdict was last asked for by Recheck, if it is done.
+	Checked time.Time
 	// Reason and Message say why it is not done.
 	Reason, Message string
 }
@@ -51,10 +53,10 @@ func Assess(child *resourcesv1alpha1.ManagedResource) Health {
 		})
 		return Health{Since: later(updated, first.LastTransitionTime.Time), Reason: bad[0].Reason, Message: bad[0].Message}
 	case len(bad) > 0 || child.Status.ObservedGeneration != child.Generation:
-		return Health{Since: updated, Reason: resourcesv1alpha1.ReasonChecksPending,
+		return Health{Since: later(updated, recheckedAt(child)), Reason: resourcesv1alpha1.ReasonChecksPending,
 			Message: "no graft has reported on it since it changed; check its Target"}
 	default:
-		return Health{Done: true, Since: lastChange}
+		return Health{Done: true, Since: lastChange, Checked: recheckedAt(child)}
 	}
 }
 

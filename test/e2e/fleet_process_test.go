@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -84,6 +85,105 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 
 		set.patch("{spec: {rollout: {stages: null}}}")
 		set.waitReason("RolledOut")
+	})
+
+	It("does not end a soak on health that was reported before the canary's shard went down", func() {
+		const stages = "{spec: {rollout: {stages: [{name: canary, selector: {matchLabels: {stage: canary}}, soak: %s}]}}}"
+		start()
+		shard := start("--shard=a")
+		canary, prod := home.fleetAddTarget(ns, "canary", target, "stage: canary, "+graftv1alpha1.ShardLabel+": a"), home.fleetAddTarget(ns, "prod", target, "")
+		set := home.fleetAddSet(ns, "web", "1", "")
+		set.waitReason("RolledOut")
+		set.patch(fmt.Sprintf(stages, "1h"))
+		set.ship("2").waitReason("Soaking")
+
+		shard.Kill()
+		set.patch(fmt.Sprintf(stages, "1s"))
+		set.patch("{spec: {rollout: {progressDeadline: 1s}}}")
+		set.waitReason("Halted", "Target canary", "no graft has reported")
+		Expect(set.child(canary).healthy().Reason).To(Equal("ResourcesHealthy"))
+		Expect(set.on(prod).value()).To(Equal("1"))
+
+		shard.restart()
+		set.waitReason("RolledOut")
+		Expect(set.on(prod).value()).To(Equal("2"))
+	})
+
+	It("is not held up by more stalled clusters than it has workers", func() {
+		start("--max-concurrent-workers=1")
+		relay, kubeconfig := target.newRelay(ns)
+		var hanging atomic.Int64
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.IsWrite() {
+				hanging.Add(1)
+				<-e.Done()
+				hanging.Add(-1)
+				e.Drop()
+			}
+		})
+		const stalled = 12 // There are ten workers for each that a cluster may use.
+		for i := range stalled {
+			name := fmt.Sprint("stalled-", i)
+			home.fleetAddTargetVia(ns, name, target, "", must(os.ReadFile(kubeconfig))).newBundle("on-"+name, "1")
+		}
+		Eventually(hanging.Load).Should(BeEquivalentTo(stalled))
+		b, _ := home.fleetAddTarget(ns, "eu", target, "").newBundle("app", "1")
+		b.waitHealthy()
+		Expect(hanging.Load()).To(BeEquivalentTo(stalled))
+	})
+
+	It("lets a Target go whose class has become the built-in one, after its ManagedResources", func() {
+		g := start()
+		eu := home.fleetAddTarget(ns, "eu", third(), "")
+		third().createNamespace(ns)
+		b, applied := eu.newBundle("app", "1")
+		b.waitApplied()
+
+		g.restart("--resource-class=eu")
+		eu.waitReason("BuiltInClass")
+		eu.delete()
+		b.delete()
+		eu.waitReason("DeletionPending", "app")
+		eu.annotate(graftv1alpha1.Abandon, "true")
+		b.waitGone()
+		eu.waitGone()
+		Expect([]bool{applied.exists(), target.configMap(ns, "app").exists()}).To(Equal([]bool{true, false}))
+	})
+
+	It("deletes no child of a Target that is selected again while its removal is under way", func() {
+		relay, kubeconfig := home.newRelay("graft")
+		start("--kubeconfig=" + kubeconfig)
+		eu := home.fleetAddTarget(ns, "eu", target, "")
+		set := home.fleetAddSet(ns, "web", "1", "whenDeselected: Delete")
+		set.waitReason("RolledOut")
+		intact := expectIntact(set.on(eu), set.child(eu).object)
+
+		raceFirst(relay, func(e *controlplane.Exchange) bool { return e.Verb == "get" && e.Resource == "targets" },
+			func() { eu.patch("{metadata: {labels: {out: x}}}") },
+			func() { eu.patch("{metadata: {labels: {out: null, back: x}}}") })
+		set.waitReason("RolledOut")
+		intact()
+	})
+
+	It("keeps the objects of a child that is already being deleted, once the Set says so", func() {
+		start()
+		relay, kubeconfig := target.newRelay(ns)
+		eu := home.fleetAddTargetVia(ns, "eu", target, "", must(os.ReadFile(kubeconfig)))
+		set := home.fleetAddSet(ns, "web", "1", "whenDeselected: Delete")
+		set.waitReason("RolledOut")
+		child, intact := set.child(eu), expectIntact(set.on(eu))
+
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Verb == "delete" {
+				e.Fail(500)
+			}
+		})
+		eu.patch("{metadata: {labels: {out: x}}}")
+		child.waitReason("DeletionPending", "was not deleted")
+		set.patch("{spec: {template: {spec: {keepObjects: true}}}}")
+		child.waitGone()
+		intact()
+		Expect(set.on(eu).stamp()).To(BeEmpty())
 	})
 
 	It("moves a Target between shards, with no deletion and never two writers", func() {

@@ -67,6 +67,25 @@ var _ = Describe("a ManagedResourceSet", func() {
 		set.waitEvent("Halted", "revision 2")
 	})
 
+	It("stays halted when its only canary is taken away, until another has vouched for the revision", func() {
+		set := source.fleetAddSet(ns, "web", "1", "rollout: {stages: ["+fleetCanaryStage+"]}")
+		set.waitReason("RolledOut")
+		child := set.child(canary)
+		set.ship("bad")
+		child.waitReason("ConfigMapUnhealthy")
+
+		canary.delete()
+		child.waitGone()
+		set.waitReason("Halted", "stage canary lost all its Targets")
+		Expect(set.on(prod).value()).To(Equal("1"))
+
+		next := source.fleetAddTarget(ns, "next", target, "stage: canary")
+		set.child(next).waitReason("ConfigMapUnhealthy")
+		set.waitReason("Progressing")
+		Expect(set.on(prod).value()).To(Equal("1"))
+		set.ship("2").waitReason("RolledOut")
+	})
+
 	It("waits for the soak and for a pause", func() {
 		stage := "{name: canary, selector: {matchLabels: {stage: canary}}, soak: %s}"
 		set := source.fleetAddSet(ns, "web", "1", "rollout: {stages: ["+fmt.Sprintf(stage, "1h")+"]}")
@@ -227,6 +246,8 @@ var _ = Describe("the API server", func() {
 		Entry("the value target", fleetTargetYAML("a", "", secretRef+", values: {target: b}"), "reserved"),
 		Entry("a Set without a selector", fleetSetYAML("a", template), "targetSelector: Required"),
 		Entry("a selector's unknown operator", fleetSetYAML("a", "targetSelector: {matchExpressions: [{key: a, operator: Is}]}, "+template), "operator"),
+		Entry("a stage's selector with an unknown operator", withRollout("stages: [{name: a, selector: {matchExpressions: [{key: a, operator: Exists}, {key: a, operator: Is}]}}]"), "an operator is"),
+		Entry("a stage's selector without values", withRollout("stages: [{name: a, selector: {matchExpressions: [{key: a, operator: In}]}}]"), "an operator is"),
 		Entry("a Secret without a name", fleetSetYAML("a", selector+"template: {spec: {secretRefs: [{}]}}"), "needs a name"),
 		Entry("a stage named like the rest", fleetSetYAML("a", selector+template+", rollout: {stages: [{name: rest}]}"), "that no stage picks"),
 		Entry("a template with a class", fleetSetYAML("a", selector+"template: {spec: {class: a, secretRefs: []}}"), "class must not be set"),
@@ -239,6 +260,11 @@ var _ = Describe("the API server", func() {
 		Entry("a deadline of zero", withRollout("progressDeadline: 0s"), "positive duration"),
 		Entry("a negative budget", withRollout("maxFailures: -1"), "maxFailures"),
 	)
+
+	It("accepts a stage's selector with expressions", func() {
+		manifest := withRollout("stages: [{name: a, selector: {matchExpressions: [{key: a, operator: Exists}, {key: b, operator: NotIn, values: [c]}]}}]")
+		Expect(source.Create(ctx, parseManifests(joinManifests(metav1.NamespaceDefault, manifest))[0], client.DryRunAll)).To(Succeed())
+	})
 
 	It("refuses to change a Target's class", func() {
 		t := source.create(newNamespace(), fleetTargetYAML("eu", "", secretRef))

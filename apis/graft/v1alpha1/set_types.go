@@ -135,6 +135,10 @@ type Stage struct {
 	// selector picks among the Set's Targets that no earlier stage has. When
 	// unset, it picks all of them.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15].all(i, i >= size(self.matchExpressions) || (has(self.matchExpressions[i].values) && size(self.matchExpressions[i].values) > 0 ? self.matchExpressions[i].operator in ['In', 'NotIn'] : self.matchExpressions[i].operator in ['Exists', 'DoesNotExist']))",message="an operator is In or NotIn with values, or Exists or DoesNotExist without"
+	// ---
+	// The rule counts to 16 because the server prices a loop over the list itself
+	// beyond its budget. The controller refuses a bad expression after those.
 	Selector metav1.LabelSelector `json:"selector,omitzero"`
 	// maxConcurrent is how many Targets of this stage may be updating at a time.
 	// When unset, there is no limit.
@@ -142,7 +146,8 @@ type Stage struct {
 	// +kubebuilder:validation:Minimum=1
 	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
 	// soak is how long all Targets of this stage have to be healthy, without a
-	// break, before the rollout moves on. When unset, it moves on at once.
+	// break, before the rollout moves on. Each is checked once more at the end.
+	// When unset, it moves on at once.
 	// +optional
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Type=string
@@ -211,6 +216,10 @@ type StageStatus struct {
 
 	Counts `json:",inline"`
 
+	// inProgress says that the revision has reached this stage and has not passed
+	// it. If such a stage loses all its Targets, the rollout halts.
+	// +optional
+	InProgress bool `json:"inProgress,omitempty"`
 	// soakingUntil is when the stage's soak ends. It is set only during the soak.
 	// +optional
 	SoakingUntil *metav1.Time `json:"soakingUntil,omitempty"`

@@ -112,6 +112,9 @@ func (s step) progress(set *graftv1alpha1.ManagedResourceSet, status graftv1alph
 	case s.decision.Halted:
 		return graftv1alpha1.ReasonHalted, fmt.Sprintf("revision %d has failed on more Targets than maxFailures (%d) allows; fix it or undo it. %s",
 			number, spec.MaxFailures, describe(status.Failures[0]))
+	case s.decision.Deserted != "":
+		return graftv1alpha1.ReasonHalted, fmt.Sprintf("stage %s lost all its Targets before revision %d had passed it; "+
+			"give it a Target, remove the stage, or undo the revision", s.decision.Deserted, number)
 	case s.decision.Complete:
 		return graftv1alpha1.ReasonDegraded, fmt.Sprintf("revision %d has failed on %d of %d Targets. %s",
 			number, status.Failed, status.Targets, describe(status.Failures[0]))
@@ -164,7 +167,11 @@ func (r *reconciler) writeStatus(ctx context.Context, set *graftv1alpha1.Managed
 }
 
 func withoutCounts(status graftv1alpha1.ManagedResourceSetStatus) graftv1alpha1.ManagedResourceSetStatus {
+	stages := status.Stages
 	status.Counts, status.Stages, status.Failures, status.ObservedInputs = graftv1alpha1.Counts{}, nil, nil, ""
+	for _, stage := range stages {
+		status.Stages = append(status.Stages, graftv1alpha1.StageStatus{Name: stage.Name, InProgress: stage.InProgress})
+	}
 	return status
 }
 

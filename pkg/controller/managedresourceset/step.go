@@ -48,9 +48,9 @@ func planStep(set *graftv1alpha1.ManagedResourceSet, f fleet, revision revision,
 	for _, seat := range f.seats {
 		s.members = append(s.members, seat.member(current))
 	}
-	s.decision = rollout.Decide(spec, s.members, current.Hash == set.Status.StableRevision, now)
+	s.decision = rollout.Decide(spec, s.members, pastOf(set, current), now)
 
-	started := sets.New(s.decision.Start...)
+	started, rechecked := sets.New(s.decision.Start...), sets.New(s.decision.Recheck...)
 	stable, hasStable := s.find(set.Status.StableRevision)
 	for i, seat := range f.seats {
 		var child *resourcesv1alpha1.ManagedResource
@@ -66,11 +66,22 @@ func planStep(set *graftv1alpha1.ManagedResourceSet, f fleet, revision revision,
 		case position != rollout.Absent && position <= rollout.Current:
 			child = s.repaired(set, seat)
 		}
+		if child == nil && rechecked.Has(i) {
+			child = rollout.Recheck(seat.child, now)
+		}
 		if child != nil {
 			s.writes = append(s.writes, write{seat.target.Name, child})
 		}
 	}
 	return s
+}
+
+func pastOf(set *graftv1alpha1.ManagedResourceSet, current graftv1alpha1.RevisionRecord) rollout.Past {
+	past := rollout.Past{Stable: current.Hash == set.Status.StableRevision}
+	if current.Hash == set.Status.Revision {
+		past.Stages = set.Status.Stages
+	}
+	return past
 }
 
 func revisionsInUse(set *graftv1alpha1.ManagedResourceSet, f fleet) sets.Set[string] {
@@ -139,6 +150,7 @@ func (s step) repaired(set *graftv1alpha1.ManagedResourceSet, seat seat) *resour
 	wanted.Spec.KeepObjects = set.Spec.Template.Spec.KeepObjects
 	if revision, known := s.find(live.Annotations[graftv1alpha1.Revision]); known {
 		wanted = rollout.ChildWithValues(set, seat.target, revision, live.Annotations[graftv1alpha1.Values])
+		rollout.KeepRecheck(wanted, live)
 	}
 	if metav1.IsControlledBy(live, set) && equality.Semantic.DeepEqual(live.Spec, wanted.Spec) &&
 		contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) {
