@@ -1,23 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,12 +20,6 @@ import (
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/rollout"
 )
-
-// generationAnnotation is the generation that last took a packed Secret into use.
-const generationAnnotation = graftv1alpha1.Prefix + "used-by-generation"
-
-// raceBackoff is patient: the controller writes status all the time, so a conflict says little.
-var raceBackoff = wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
 type applyCommand struct {
 	*session
@@ -124,8 +112,6 @@ func (c *applyCommand) warnOfMissingValues(ctx context.Context, submitted *draft
 	}
 }
 
-func isRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-
 // finish prints text before the wait, and data after it, when the state is known.
 func (c *applyCommand) finish(ctx context.Context, submitted subject, result applyResult) error {
 	if c.goal == "" {
@@ -209,91 +195,4 @@ func write(ctx context.Context, to client.Client, current, next subject) error {
 	base.object().SetUID("") // That puts the UID into the patch, as a precondition.
 	base.spec().SecretRefs = nil
 	return to.Patch(ctx, next.object(), client.MergeFrom(base.object()))
-}
-
-func (c *applyCommand) ensureSecret(ctx context.Context, secret *corev1.Secret) error {
-	existing, err := fetch[corev1.Secret](ctx, c.source, client.ObjectKeyFromObject(secret))
-	switch {
-	case err != nil:
-		return err
-	case existing == nil:
-		return client.IgnoreAlreadyExists(c.source.Create(ctx, secret.DeepCopy()))
-	case !maps.EqualFunc(existing.Data, secret.Data, bytes.Equal):
-		return fmt.Errorf("the Secret %s exists with other content than its name stands for; delete it, and apply again", secret.Name)
-	default:
-		return nil
-	}
-}
-
-// claimSecrets lets the Secrets go when their subject does. It also settles a
-// race with another apply's removeSuperseded: either this write defeats that
-// one's precondition, or the Secret is found gone and made again.
-func (c *applyCommand) claimSecrets(ctx context.Context, submitted *draft) error {
-	owner, kind := submitted.object(), submitted.kind()
-	for _, secret := range submitted.secrets {
-		claimed := secret.DeepCopy()
-		claimed.OwnerReferences = []metav1.OwnerReference{{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: owner.GetName(), UID: owner.GetUID()}}
-		metav1.SetMetaDataAnnotation(&claimed.ObjectMeta, generationAnnotation, strconv.FormatInt(owner.GetGeneration(), 10))
-		err := c.source.Patch(ctx, claimed, client.MergeFrom(secret))
-		if apierrors.IsNotFound(err) {
-			err = c.ensureSecret(ctx, claimed)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// removeSuperseded deletes the Secrets that were packed for this name and that
-// nothing refers to: those of earlier bundles, and of interrupted applies.
-func (c *applyCommand) removeSuperseded(ctx context.Context, submitted subject) error {
-	packed := metadataList(secretKind)
-	if err := c.source.List(ctx, packed, client.InNamespace(c.namespace),
-		client.MatchingLabels{bundleLabel: graftv1alpha1.LabelValue(submitted.object().GetName())}); err != nil {
-		return err
-	}
-	others := slices.DeleteFunc(packed.Items, func(secret metav1.PartialObjectMetadata) bool { return !supersedes(submitted, &secret) })
-	if len(others) == 0 {
-		return nil
-	}
-	inUse, err := c.secretsInUse(ctx)
-	if err != nil {
-		return err
-	}
-	for _, secret := range others {
-		if inUse.Has(secret.Name) {
-			continue
-		}
-		err := c.source.Delete(ctx, &secret, client.Preconditions{UID: &secret.UID, ResourceVersion: &secret.ResourceVersion})
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			return err
-		}
-	}
-	return nil
-}
-
-// supersedes tells a subject's earlier Secrets from those of a namesake of the
-// other kind, which the user may have no right to see.
-func supersedes(submitted subject, secret metav1.Object) bool {
-	owner := submitted.object()
-	isAnothers := slices.ContainsFunc(secret.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID != owner.GetUID() })
-	isOfSet := secret.GetLabels()[graftv1alpha1.SetLabel] != "" || submitted.mr != nil && strings.HasPrefix(secret.GetName(), owner.GetName()+setSuffix)
-	return !isAnothers && !isOfSet && !slices.Contains(secretNames(submitted), secret.GetName())
-}
-
-func (c *applyCommand) secretsInUse(ctx context.Context) (sets.Set[string], error) {
-	subjects, err := c.listSubjects(ctx, c.namespace)
-	inUse := sets.New[string]()
-	for _, s := range subjects {
-		inUse.Insert(secretNames(s)...)
-	}
-	return inUse, err
-}
-
-func secretNames(of subject) (names []string) {
-	for _, ref := range of.spec().SecretRefs {
-		names = append(names, ref.Name)
-	}
-	return names
 }

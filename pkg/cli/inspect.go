@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,23 +19,6 @@ import (
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/plan"
 )
-
-// parallelReads is how many objects or clusters a command looks at at a time.
-const parallelReads = 16
-
-func inParallel[T, R any](items []T, do func(T) R) []R {
-	results := make([]R, len(items))
-	var running errgroup.Group
-	running.SetLimit(parallelReads)
-	for i, item := range items {
-		running.Go(func() error {
-			results[i] = do(item)
-			return nil
-		})
-	}
-	_ = running.Wait() // Failures are in the results.
-	return results
-}
 
 // objectStatus is one entry of an inventory, as it is in the target.
 type objectStatus struct {

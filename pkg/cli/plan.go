@@ -4,16 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
-	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/terminal"
-	"github.com/graft/graft/pkg/rollout"
 )
 
 type planCommand struct {
@@ -46,15 +41,6 @@ Exit code: 0 no change, 1 changes, conflicts or holds, 2 error.`,
 	cmd.Flags().BoolVar(&c.all, "all", false, "plan the stored bundle of every ManagedResource, or with --class of those of one class")
 	cmd.Flags().BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "with --all: of all namespaces")
 	return c.bind(cmd, c.run)
-}
-
-// job is one ManagedResource in one cluster.
-type job struct {
-	mr *resourcesv1alpha1.ManagedResource
-	// draft has the bundle, or is nil for the stored one.
-	draft *draft
-	// leaves says that the ManagedResource is leaving the cluster.
-	leaves bool
 }
 
 func (c *planCommand) run(ctx context.Context, args []string) (err error) {
@@ -156,66 +142,4 @@ func (c *planCommand) readDraft(ctx context.Context, argument string) (*draft, e
 		return nil, err
 	}
 	return c.prepare(&c.draft, ref, current, manifests)
-}
-
-// jobsForResource has two jobs for a change of class: to leave one cluster, and to start anew in the other.
-func (l landscape) jobsForResource(mr *resourcesv1alpha1.ManagedResource, next *draft) []job {
-	switch {
-	case mr.DeletionTimestamp != nil:
-		return []job{{mr: mr, leaves: true}}
-	case inventoryClass(mr) == mr.Class() || l.ignoresClassOf(mr):
-		return []job{{mr: mr, draft: next}}
-	default:
-		arriving := mr.DeepCopy()
-		arriving.Finalizers, arriving.Status = nil, resourcesv1alpha1.ManagedResourceStatus{}
-		return []job{{mr: mr, leaves: true}, {mr: arriving, draft: next}}
-	}
-}
-
-// jobsForSet plans the end of the rollout: every selected Target at the template, and the others left.
-func (l landscape) jobsForSet(next *draft, children map[string]*resourcesv1alpha1.ManagedResource) (jobs []job, _ error) {
-	set := next.set
-	selected, err := set.Select(slices.DeleteFunc(slices.Clone(l.targets), func(t graftv1alpha1.Target) bool {
-		return t.Namespace != set.Namespace || set.DeletionTimestamp != nil
-	}))
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range selected {
-		child, err := rollout.Child(set, t, graftv1alpha1.RevisionRecord{Template: set.Spec.Template})
-		if err != nil {
-			return nil, err
-		}
-		if live := children[child.Name]; live != nil {
-			child = rollout.Merge(live, child, templateOf(set, live))
-			child.Status = live.Status
-			delete(children, child.Name)
-		}
-		jobs = append(jobs, l.jobsForResource(child, next)...)
-	}
-	for _, name := range slices.Sorted(maps.Keys(children)) {
-		child := children[name]
-		if child.DeletionTimestamp == nil && set.DeletionTimestamp == nil && whenDeselected(set, l.targetOf(child)) != graftv1alpha1.Delete {
-			child.Spec.KeepObjects = new(true)
-		}
-		jobs = append(jobs, job{mr: child, leaves: true})
-	}
-	return jobs, nil
-}
-
-// whenDeselected gives way to the choice of 'target remove'. The Target may be nil.
-func whenDeselected(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Target) graftv1alpha1.DeselectionPolicy {
-	if t != nil && t.DeletionTimestamp != nil && metav1.HasAnnotation(t.ObjectMeta, graftv1alpha1.OnRemoval) {
-		return graftv1alpha1.DeselectionPolicy(t.Annotations[graftv1alpha1.OnRemoval])
-	}
-	return set.Spec.WhenDeselected
-}
-
-func templateOf(set *graftv1alpha1.ManagedResourceSet, child *resourcesv1alpha1.ManagedResource) graftv1alpha1.TemplateMetadata {
-	for _, record := range set.Status.Revisions {
-		if record.Hash == child.Annotations[graftv1alpha1.Revision] {
-			return record.Template.Metadata
-		}
-	}
-	return graftv1alpha1.TemplateMetadata{}
 }

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
@@ -100,4 +103,19 @@ func newPauseCommand(streams Streams, verb, done, short string, paused bool) *co
 		}
 		return s.print(outcome{nameOf(setKind, set), done})
 	})
+}
+
+// findRevision takes 0 for the one before the current.
+func findRevision(set *graftv1alpha1.ManagedResourceSet, number int64) (graftv1alpha1.RevisionRecord, error) {
+	var kept []string
+	for _, record := range slices.Backward(set.Status.Revisions) {
+		if record.Number == number || number == 0 && record.Hash != set.Status.Revision {
+			return record, nil
+		}
+		kept = append(kept, strconv.FormatInt(record.Number, 10))
+	}
+	if number == 0 {
+		return graftv1alpha1.RevisionRecord{}, fmt.Errorf("%s has no earlier revision", nameOf(setKind, set))
+	}
+	return graftv1alpha1.RevisionRecord{}, fmt.Errorf("%s has no revision %d; it keeps: %s", nameOf(setKind, set), number, cmp.Or(strings.Join(kept, ", "), "none"))
 }

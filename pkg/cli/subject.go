@@ -141,3 +141,10 @@ func (s *session) listSubjects(ctx context.Context, namespace string) (subjects 
 	}
 	return subjects, err
 }
+
+func secretNames(of subject) (names []string) {
+	for _, ref := range of.spec().SecretRefs {
+		names = append(names, ref.Name)
+	}
+	return names
+}

@@ -5,20 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/terminal"
@@ -125,71 +119,6 @@ func writeTarget(ctx context.Context, to client.Client, current, next *graftv1al
 		return explainMissingKind(to.Create(ctx, next))
 	}
 	return to.Patch(ctx, next, client.MergeFrom(current))
-}
-
-// register gives the Target a kubeconfig Secret with a ServiceAccount's token.
-func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target) error {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Spec.KubeconfigSecretRef.Name}}
-	if err := c.source.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
-		return err
-	} else if err == nil && !isAccessFor(secret, t.Name) {
-		return fmt.Errorf("the Secret %s exists, and is not one of this command's; delete it, or choose another name", secret.Name)
-	}
-	config, err := c.restConfig(c.loadTargetKubeconfig())
-	if err != nil {
-		return err
-	}
-	cluster, err := c.clusterEntry(config)
-	if err != nil {
-		return err
-	}
-	access, err := c.newAccess(ctx, t, config, secret.Annotations[accountAnnotation])
-	if err != nil {
-		return err
-	}
-	token, err := c.grant(ctx, access)
-	if err != nil {
-		return fmt.Errorf("cannot make a ServiceAccount in the cluster at %s: %w", config.Host, err)
-	}
-	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{t.Name: cluster},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{t.Name: {Token: token}},
-		Contexts:       map[string]*clientcmdapi.Context{t.Name: {Cluster: t.Name, AuthInfo: t.Name}},
-		CurrentContext: t.Name,
-	})
-	if err != nil {
-		return err
-	}
-	written, err := controllerutil.CreateOrPatch(ctx, c.source, secret, func() error {
-		metav1.SetMetaDataLabel(&secret.ObjectMeta, accessLabel, graftv1alpha1.LabelValue(t.Name))
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accountAnnotation, access.Name)
-		secret.Data = map[string][]byte{"kubeconfig": kubeconfig}
-		return nil
-	})
-	if written != controllerutil.OperationResultNone && meta.IsStatusConditionTrue(t.Status.Conditions, graftv1alpha1.Ready) {
-		c.settle = reconnectTime
-	}
-	return err
-}
-
-// clusterEntry is the address and the trust of the user's kubeconfig, with no reference to a file.
-func (c *targetAddCommand) clusterEntry(config *rest.Config) (*clientcmdapi.Cluster, error) {
-	config = rest.CopyConfig(config)
-	if err := rest.LoadTLSFiles(config); err != nil {
-		return nil, fmt.Errorf("cannot read the kubeconfig's certificates: %w", err)
-	}
-	entry := &clientcmdapi.Cluster{Server: cmp.Or(c.server, config.Host), CertificateAuthorityData: config.CAData,
-		TLSServerName: config.ServerName, InsecureSkipTLSVerify: config.Insecure}
-	if server, err := url.Parse(entry.Server); err != nil || server.Scheme != "https" || server.Host == "" {
-		return nil, errors.New("the cluster's address is no https URL, and a token is sent to no other; pass --target-server https://HOST:PORT")
-	}
-	if config.Insecure {
-		c.warn("your kubeconfig does not verify the cluster's certificate, so graft will not either")
-	}
-	if config.Proxy != nil {
-		c.warn("your kubeconfig's proxy-url is not passed on; graft connects to %s directly", entry.Server)
-	}
-	return entry, nil
 }
 
 func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Target) error {

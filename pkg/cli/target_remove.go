@@ -13,14 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/terminal"
-	"github.com/graft/graft/pkg/target"
 )
 
 // unmarkTimeout bounds the tidying after a failed or interrupted delete.
@@ -235,30 +233,4 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 		c.log.Printf(terminal.Red, "%s: %s", nameOf(resourceKind, mr), judgeResource(mr))
 	}
 	return fmt.Errorf("%s is still there after %s; run the command again, with --keep --abandon if the cluster is gone", nameOf(targetKind, t), c.timeout)
-}
-
-func (c *targetRemoveCommand) removeAccess(ctx context.Context, name string, secret *corev1.Secret) error {
-	targets, err := c.listTargets(ctx, c.namespace)
-	if err != nil {
-		return err
-	}
-	if i := slices.IndexFunc(targets, func(t graftv1alpha1.Target) bool { return t.Spec.KubeconfigSecretRef.Name == secret.Name }); i >= 0 {
-		c.note("the Secret %s and its ServiceAccount stay, as the Target %s uses them", secret.Name, targets[i].Name)
-		return nil
-	}
-	account := secret.Annotations[accountAnnotation]
-	config, err := target.ParseKubeconfig(secret.Data["kubeconfig"])
-	if c.namesTarget() {
-		config, err = c.restConfig(c.loadTargetKubeconfig())
-	}
-	if err == nil {
-		config.Timeout, config.WarningHandlerWithContext = 10*time.Second, rest.NoWarnings{}
-		err = revoke(ctx, config, name, account)
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	} else if err != nil {
-		c.warn("graft's ServiceAccount was not deleted (%v); in that cluster, run: kubectl delete clusterrolebinding %s", err, account)
-	}
-	return client.IgnoreNotFound(c.source.Delete(ctx, secret, client.Preconditions{UID: &secret.UID}))
 }
