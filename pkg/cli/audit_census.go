@@ -15,6 +15,7 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
 )
@@ -59,9 +60,9 @@ func takeCensus(ctx context.Context, cluster *connection, books *ledger) (*censu
 			id := inventory.ID{Group: resource.Group, Kind: resource.Kind, Namespace: object.Namespace, Name: object.Name}
 			mu.Lock()
 			defer mu.Unlock()
-			if c.total++; stampOf(object) != "" || len(books.listings[id]) > 0 {
+			if c.total++; origin.StampOf(object) != "" || len(books.listings[id]) > 0 {
 				c.objects[id] = sighting{
-					inventory.Ref{ID: id, Version: resource.Version}, object.UID, stampOf(object), object.OwnerReferences,
+					inventory.Ref{ID: id, Version: resource.Version}, object.UID, origin.StampOf(object), object.OwnerReferences,
 					object.DeletionTimestamp != nil, resourcesv1alpha1.IsTruthy(object.Labels[resourcesv1alpha1.GarbageCollectable]),
 				}
 			}
@@ -86,7 +87,7 @@ func confirm(ctx context.Context, cluster *connection, seen *census, findings, s
 	confirmed := inParallel(findings, func(f finding) finding {
 		before, existed := seen.objects[inventory.ID(f.objectName)]
 		live, err := cluster.Get(ctx, inventory.Ref{ID: inventory.ID(f.objectName), Version: f.version})
-		if err == nil && (existed != (live != nil) || live != nil && stampOf(live) != before.stamp) {
+		if err == nil && (existed != (live != nil) || live != nil && origin.StampOf(live) != before.stamp) {
 			return finding{}
 		}
 		return f

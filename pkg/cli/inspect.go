@@ -83,8 +83,8 @@ func (i inspector) judge(entry inventory.Entry, live *unstructured.Unstructured)
 		return verdict{stateUnhealthy, "it has failed and expired"}
 	case live == nil:
 		return verdict{stateMissing, ""}
-	case awaitsApply(entry) && stampOf(live) != "" && !bearsStampOf(live, i.mr):
-		return verdict{stateForeign, "it belongs to " + stampOf(live)}
+	case awaitsApply(entry) && origin.StampOf(live) != "" && !bearsStampOf(live, i.mr):
+		return verdict{stateForeign, "it belongs to " + origin.StampOf(live)}
 	case awaitsApply(entry):
 		return verdict{statePending, "its manifest has not been applied"}
 	case live.GetDeletionTimestamp() != nil:
@@ -103,9 +103,9 @@ func (i inspector) judge(entry inventory.Entry, live *unstructured.Unstructured)
 // bearsStampOf takes any cluster id for a ManagedResource that does not show its own.
 func bearsStampOf(object metav1.Object, mr *resourcesv1alpha1.ManagedResource) bool {
 	if shown := mr.Annotations[graftv1alpha1.Origin]; shown != "" {
-		return shown == stampOf(object)
+		return shown == origin.StampOf(object)
 	}
-	stamp, ok := origin.Parse(stampOf(object))
+	stamp, ok := origin.Parse(origin.StampOf(object))
 	return ok && stamp.Namespace == mr.Namespace && stamp.Name == mr.Name
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -155,5 +154,3 @@ func targetNames(targets []graftv1alpha1.Target) string {
 	}
 	return strings.Join(names, ", ")
 }
-
-func stampOf(object metav1.Object) string { return object.GetAnnotations()[resourcesv1alpha1.Origin] }

@@ -85,7 +85,7 @@ func firstStamp(ctx context.Context, cluster *connection, mr *resourcesv1alpha1.
 	entries := inventory.Read(mr.Status.Resources).Sorted()
 	for _, entry := range entries[:min(len(entries), tries)] {
 		if live, _ := cluster.Get(ctx, entry.Ref); live != nil && bearsStampOf(live, mr) {
-			return origin.Parse(stampOf(live))
+			return origin.Parse(origin.StampOf(live))
 		}
 	}
 	return origin.Origin{}, false

@@ -105,10 +105,10 @@ func ownerOf(ctx context.Context, cluster *connection, dependent *unstructured.U
 
 // followStamp ends the trail only at an object that is listed: controllers copy stamps to their children.
 func (s *session) followStamp(ctx context.Context, live *unstructured.Unstructured, found *trail) error {
-	if stampOf(live) == "" {
+	if origin.StampOf(live) == "" {
 		return nil
 	}
-	found.Origin = stampOf(live)
+	found.Origin = origin.StampOf(live)
 	stamp, isValid := origin.Parse(found.Origin)
 	if !isValid || checkName(stamp.Name) != nil || checkName(stamp.Namespace) != nil {
 		found.Message = fmt.Sprintf("the stamp %q names no ManagedResource", found.Origin)

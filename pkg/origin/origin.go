@@ -1,7 +1,13 @@
 // Package origin is the stamp that says which ManagedResource owns an object.
 package origin
 
-import "strings"
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
 
 // Origin names a ManagedResource across source clusters.
 type Origin struct {
@@ -28,4 +34,9 @@ func Parse(stamp string) (Origin, bool) {
 		return Origin{}, false
 	}
 	return Origin{ClusterID: stamp[:max(colon, 0)], Namespace: namespace, Name: name}, true
+}
+
+// StampOf returns an object's stamp as it is written, or "" if it has none.
+func StampOf(object metav1.Object) string {
+	return object.GetAnnotations()[resourcesv1alpha1.Origin]
 }

@@ -15,6 +15,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/origin"
 )
 
 // Propagation returns the policy with which an object is pruned: a workload
@@ -78,7 +79,7 @@ func allocations(service *unstructured.Unstructured) (held []string) {
 // are to be removed, or the zero time if never.
 func (o *Owner) FinalizeAt(live metav1.Object) (time.Time, error) {
 	value, found := live.GetAnnotations()[resourcesv1alpha1.FinalizeDeletionAfter]
-	if !found || live.GetDeletionTimestamp() == nil || stampOf(live) != o.stamp {
+	if !found || live.GetDeletionTimestamp() == nil || origin.StampOf(live) != o.stamp {
 		return time.Time{}, nil
 	}
 	after, err := time.ParseDuration(value)
@@ -104,7 +105,7 @@ func (o *Owner) ClaimsOf(id inventory.ID, live *unstructured.Unstructured) (stri
 // IsClaimOf reports whether a StatefulSet made a claim. Labels alone would
 // also match the claims of its neighbours.
 func IsClaimOf(statefulSet *unstructured.Unstructured, claim metav1.Object) bool {
-	if stampOf(claim) != "" || isKept(claim.GetAnnotations()) {
+	if origin.StampOf(claim) != "" || isKept(claim.GetAnnotations()) {
 		return false // It has an entry of its own, or is to stay.
 	}
 	return slices.ContainsFunc(content.List(statefulSet.Object, "spec", "volumeClaimTemplates"), func(template any) bool {
@@ -134,7 +135,7 @@ func (o *Owner) Guards(id inventory.ID, live metav1.Object) bool {
 func (o *Owner) Blocks(container, id inventory.ID, object metav1.Object) bool {
 	// A reference to a ManagedResource is graft's own, and makes no one's child.
 	hasOwner := slices.ContainsFunc(object.GetOwnerReferences(), func(reference metav1.OwnerReference) bool { return !isToResource(reference) })
-	stamp := stampOf(object)
+	stamp := origin.StampOf(object)
 	switch {
 	case object.GetDeletionTimestamp() != nil:
 		return false

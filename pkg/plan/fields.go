@@ -14,6 +14,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/origin"
 )
 
 // FieldManager is the name under which graft writes.
@@ -59,7 +60,7 @@ func (o *Owner) TidyPatch(wanted *Wanted, entry inventory.Entry, live *unstructu
 		}
 	}
 	// An object that was ignored until now has our stamp, but has never been applied.
-	adopting := entry.ManifestHash == "" || stampOf(live) != o.stamp || !slices.ContainsFunc(live.GetManagedFields(), isOurApply)
+	adopting := entry.ManifestHash == "" || origin.StampOf(live) != o.stamp || !slices.ContainsFunc(live.GetManagedFields(), isOurApply)
 	entries, moved := moveFields(wanted, live, func(manager string) bool {
 		return manager == FieldManager || manager == untracked || o.reverts(manager) || adopting && predecessors.Has(manager)
 	})

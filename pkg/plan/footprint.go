@@ -14,6 +14,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/origin"
 )
 
 // Footprint is the little of an object's metadata in which drift shows.
@@ -93,7 +94,7 @@ func (o *Owner) Current(wanted *Wanted, entry inventory.Entry, live Footprint) b
 // after a repair that was not stored, is still as wanted. No field of ours has
 // changed hands, so what is left to rule out is a reordered list or a doctored copy.
 func (o *Owner) Intact(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured) bool {
-	return wanted.Unchanged(entry) && !wanted.CreateOnly() && stampOf(live) == o.stamp &&
+	return wanted.Unchanged(entry) && !wanted.CreateOnly() && origin.StampOf(live) == o.stamp &&
 		strings.HasPrefix(entry.LiveHash, o.fieldsHash(FootprintOf(live), false)) && content.Contains(live.Object, wanted.object.Object)
 }
 

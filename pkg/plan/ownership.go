@@ -65,7 +65,7 @@ type Peer struct {
 // PeerOf returns the ManagedResource that has to be read before an object can
 // be judged: another one of this source cluster, whose stamp it bears.
 func (o *Owner) PeerOf(live metav1.Object) (types.NamespacedName, bool) {
-	stamp, ok := origin.Parse(stampOf(live))
+	stamp, ok := origin.Parse(origin.StampOf(live))
 	return types.NamespacedName{Namespace: stamp.Namespace, Name: stamp.Name}, ok && stamp.ClusterID == o.Origin.ClusterID && stamp != o.Origin
 }
 
@@ -87,7 +87,7 @@ func (o *Owner) DecideWanted(wanted *Wanted, entry inventory.Entry, live *unstru
 
 func (o *Owner) decideExisting(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured, peer Peer) Action {
 	const takeIt = "annotate the manifest with graft.dev/adopt=always to take it"
-	stamp := stampOf(live)
+	stamp := origin.StampOf(live)
 	peerName, isPeer := o.PeerOf(live)
 	switch {
 	case stamp == o.stamp:
@@ -146,7 +146,7 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 	switch {
 	case live == nil:
 		return Action{Forget, "is gone"}
-	case stampOf(live) != o.stamp:
+	case origin.StampOf(live) != o.stamp:
 		return Action{Forget, "does not bear our stamp"}
 	case dropped.Aliased:
 		return Action{Forget, "is still wanted under another kind"}
@@ -191,5 +191,3 @@ func describeFinalizers(live metav1.Object) string {
 func isKept(annotations map[string]string) bool {
 	return resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.KeepObject])
 }
-
-func stampOf(object metav1.Object) string { return object.GetAnnotations()[resourcesv1alpha1.Origin] }

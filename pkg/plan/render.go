@@ -53,10 +53,10 @@ func (o *Owner) StampPatch(wanted *Wanted, live *unstructured.Unstructured) map[
 	}
 	metadata := map[string]any{"annotations": annotations, "labels": map[string]any{resourcesv1alpha1.ManagedBy: o.settings.ManagedBy}}
 	// A reference to the previous owner would delete the object together with it.
-	if previous, ok := origin.Parse(stampOf(live)); ok {
+	if previous, ok := origin.Parse(origin.StampOf(live)); ok {
 		dropReferencesTo(previous.Name, live, metadata)
 	}
-	if !described && metadata["ownerReferences"] == nil && stampOf(live) == o.stamp && live.GetLabels()[resourcesv1alpha1.ManagedBy] == o.settings.ManagedBy {
+	if !described && metadata["ownerReferences"] == nil && origin.StampOf(live) == o.stamp && live.GetLabels()[resourcesv1alpha1.ManagedBy] == o.settings.ManagedBy {
 		return nil
 	}
 	return map[string]any{"metadata": metadata}
