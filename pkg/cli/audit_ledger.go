@@ -158,10 +158,9 @@ func isRightfullyStamped(stamp string, ours listing, all []listing) bool {
 		// Gardener's applier does not stamp what it only creates.
 		return resourcesv1alpha1.IsTruthy(ours.Annotations[resourcesv1alpha1.Ignore])
 	}
-	stamped := &metav1.ObjectMeta{Annotations: map[string]string{resourcesv1alpha1.Origin: stamp}}
 	return slices.ContainsFunc(all, func(owner listing) bool {
 		isShared := owner.ManifestHash != "" && owner.ManifestHash == ours.ManifestHash
-		return bearsStampOf(stamped, owner.mr) && (owner.mr == ours.mr || isShared || !owner.Wanted())
+		return isStampOf(stamp, owner.mr) && (owner.mr == ours.mr || isShared || !owner.Wanted())
 	})
 }
 
@@ -169,7 +168,7 @@ func (l *ledger) judgeUnlisted(object sighting, stamp origin.Origin) []finding {
 	name := types.NamespacedName{Namespace: stamp.Namespace, Name: stamp.Name}
 	found := finding{Type: orphaned, objectName: objectName(object.ID), ManagedResource: name.String(), version: object.Version}
 	switch mr := l.resources[name]; {
-	case l.unplaced.Has(name) && inventory.Read(mr.Status.Resources)[object.ID].ID == object.ID:
+	case l.unplaced.Has(name) && lists(mr, object.ID):
 		return nil
 	case mr == nil && cmp.Or(l.namespace, stamp.Namespace) == stamp.Namespace:
 		found.Message = fmt.Sprintf("its stamp is %s, and there is no such ManagedResource", stamp)

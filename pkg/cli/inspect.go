@@ -100,15 +100,6 @@ func (i inspector) judge(entry inventory.Entry, live *unstructured.Unstructured)
 	}
 }
 
-// bearsStampOf takes any cluster id for a ManagedResource that does not show its own.
-func bearsStampOf(object metav1.Object, mr *resourcesv1alpha1.ManagedResource) bool {
-	if shown := mr.Annotations[graftv1alpha1.Origin]; shown != "" {
-		return shown == origin.StampOf(object)
-	}
-	stamp, ok := origin.Parse(origin.StampOf(object))
-	return ok && stamp.Namespace == mr.Namespace && stamp.Name == mr.Name
-}
-
 // complaints are the words of the object's own controller, which graft's conditions leave out.
 func complaints(live *unstructured.Unstructured) (found []string) {
 	for _, condition := range content.List(live.Object, "status", "conditions") {

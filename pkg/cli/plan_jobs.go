@@ -49,7 +49,7 @@ func (l landscape) jobsForSet(next *draft, children map[string]*resourcesv1alpha
 			return nil, err
 		}
 		if live := children[child.Name]; live != nil {
-			child = rollout.Merge(live, child, templateOf(set, live))
+			child = rollout.Merge(live, child, revisionOf(set, live.Annotations[graftv1alpha1.Revision]).Template.Metadata)
 			child.Status = live.Status
 			delete(children, child.Name)
 		}
@@ -71,13 +71,4 @@ func whenDeselected(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Targ
 		return graftv1alpha1.DeselectionPolicy(t.Annotations[graftv1alpha1.OnRemoval])
 	}
 	return set.Spec.WhenDeselected
-}
-
-func templateOf(set *graftv1alpha1.ManagedResourceSet, child *resourcesv1alpha1.ManagedResource) graftv1alpha1.TemplateMetadata {
-	for _, record := range set.Status.Revisions {
-		if record.Hash == child.Annotations[graftv1alpha1.Revision] {
-			return record.Template.Metadata
-		}
-	}
-	return graftv1alpha1.TemplateMetadata{}
 }

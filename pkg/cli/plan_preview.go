@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +22,7 @@ func (c *planCommand) preview(ctx context.Context, j job) resourcePlan {
 	if t != nil {
 		result.Target = t.Name
 	}
-	if j.mr.DeletionTimestamp == nil && resourcesv1alpha1.IsTruthy(j.mr.Annotations[resourcesv1alpha1.Ignore]) {
+	if j.mr.DeletionTimestamp == nil && isIgnored(j.mr) {
 		result.Skipped = "it has the annotation " + resourcesv1alpha1.Ignore
 		return result
 	}
@@ -127,15 +126,13 @@ func (c *planCommand) newApplier(ctx context.Context, mr *resourcesv1alpha1.Mana
 	if err != nil {
 		return nil, err
 	}
-	inSource := cluster.assumed
-	if system, _ := fetch[corev1.Namespace](ctx, c.source, client.ObjectKey{Name: metav1.NamespaceSystem}); system != nil {
-		inSource = inSource || system.UID == cluster.State().UID
-	}
+	here := cluster.State().UID
+	inSource := cluster.assumed || here != "" && here == c.sourceUID(ctx)
 	owner, err := plan.NewOwner(mr, settings, inSource)
 	if err != nil {
 		return nil, err
 	}
-	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: c.source, Locate: c.locator(mr, cluster.State().UID)}
+	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: c.source, Locate: c.locator(mr, here)}
 	if c.landscape.namespace != "" {
 		peers.Namespaces = []string{c.landscape.namespace}
 	}

@@ -24,6 +24,12 @@ func newRolloutCommand(streams Streams) *cobra.Command {
 		newRolloutUndoCommand(streams))
 }
 
+// newSetCommand takes each example as what follows the verb.
+func newSetCommand(verb, short string, examples ...string) *cobra.Command {
+	start := "  graft rollout " + verb + " "
+	return &cobra.Command{Use: verb + " SET", Short: short, Example: start + strings.Join(examples, "\n"+start)}
+}
+
 // bindToSet is bind for a command whose argument is a Set.
 func (s *session) bindToSet(cmd *cobra.Command, run func(context.Context, *graftv1alpha1.ManagedResourceSet) error) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = arguments("SET"), s.completeNames(setKind)
@@ -50,23 +56,19 @@ func rolloutOf(set *graftv1alpha1.ManagedResourceSet) graftv1alpha1.Rollout {
 	return *cmp.Or(set.Spec.Rollout, &graftv1alpha1.Rollout{})
 }
 
-// revisionNumber returns 0 for a revision that the history lacks.
-func revisionNumber(set *graftv1alpha1.ManagedResourceSet, hash string) int64 {
+// revisionOf returns the zero record for a revision that the history lacks.
+func revisionOf(set *graftv1alpha1.ManagedResourceSet, hash string) graftv1alpha1.RevisionRecord {
 	for _, record := range set.Status.Revisions {
 		if record.Hash == hash {
-			return record.Number
+			return record
 		}
 	}
-	return 0
+	return graftv1alpha1.RevisionRecord{}
 }
 
 func newRolloutStatusCommand(streams Streams) *cobra.Command {
 	s := newSession(streams)
-	cmd := &cobra.Command{
-		Use:     "status SET",
-		Short:   "Wait until a rollout is done, or say why it is not",
-		Example: "  graft rollout status ingress --timeout 30m\n  graft rollout status ingress --watch=false",
-	}
+	cmd := newSetCommand("status", "Wait until a rollout is done, or say why it is not", "ingress --timeout 30m", "ingress --watch=false")
 	watch := cmd.Flags().BoolP("watch", "w", true, "wait until the rollout is done")
 	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait; 0 is without end")
 	return s.bindToSet(cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (failure error) {
@@ -92,7 +94,7 @@ func newRolloutStatusCommand(streams Streams) *cobra.Command {
 
 func newPauseCommand(streams Streams, verb, done, short string, paused bool) *cobra.Command {
 	s := newSession(streams)
-	cmd := &cobra.Command{Use: verb + " SET", Short: short, Example: "  graft rollout " + verb + " ingress"}
+	cmd := newSetCommand(verb, short, "ingress")
 	return s.bindToSet(cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 		if rolloutOf(set).Paused == paused {
 			return s.print(outcome{nameOf(setKind, set), unchanged})

@@ -16,11 +16,7 @@ import (
 
 func newRolloutHistoryCommand(streams Streams) *cobra.Command {
 	s := newSession(streams)
-	cmd := &cobra.Command{
-		Use:     "history SET",
-		Short:   "List the revisions of a Set, or print one",
-		Example: "  graft rollout history ingress\n  graft rollout history ingress --revision 3",
-	}
+	cmd := newSetCommand("history", "List the revisions of a Set, or print one", "ingress", "ingress --revision 3")
 	number := cmd.Flags().Int64("revision", 0, "print the manifests of this revision, with Secret values masked")
 	return s.bindToSet(cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 		if *number != 0 {

@@ -18,11 +18,7 @@ const historyTimeout = 10 * time.Second
 
 func newRolloutUndoCommand(streams Streams) *cobra.Command {
 	s := newSession(streams)
-	cmd := &cobra.Command{
-		Use:     "undo SET",
-		Short:   "Roll a Set back to an earlier revision",
-		Example: "  graft rollout undo ingress\n  graft rollout undo ingress --to-revision 3",
-	}
+	cmd := newSetCommand("undo", "Roll a Set back to an earlier revision", "ingress", "ingress --to-revision 3")
 	number := cmd.Flags().Int64("to-revision", 0, "the revision to go back to (default: the one before the current)")
 	return s.bindToSet(cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 		u := &undoer{session: s, key: client.ObjectKeyFromObject(set), number: *number}

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/policy"
@@ -77,16 +76,4 @@ func (s *session) settingsFor(ctx context.Context, flags *controllerFlags, l lan
 		s.note(unknown, mr.Class(), "an empty --cluster-id")
 	}
 	return settings, flags.override(ctx, s.source, &settings)
-}
-
-// firstStamp returns the stamp that Gardener's applier has put on a ManagedResource's objects.
-func firstStamp(ctx context.Context, cluster *connection, mr *resourcesv1alpha1.ManagedResource) (origin.Origin, bool) {
-	const tries = 10
-	entries := inventory.Read(mr.Status.Resources).Sorted()
-	for _, entry := range entries[:min(len(entries), tries)] {
-		if live, _ := cluster.Get(ctx, entry.Ref); live != nil && bearsStampOf(live, mr) {
-			return origin.Parse(origin.StampOf(live))
-		}
-	}
-	return origin.Origin{}, false
 }

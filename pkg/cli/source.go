@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -145,4 +146,12 @@ func (s *session) listVisibleResources(ctx context.Context) (_ []*resourcesv1alp
 	s.note("only the ManagedResources of the namespace %s are taken into account, as you may not list the others", s.namespace)
 	all, err = s.listResources(ctx, client.InNamespace(s.namespace))
 	return all, s.namespace, err
+}
+
+// sourceUID identifies the source cluster. It is "" to someone who may not read kube-system.
+func (s *session) sourceUID(ctx context.Context) types.UID {
+	if system, _ := fetch[corev1.Namespace](ctx, s.source, client.ObjectKey{Name: metav1.NamespaceSystem}); system != nil {
+		return system.UID
+	}
+	return ""
 }

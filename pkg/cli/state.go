@@ -59,10 +59,14 @@ func (v verdict) String() string {
 	return because(string(v.State), v.Message)
 }
 
+func isIgnored(mr *resourcesv1alpha1.ManagedResource) bool {
+	return resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore])
+}
+
 func isApplied(mr *resourcesv1alpha1.ManagedResource) bool {
 	// The good looks of an ignored ManagedResource outlast its annotation.
 	applied := mr.Status.Condition(resourcesv1alpha1.ResourcesApplied)
-	return mr.DeletionTimestamp == nil && !resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore]) &&
+	return mr.DeletionTimestamp == nil && !isIgnored(mr) &&
 		mr.Status.ObservedGeneration == mr.Generation &&
 		applied.Status == resourcesv1alpha1.ConditionTrue && applied.Reason != resourcesv1alpha1.ReasonIgnored
 }
@@ -77,7 +81,7 @@ func judgeResource(mr *resourcesv1alpha1.ManagedResource) verdict {
 		return verdict{stateDeleting, "no controller has begun to remove its objects"}
 	case mr.DeletionTimestamp != nil:
 		return verdict{stateDeleting, applied.Message}
-	case resourcesv1alpha1.IsTruthy(mr.Annotations[resourcesv1alpha1.Ignore]):
+	case isIgnored(mr):
 		return verdict{stateIgnored, "nothing is applied while it has the annotation " + resourcesv1alpha1.Ignore}
 	case applied.Status == "":
 		return verdict{statePending, "no controller has taken it up yet; it needs a Target of class " + mr.Class() + ", or a graft that serves that class"}

@@ -64,7 +64,7 @@ type summary struct {
 func summarise(of subject) summary {
 	row := summary{objectName: of.name(), Created: of.object().GetCreationTimestamp()}
 	if set := of.set; set != nil {
-		row.verdict, row.Counts, row.Revision = judgeSet(set, ""), &set.Status.Counts, revisionNumber(set, set.Status.Revision)
+		row.verdict, row.Counts, row.Revision = judgeSet(set, ""), &set.Status.Counts, revisionOf(set, set.Status.Revision).Number
 	} else {
 		row.verdict, row.Class, row.ObjectCount = judgeResource(of.mr), of.mr.Class(), new(len(of.mr.Status.Resources))
 	}

@@ -137,7 +137,7 @@ func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alph
 			return targetStatus{Name: name, verdict: verdict{statePending, "it waits for its turn"}}
 		}
 		return targetStatus{Name: name, ManagedResource: child.Name, child: child, verdict: judgeResource(child),
-			Revision: revisionNumber(set, child.Annotations[graftv1alpha1.Revision])}
+			Revision: revisionOf(set, child.Annotations[graftv1alpha1.Revision]).Number}
 	}
 	leaving := maps.Clone(children)
 	for _, t := range selected {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -41,10 +42,7 @@ func (c *targetAddCommand) newAccess(ctx context.Context, t *graftv1alpha1.Targe
 	}
 	if name == "" {
 		// Sources that share a cluster must not share an account: one would revoke the other's.
-		source := c.sourceConfig.Host
-		if sourceSystem, _ := fetch[corev1.Namespace](ctx, c.source, client.ObjectKey{Name: metav1.NamespaceSystem}); sourceSystem != nil {
-			source = string(sourceSystem.UID)
-		}
+		source := cmp.Or(string(c.sourceUID(ctx)), c.sourceConfig.Host)
 		name = fmt.Sprintf("graft-%s-%.4x", graftv1alpha1.LabelValue(t.Name), sha256.Sum256([]byte(source+"/"+t.Namespace+"/"+t.Name)))
 	}
 	return &access{metav1.ObjectMeta{Name: name, Labels: map[string]string{accessLabel: graftv1alpha1.LabelValue(t.Name)}}, cluster, t.Name}, nil

@@ -105,10 +105,11 @@ func ownerOf(ctx context.Context, cluster *connection, dependent *unstructured.U
 
 // followStamp ends the trail only at an object that is listed: controllers copy stamps to their children.
 func (s *session) followStamp(ctx context.Context, live *unstructured.Unstructured, found *trail) error {
-	if origin.StampOf(live) == "" {
+	written := origin.StampOf(live)
+	if written == "" {
 		return nil
 	}
-	found.Origin = origin.StampOf(live)
+	found.Origin = written
 	stamp, isValid := origin.Parse(found.Origin)
 	if !isValid || checkName(stamp.Name) != nil || checkName(stamp.Namespace) != nil {
 		found.Message = fmt.Sprintf("the stamp %q names no ManagedResource", found.Origin)
@@ -123,7 +124,7 @@ func (s *session) followStamp(ctx context.Context, live *unstructured.Unstructur
 		found.Message = fmt.Sprintf("the stamp is %s, and this source cluster has no such ManagedResource", stamp)
 	case !bearsStampOf(live, mr):
 		found.Message = fmt.Sprintf("the stamp is %s, which is of another source cluster: here it would be %s", stamp, mr.Annotations[graftv1alpha1.Origin])
-	case inventory.Read(mr.Status.Resources)[id].ID != id:
+	case !lists(mr, id):
 		found.Message = fmt.Sprintf("the stamp is %s, but that ManagedResource does not list the object", stamp)
 	default:
 		found.ManagedResource, found.Set = new(summarise(subject{mr: mr})), setOf(mr)

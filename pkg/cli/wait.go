@@ -171,7 +171,7 @@ func (w *waiter) reachesObjects(ctx context.Context) bool {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		if cluster, err := w.reachObjects(ctx, w.latest.mr); err == nil {
-			if live, _ := cluster.Get(ctx, entries[0].Ref); cluster.assumed && (live == nil || !bearsStampOf(live, w.latest.mr)) {
+			if live, _ := cluster.Get(ctx, entries[0].Ref); cluster.assumed && !bearsStampOf(live, w.latest.mr) {
 				cluster.Close()
 			} else {
 				w.cluster = cluster
