@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/graft/graft/internal/terminal"
 )
@@ -17,6 +19,8 @@ type planCommand struct {
 	controller         controllerFlags
 	all, allNamespaces bool
 	landscape
+	// builtInUID asks once, and only if a plan for a Target needs it.
+	builtInUID func() types.UID
 }
 
 func newPlanCommand(streams Streams) *cobra.Command {
@@ -47,6 +51,7 @@ func (c *planCommand) run(ctx context.Context, args []string) (err error) {
 	if err := c.checkFlags(args); err != nil {
 		return err
 	}
+	c.builtInUID = sync.OnceValue(func() types.UID { return c.identifyBuiltIn(ctx) })
 	var jobs []job
 	if c.all {
 		jobs, err = c.jobsForAll(ctx)

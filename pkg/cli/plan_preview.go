@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -132,26 +131,5 @@ func (c *planCommand) newApplier(ctx context.Context, mr *resourcesv1alpha1.Mana
 	if err != nil {
 		return nil, err
 	}
-	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: c.source, Locate: c.locator(mr, here)}
-	if c.landscape.namespace != "" {
-		peers.Namespaces = []string{c.landscape.namespace}
-	}
-	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: peers, DryRun: true}, nil
-}
-
-// locator says where the objects of other classes are, from the Targets' pinned identities.
-func (l landscape) locator(mr *resourcesv1alpha1.ManagedResource, here types.UID) func(namespace, class string) apply.Place {
-	isBuiltIn := l.targetOf(mr) == nil
-	return func(namespace, class string) apply.Place {
-		switch t := targetOf(l.targets, namespace, class); {
-		case class == inventoryClass(mr) && (namespace == mr.Namespace || t == nil && isBuiltIn):
-			return apply.SameCluster
-		case t == nil || t.Status.ClusterUID == "" || here == "":
-			return apply.Unknown
-		case t.Status.ClusterUID == here:
-			return apply.SameCluster
-		default:
-			return apply.OtherCluster
-		}
-	}
+	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: c.newPeers(mr, settings.ClusterID, here), DryRun: true}, nil
 }

@@ -166,6 +166,22 @@ var _ = Describe("graft plan", Label("cli"), func() {
 		}))
 	})
 
+	It("agrees with it on an object that passes from a Target to the built-in class in the same cluster", func() {
+		source.fleetAddTarget(u.ns, "same", target, "").waitReason("Connected")
+		moving, staying := configMapYAML("moving", "1"), configMapYAML("staying", "1")
+		u.pipe("apply app --class same --wait", moving, staying, configMapYAML("dropped", "1")).ok()
+		receiver := newBundle(u.ns, "receiver", moving).waitApplied()
+		moved := target.configMap(u.ns, "moving")
+		uid := moved.uid()
+
+		Expect(cliJSON[cliPlan](u.pipe("plan app -o json", staying).exits(1)).actions()).To(Equal(map[string]string{
+			"ConfigMap/moving": "hand-over", "ConfigMap/dropped": "delete",
+		}))
+		u.pipe("apply app --wait", staying).ok()
+		Eventually(moved.stamp).Should(Equal(receiver.origin()))
+		Expect(moved.uid()).To(Equal(uid))
+	})
+
 	It("copes with a Namespace and a CRD that do not exist yet, and shows their holds", func() {
 		group, fresh := uniqueName("cli")+".example.com", uniqueName("fresh")
 		inFresh := func(manifest string) string { return strings.ReplaceAll(manifest, "$NS", fresh) }
