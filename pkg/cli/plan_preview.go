@@ -33,7 +33,7 @@ func (c *planCommand) preview(ctx context.Context, j job) resourcePlan {
 	if err == nil {
 		defer cluster.Close()
 		result.cluster = cluster.String()
-		result.Changes, err = c.dryRun(ctx, j, cluster)
+		result.Changes, result.WaitsFor, err = c.dryRun(ctx, j, cluster)
 	}
 	if result.Changes = orEmpty(result.Changes); err != nil {
 		result.Error = err.Error()
@@ -41,38 +41,39 @@ func (c *planCommand) preview(ctx context.Context, j job) resourcePlan {
 	return result
 }
 
-func (c *planCommand) dryRun(ctx context.Context, j job, cluster *connection) ([]change, error) {
+func (c *planCommand) dryRun(ctx context.Context, j job, cluster *connection) ([]change, []dependency, error) {
 	if cluster.assumed && len(j.mr.Status.Resources) == 0 {
 		c.note("class %s has no Target: assuming that it is applied to the source cluster; --target-kubeconfig names another", inventoryClass(j.mr))
 	}
 	applier, err := c.newApplier(ctx, j.mr, cluster)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	stored := inventory.Read(j.mr.Status.Resources)
 	if j.leaves {
 		removal := applier.Remove(ctx, plan.Leave(stored), apply.Options{})
 		claims, err := deletedClaims(ctx, cluster, applier.Owner, removal)
-		return changesOf(removal, &plan.Desired{}, claims), err
+		return changesOf(removal, &plan.Desired{}, claims), nil, err
 	}
 	manifests, err := c.manifestsOf(ctx, j)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	desired, err := applier.Desire(ctx, manifests, stored)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	recorded, changed := desired.Record(stored)
 	if err := recorded.Fits(inventory.Budget(j.mr)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if _, found := firstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
 		c.warnOfWrongCluster(cluster, j.mr)
 	}
+	awaited := c.awaitedBy(j.mr, recorded)
 	converged := applier.Converge(ctx, desired, recorded, apply.Options{Changed: changed})
 	claims, err := deletedClaims(ctx, cluster, applier.Owner, converged)
-	return changesOf(converged, desired, claims), err
+	return changesOf(converged, desired, claims), awaited, err
 }
 
 // deletedClaims returns the PersistentVolumeClaims that go with deleted

@@ -56,8 +56,10 @@ type resourcePlan struct {
 	Class     string   `json:"class"`
 	Target    string   `json:"target,omitempty"`
 	Changes   []change `json:"changes"`
-	Skipped   string   `json:"skipped,omitempty"`
-	Error     string   `json:"error,omitempty"`
+	// WaitsFor are the dependencies that have to be ready before the changes are made.
+	WaitsFor []dependency `json:"waitsFor,omitempty"`
+	Skipped  string       `json:"skipped,omitempty"`
+	Error    string       `json:"error,omitempty"`
 
 	cluster string
 }
@@ -130,6 +132,9 @@ func (p resourcePlan) lines() []terminal.Line {
 	lines := []terminal.Line{terminal.Linef(terminal.Bold, "%s in %s:", title, p.cluster)}
 	for _, each := range p.Changes {
 		lines = append(lines, each.lines()...)
+	}
+	for _, awaited := range p.WaitsFor {
+		lines = append(lines, terminal.Linef(terminal.Yellow, "The changes wait for ManagedResource %s/%s: %s", p.Namespace, awaited.Name, awaited.verdict))
 	}
 	return append(lines, terminal.Line{})
 }

@@ -8,6 +8,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/inventory"
 )
 
 var _ = DescribeTable("seen from a Target, a class without one",
@@ -27,4 +28,22 @@ var _ = DescribeTable("seen from a Target, a class without one",
 	Entry("is unplaced if no graft serves it", "", "", types.UID("here"), apply.Unknown),
 	Entry("is unplaced under another cluster id", "theirs:shop/db", "", types.UID("here"), apply.Unknown),
 	Entry("is unplaced for a shard", "ours:shop/db", "west", types.UID("here"), apply.Unknown),
+)
+
+var _ = DescribeTable("a plan that depends on db",
+	func(entry inventory.Entry, statuses string, want ...state) {
+		db, web := reported(2, statuses, ""), &managedResource{}
+		db.Name, web.Annotations = "db", map[string]string{graftv1alpha1.DependsOn: "db"}
+		var states []state
+		for _, awaited := range (landscape{resources: []*managedResource{db}}).awaitedBy(web, inventory.Inventory{{Name: "a"}: entry}) {
+			states = append(states, awaited.State)
+		}
+		Expect(states).To(HaveExactElements(want))
+	},
+	Entry("goes ahead once that is ready", inventory.Entry{State: inventory.Pending}, "True True False"),
+	Entry("waits while that rolls out", inventory.Entry{State: inventory.Pending}, "True True True", stateRollingOut),
+	Entry("repairs while that is unhealthy", inventory.Entry{ManifestHash: "a", LiveHash: "b"}, "True False False"),
+	Entry("drops nothing while that is unhealthy", inventory.Entry{State: inventory.Leaving}, "True False False", stateUnhealthy),
+	Entry("drops while that prunes", inventory.Entry{State: inventory.Leaving}, "Progressing/DeletionPending"),
+	Entry("creates nothing while that prunes", inventory.Entry{State: inventory.Pending}, "Progressing/DeletionPending", stateApplying),
 )

@@ -28,7 +28,7 @@ const (
 	stateIgnored    state = "Ignored"
 	stateDeleting   state = "Deleting"
 
-	// Only objects have these.
+	// Only objects have these, and a dependency may be missing.
 	stateMissing state = "Missing"
 	stateForeign state = "Foreign"
 	stateUnknown state = "Unknown"

@@ -17,8 +17,9 @@ import (
 // cliPlan is what scripts read of graft plan -o json.
 type cliPlan struct {
 	Plans []struct {
-		Target  string
-		Changes []cliChange
+		Target   string
+		Changes  []cliChange
+		WaitsFor []struct{ Name, State string }
 	}
 }
 
@@ -180,6 +181,23 @@ var _ = Describe("graft plan", Label("cli"), func() {
 		u.pipe("apply app --wait", staying).ok()
 		Eventually(moved.stamp).Should(Equal(receiver.origin()))
 		Expect(moved.uid()).To(Equal(uid))
+	})
+
+	It("names the dependencies that a change waits for, until they are ready", func() {
+		const app = " app --annotation graft.dev/depends-on=db"
+		change, waits := configMapYAML("a", "1"), "The changes wait for ManagedResource "+u.ns+"/db"
+		Expect(u.pipe("plan"+app, change).exits(1).Stdout).To(containAll("+ create ConfigMap", waits+": Missing"))
+
+		db := newBundle(u.ns, "db", deploymentYAML("db", 0)).waitApplied()
+		Eventually(db.healthy).Should(HaveField("Status", resourcesv1alpha1.ConditionFalse))
+		u.pipe("apply"+app, change).ok()
+		Eventually(source.bundle(u.ns, "app").applied).Should(HaveField("Message", ContainSubstring(waits)))
+		Expect(cliJSON[cliPlan](u.look("plan", "app", "-o", "json").exits(1)).Plans[0].WaitsFor).To(
+			ConsistOf(And(HaveField("Name", "db"), HaveField("State", "Unhealthy"))))
+
+		target.object("Deployment", u.ns, "db").makeAvailable()
+		source.bundle(u.ns, "app").waitApplied()
+		Expect(u.pipe("plan app", configMapYAML("a", "2")).exits(1).Stdout).To(And(ContainSubstring("~ update"), Not(ContainSubstring(waits))))
 	})
 
 	It("copes with a Namespace and a CRD that do not exist yet, and shows their holds", func() {
