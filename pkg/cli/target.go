@@ -2,7 +2,6 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -20,14 +19,6 @@ func newTargetCommand(streams Streams) *cobra.Command {
 
 func isAccessFor(object metav1.Object, targetName string) bool {
 	return object.GetLabels()[accessLabel] == graftv1alpha1.LabelValue(targetName)
-}
-
-// describeReady says why a Target is not ready.
-func describeReady(t *graftv1alpha1.Target) string {
-	if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil {
-		return because(ready.Reason, ready.Message)
-	}
-	return "no controller has taken it up yet"
 }
 
 func accessSecretName(targetName string) string {

@@ -18,18 +18,12 @@ import (
 	"github.com/graft/graft/internal/terminal"
 )
 
-// reconnectTime is how long the controller may take to find that a new kubeconfig
-// leads nowhere. Until then, a Target's Ready may be about the previous one.
-const reconnectTime = 12 * time.Second
-
 type targetAddCommand struct {
 	*session
 	labels, values             pairs
 	class, server, clusterRole string
 	timeout                    time.Duration
 	flags                      *pflag.FlagSet
-	// settle is how long Ready has to be distrusted.
-	settle time.Duration
 }
 
 func newTargetAddCommand(streams Streams) *cobra.Command {
@@ -75,8 +69,12 @@ func (c *targetAddCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if c.namesTarget() {
-		if err := c.register(ctx, next); err != nil {
+		changed, err := c.register(ctx, next)
+		if err != nil {
 			return err
+		}
+		if changed && current != nil && current.Spec.KubeconfigSecretRef == next.Spec.KubeconfigSecretRef {
+			respell(&next.Spec.KubeconfigSecretRef)
 		}
 	}
 	result := outcome{nameOf(targetKind, next), "configured"}
@@ -106,12 +104,22 @@ func (c *targetAddCommand) describe(name string, current *graftv1alpha1.Target) 
 	case current.DeletionTimestamp != nil:
 		return nil, fmt.Errorf("%s is being removed; add it once it is gone", nameOf(targetKind, current))
 	}
-	if c.namesTarget() {
-		next.Spec.KubeconfigSecretRef = graftv1alpha1.SecretKeyReference{Name: accessSecretName(name)}
+	if ours := accessSecretName(name); c.namesTarget() && next.Spec.KubeconfigSecretRef != (graftv1alpha1.SecretKeyReference{Name: ours, Key: kubeconfigKey}) {
+		next.Spec.KubeconfigSecretRef = graftv1alpha1.SecretKeyReference{Name: ours}
 	}
 	next.Labels, next.Spec.Values = c.labels.applyTo(next.Labels), c.values.applyTo(next.Spec.Values)
 	next.Spec.Class = cmp.Or(c.class, next.Spec.Class)
 	return next, nil
+}
+
+// respell names the default key, or stops naming it. The Target means the same
+// but has a new generation, by which Ready shows that it is about the new kubeconfig.
+func respell(ref *graftv1alpha1.SecretKeyReference) {
+	if ref.Key == "" {
+		ref.Key = kubeconfigKey
+	} else {
+		ref.Key = ""
+	}
 }
 
 func writeTarget(ctx context.Context, to client.Client, current, next *graftv1alpha1.Target) error {
@@ -122,18 +130,11 @@ func writeTarget(ctx context.Context, to client.Client, current, next *graftv1al
 }
 
 func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Target) error {
-	started, timeout := time.Now(), c.timeout
-	if timeout > 0 {
-		timeout += c.settle
-	}
-	err := c.poll(ctx, timeout, func(ctx context.Context) (bool, error) {
+	started := time.Now()
+	err := c.poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
 		err := c.source.Get(ctx, client.ObjectKeyFromObject(t), t)
-		ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready)
-		switch {
+		switch ready := currentReady(t); {
 		case err != nil || ready == nil:
-		case ready.Status == metav1.ConditionTrue && time.Since(started) < c.settle:
-			c.log.Progress(terminal.Linef(terminal.Yellow, "waiting %s to see that the Target stays ready with the new kubeconfig", c.settle))
-			return false, nil
 		case ready.Status == metav1.ConditionTrue:
 			return true, nil
 		case ready.Reason == graftv1alpha1.ReasonDuplicateClass || ready.Reason == graftv1alpha1.ReasonBuiltInClass:
@@ -148,4 +149,20 @@ func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Targ
 		return fmt.Errorf("%s is registered, but not ready: %s", nameOf(targetKind, t), describeReady(t))
 	}
 	return err
+}
+
+// currentReady returns nil while Ready is about an earlier generation, and so perhaps an earlier kubeconfig.
+func currentReady(t *graftv1alpha1.Target) *metav1.Condition {
+	if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.ObservedGeneration == t.Generation {
+		return ready
+	}
+	return nil
+}
+
+// describeReady says why a Target is not ready.
+func describeReady(t *graftv1alpha1.Target) string {
+	if ready := currentReady(t); ready != nil {
+		return because(ready.Reason, ready.Message)
+	}
+	return "no controller has reported on this kubeconfig yet"
 }

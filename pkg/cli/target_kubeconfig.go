@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -22,29 +21,32 @@ import (
 	"github.com/graft/graft/pkg/target"
 )
 
-// register gives the Target a kubeconfig Secret with a ServiceAccount's token.
-func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target) error {
+// kubeconfigKey is also the key that a Target reads when it names none.
+const kubeconfigKey = "kubeconfig"
+
+// register gives the Target a kubeconfig Secret with a ServiceAccount's token, and reports whether that changed it.
+func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target) (changed bool, _ error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: t.Spec.KubeconfigSecretRef.Name}}
 	if err := c.source.Get(ctx, client.ObjectKeyFromObject(secret), secret); client.IgnoreNotFound(err) != nil {
-		return err
+		return false, err
 	} else if err == nil && !isAccessFor(secret, t.Name) {
-		return fmt.Errorf("the Secret %s exists, and is not one of this command's; delete it, or choose another name", secret.Name)
+		return false, fmt.Errorf("the Secret %s exists, and is not one of this command's; delete it, or choose another name", secret.Name)
 	}
 	config, err := c.restConfig(c.loadTargetKubeconfig())
 	if err != nil {
-		return err
+		return false, err
 	}
 	cluster, err := c.clusterEntry(config)
 	if err != nil {
-		return err
+		return false, err
 	}
 	access, err := c.newAccess(ctx, t, config, secret.Annotations[accountAnnotation])
 	if err != nil {
-		return err
+		return false, err
 	}
 	token, err := c.grant(ctx, access)
 	if err != nil {
-		return fmt.Errorf("cannot make a ServiceAccount in the cluster at %s: %w", config.Host, err)
+		return false, fmt.Errorf("cannot make a ServiceAccount in the cluster at %s: %w", config.Host, err)
 	}
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{t.Name: cluster},
@@ -53,18 +55,15 @@ func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target
 		CurrentContext: t.Name,
 	})
 	if err != nil {
-		return err
+		return false, err
 	}
 	written, err := controllerutil.CreateOrPatch(ctx, c.source, secret, func() error {
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, accessLabel, graftv1alpha1.LabelValue(t.Name))
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accountAnnotation, access.Name)
-		secret.Data = map[string][]byte{"kubeconfig": kubeconfig}
+		secret.Data = map[string][]byte{kubeconfigKey: kubeconfig}
 		return nil
 	})
-	if written != controllerutil.OperationResultNone && meta.IsStatusConditionTrue(t.Status.Conditions, graftv1alpha1.Ready) {
-		c.settle = reconnectTime
-	}
-	return err
+	return written != controllerutil.OperationResultNone, err
 }
 
 // clusterEntry is the address and the trust of the user's kubeconfig, with no reference to a file.
@@ -97,7 +96,7 @@ func (c *targetRemoveCommand) removeAccess(ctx context.Context, name string, sec
 		return nil
 	}
 	account := secret.Annotations[accountAnnotation]
-	config, err := target.ParseKubeconfig(secret.Data["kubeconfig"])
+	config, err := target.ParseKubeconfig(secret.Data[kubeconfigKey])
 	if c.namesTarget() {
 		config, err = c.restConfig(c.loadTargetKubeconfig())
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"net"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -79,4 +80,21 @@ var _ = It("the commands take a Set from two new clusters, through a broken cana
 	eu.object("ServiceAccount", "kube-system", euAccess).waitGone()
 	us.object("ServiceAccount", "kube-system", usAccess).waitGone()
 	Eventually(u.secrets).ShouldNot(ContainElement(HavePrefix("graft-target-")))
+})
+
+var _ = It("target add does not take the Ready of the previous kubeconfig for the new one's", Label("cli"), func() {
+	u := cliUser{newNamespace()}
+	add := func(flags ...string) outcome {
+		return u.run(append([]string{"target", "add", "eu", "--target-kubeconfig", target.Kubeconfig}, flags...)...)
+	}
+	add().ok()
+
+	// It never answers, so Ready stands until the controller's probe gives up.
+	silent := must(new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"))
+	DeferCleanup(silent.Close)
+	Expect(add("--target-server", "https://"+silent.Addr().String(), "--timeout", "5s").exits(1).Stderr).To(ContainSubstring("registered, but not ready"))
+
+	Expect(add().ok()).To(ContainSubstring("eu configured"))
+	Expect(add().ok()).To(ContainSubstring("eu unchanged"))
+	u.run("target", "remove", "eu", "--purge").ok()
 })
