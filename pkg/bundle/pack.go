@@ -47,8 +47,8 @@ type Packed struct {
 }
 
 // Pack puts manifests into compressed, immutable Secrets, each small enough for
-// kubectl apply. It leaves out Helm's test and delete hooks, and refuses input
-// that has nothing else. The same objects in the same order always give the same Secrets.
+// kubectl apply. It leaves out Helm's test, delete and rollback hooks, and refuses
+// input that has nothing else. The same objects in the same order always give the same Secrets.
 func Pack(manifests []Manifest, opts PackOptions) (*Packed, error) {
 	kept, warnings := withoutHooks(manifests)
 	if len(kept) == 0 && len(manifests) > 0 {

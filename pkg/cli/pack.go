@@ -16,7 +16,7 @@ func newPackCommand(streams Streams) *cobra.Command {
 		Long: `Print a ManagedResource, and compressed, immutable Secrets that hold the manifests.
 
 It needs no cluster, and the same objects always give the same output. Helm's
-test and delete hooks are left out.`,
+test, delete and rollback hooks are left out.`,
 		Example: `  graft pack web -f deploy/ | kubectl apply -f -
   helm template web ./chart | graft pack web -f - -n shop --default-namespace shop > web.yaml
   graft pack ingress -f deploy.yaml --selector env=prod --stage stage=canary`,
