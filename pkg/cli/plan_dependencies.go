@@ -3,7 +3,6 @@ package cli
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -25,7 +24,7 @@ func (l landscape) awaitedBy(mr *resourcesv1alpha1.ManagedResource, recorded inv
 	wanted := maps.Clone(recorded)
 	maps.DeleteFunc(wanted, func(_ inventory.ID, entry inventory.Entry) bool { return !entry.Wanted() })
 	onlyDrops := !plan.HasChanges(wanted)
-	for name := range strings.FieldsSeq(strings.ReplaceAll(mr.Annotations[graftv1alpha1.DependsOn], ",", " ")) {
+	for _, name := range graftv1alpha1.Dependencies(mr.Annotations) {
 		i := slices.IndexFunc(l.resources, func(other *resourcesv1alpha1.ManagedResource) bool {
 			return other.Namespace == mr.Namespace && other.Name == name
 		})
