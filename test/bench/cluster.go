@@ -2,11 +2,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -92,6 +97,22 @@ func (c *cluster) audit(matches func(controlplane.Request) bool) func() float64 
 			}
 		}
 		return count
+	}
+}
+
+// tally returns a function that sums up everyone's requests from now on.
+func (c *cluster) tally() func() string {
+	start := len(must(c.Requests()))
+	return func() string {
+		counts := map[string]int{}
+		for _, r := range must(c.Requests())[start:] {
+			counts[fmt.Sprintf("%s %s %d", r.Verb, cmp.Or(path.Join(r.Resource, r.Subresource), "other"), r.Code)]++
+		}
+		var parts []string
+		for _, key := range slices.Sorted(maps.Keys(counts)) {
+			parts = append(parts, fmt.Sprintf("%s: %d", key, counts[key]))
+		}
+		return strings.Join(parts, ", ")
 	}
 }
 

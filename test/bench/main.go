@@ -38,7 +38,7 @@ func main() {
 	}
 	picked := pflag.StringSlice("rows", names, "the rows to measure")
 	runs := pflag.Int("runs", 3, "how often to measure each")
-	profiles := pflag.String("profiles", "", "a folder for graft's CPU and heap profiles; taking them distorts the figures")
+	profiles := pflag.String("profiles", "", "a folder for profiles of graft and the API servers; taking them distorts the figures")
 	pflag.Parse()
 	for _, name := range *picked {
 		if !slices.Contains(names, name) {

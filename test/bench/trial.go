@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,27 +64,39 @@ func (t *trial) start(flags ...string) {
 func (t *trial) stop() float64 {
 	defer t.graft.Kill()
 	peak := must(t.graft.PeakMemory())
-	check(t.saveProfile("heap", "heap?gc=1"))
+	check(t.saveProfile("heap", http.DefaultClient, t.graft.MetricsURL, "heap?gc=1"))
 	return float64(peak) / (1 << 20)
 }
 
 // account says where the processor time of work goes, and takes a profile of it if those are asked for.
 func (t *trial) account(work func() float64) (seconds float64) {
 	saved := make(chan error, 1)
-	go func() { saved <- t.saveProfile("cpu", "profile?seconds=10") }()
+	go func() { saved <- t.saveCPUProfiles() }()
+	inSource, inTarget := t.source.tally(), t.target.tally()
 	graft, source, targets := must(t.graft.CPU()), must(t.source.CPU()), t.targetsCPU()
 	seconds = work()
 	log.Printf("%s: %.2f s, with CPU: graft %v, source %v, target %v", t.name, seconds,
 		must(t.graft.CPU())-graft, must(t.source.CPU())-source, t.targetsCPU()-targets)
+	log.Printf("%s: requests to the source: %s", t.name, inSource())
+	log.Printf("%s: requests to the first target: %s", t.name, inTarget())
 	check(<-saved)
 	return seconds
 }
 
-func (t *trial) saveProfile(name, query string) error {
+func (t *trial) saveCPUProfiles() error {
+	const query = "profile?seconds=20"
+	var saving errgroup.Group
+	saving.Go(func() error { return t.saveProfile("cpu", http.DefaultClient, t.graft.MetricsURL, query) })
+	saving.Go(func() error { return t.saveProfile("source-cpu", t.source.direct, t.source.URL, query) })
+	saving.Go(func() error { return t.saveProfile("target-cpu", t.target.direct, t.target.URL, query) })
+	return saving.Wait()
+}
+
+func (t *trial) saveProfile(name string, c *http.Client, server, query string) error {
 	if t.profiles == "" {
 		return nil
 	}
-	response, err := http.Get(t.graft.MetricsURL + "/debug/pprof/" + query)
+	response, err := c.Get(server + "/debug/pprof/" + query)
 	if err != nil {
 		return err
 	}
