@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
 )
 
 // Resource is a kind as a cluster serves it.
@@ -101,8 +102,7 @@ func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersio
 	if !IsNotServed(err) {
 		return resource, err
 	}
-	// "Not served" lets an entry be forgotten, so it takes more than one 404: a
-	// server that is starting gives that for the kinds it has yet to load.
+	// "Not served" lets an entry be forgotten, so it takes more than one 404.
 	if err := c.checkReady(ctx); err != nil {
 		return Resource{}, err
 	}
@@ -126,12 +126,15 @@ func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersio
 	return Resource{}, err
 }
 
-// checkReady takes a cluster that keeps /readyz to itself for ready.
 func (c *Cluster) checkReady(ctx context.Context) error {
-	err := c.request(ctx, func(ctx context.Context) error {
-		return c.discovery.RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-	})
-	switch {
+	return c.request(ctx, func(ctx context.Context) error { return CheckReady(ctx, c.discovery.RESTClient()) })
+}
+
+// CheckReady must pass before anything is concluded from what discovery leaves
+// out: a server that is starting answers without the kinds it has yet to load.
+// One that keeps /readyz to itself is taken for ready.
+func CheckReady(ctx context.Context, server rest.Interface) error {
+	switch err := server.Get().AbsPath("/readyz").Do(ctx).Error(); {
 	case err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
 		return nil
 	case isOutage(err):
@@ -144,6 +147,9 @@ func (c *Cluster) checkReady(ctx context.Context) error {
 // StoredResources returns one version of every kind that has stored objects,
 // and the group versions whose discovery failed.
 func (c *Cluster) StoredResources(ctx context.Context) (resources []Resource, failed []schema.GroupVersion, err error) {
+	if err := c.checkReady(ctx); err != nil {
+		return nil, nil, err
+	}
 	// Unlike aggregated discovery, this lists the groups of dead APIServices too.
 	var groups metav1.APIGroupList
 	if err := c.getDiscovery(ctx, &groups, "apis"); err != nil {

@@ -67,6 +67,19 @@ var _ = Describe("ownership of what a delete would take along", func() {
 			Expect(namespace.terminating()).To(BeFalse())
 		})
 
+		It("holds it while the server is starting, and may list only some of its kinds", func() {
+			g, relay := graftBehindRelay(ns)
+			b := g.newBundle(ns, "app", bareNamespaceYAML(inner)).waitApplied()
+			relay.SetHook(func(e *controlplane.Exchange) {
+				if strings.HasPrefix(e.URI, "/readyz") {
+					e.Fail(http.StatusInternalServerError)
+				}
+			})
+			b.delete()
+			b.waitReason("DeletionPending", "/readyz fails", override)
+			Expect(namespace.terminating()).To(BeFalse())
+		})
+
 		It("holds it for a kind that cannot be listed", func() {
 			g, relay := graftBehindRelay(ns)
 			b := g.newBundle(ns, "app", bareNamespaceYAML(inner)).waitApplied()

@@ -161,6 +161,7 @@ var _ = Describe("the collector", Ordered, func() {
 		Entry(nil, "/apis/batch/v1/cronjobs", http.StatusForbidden),
 		Entry(nil, "/api/v1/pods", http.StatusInternalServerError),
 		Entry(nil, "/apis", http.StatusNotFound),
+		Entry("a server that is starting lists only some of its groups", "/readyz", http.StatusInternalServerError),
 	)
 
 	It("spares an object that was made anew while it looked", func() {

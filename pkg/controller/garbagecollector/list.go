@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/target"
 )
 
 const pageSize = 250
@@ -47,6 +48,9 @@ func (c *collector) eachReferrer(ctx context.Context, visit func(*metav1.ObjectM
 
 // servedVersions returns the versions of each API group.
 func (c *collector) servedVersions(ctx context.Context) (map[string][]string, error) {
+	if err := target.CheckReady(ctx, c.server); err != nil {
+		return nil, err
+	}
 	var list metav1.APIGroupList
 	if err := c.server.Get().AbsPath("/apis").Do(ctx).Into(&list); err != nil {
 		return nil, fmt.Errorf("cannot list the target's API groups: %w", err)
