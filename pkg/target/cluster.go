@@ -96,7 +96,7 @@ func Connect(config *rest.Config, options Options) (*Cluster, error) {
 	if err := c.buildClients(config); err != nil {
 		return nil, fmt.Errorf("cannot build a client for the target cluster: %w", err)
 	}
-	c.identity.pinned = options.PinnedUID
+	c.identity.turn, c.identity.pinned = semaphore.NewWeighted(1), options.PinnedUID
 	c.Watches = newWatches(c)
 	c.session, c.endSession = context.WithCancelCause(context.Background())
 	c.endSession(ErrConnecting)

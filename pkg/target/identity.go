@@ -3,9 +3,9 @@ package target
 import (
 	"context"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,7 +25,8 @@ func (e *IdentityChangedError) Error() string {
 type identity struct {
 	dials, checkedAt atomic.Int64
 
-	mu     sync.Mutex
+	// turn guards pinned. Unlike a mutex, it lets a probe give up on a check that hangs.
+	turn   *semaphore.Weighted
 	pinned types.UID
 }
 
@@ -48,8 +49,10 @@ func (c *Cluster) mustKeepIdentity() bool { return c.options.RequireUID || c.opt
 // identify returns the UID of kube-system, if it was read, and why the cluster cannot be used.
 func (c *Cluster) identify(ctx context.Context, always bool) (types.UID, error) {
 	i := &c.identity
-	i.mu.Lock()
-	defer i.mu.Unlock()
+	if err := i.turn.Acquire(ctx, 1); err != nil {
+		return "", &unreachableError{err}
+	}
+	defer i.turn.Release(1)
 	if !always && !i.inDoubt() {
 		return "", nil
 	}

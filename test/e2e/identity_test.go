@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -42,6 +43,20 @@ var _ = Describe("a Target behind a proxy", func() {
 		relay.SetHook(nil)
 		b.waitGone()
 		Expect(configMap.exists()).To(BeFalse())
+	})
+
+	It("is found unreachable while the check of a new connection hangs", func() {
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Resource == "namespaces" && e.Name == "kube-system" {
+				<-e.Done()
+			}
+		})
+		relay.Disconnect()
+		b.update(configMapYAML("app", "2"))
+		// Sooner than the request that began the check times out.
+		Eventually(eu.field).WithArguments("status.conditions.0.reason").WithTimeout(time.Minute).Should(Equal("Unreachable"))
+		relay.SetHook(nil)
+		b.waitApplied()
 	})
 
 	DescribeTable("can be abandoned when the proxy still answers",
