@@ -1,10 +1,13 @@
 package controller
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/pprof"
 	goruntime "runtime"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -47,6 +50,26 @@ func newManager(opts Options, lease resourcelock.Interface) (manager.Manager, er
 		HealthProbeBindAddress: opts.HealthAddress,
 		Metrics:                metricsserver.Options{BindAddress: opts.MetricsAddress, ExtraHandlers: enableProfiling(opts)},
 	})
+}
+
+// runManager returns once the manager has stopped, or reports that it never got to
+// start. Left to itself, it waits for its cache for ever, and even past the end of ctx.
+func runManager(ctx context.Context, mgr manager.Manager, patience time.Duration) (started bool, err error) {
+	filling, stopWaiting := context.WithTimeout(ctx, patience)
+	defer stopWaiting()
+	stopped := make(chan error, 1)
+	go func() {
+		stopped <- mgr.Start(ctx)
+		stopWaiting()
+	}()
+	switch {
+	case mgr.GetCache().WaitForCacheSync(filling) || len(stopped) > 0:
+		return true, <-stopped
+	case ctx.Err() != nil:
+		return false, nil
+	default:
+		return false, fmt.Errorf("the source cluster's objects could not be listed within %s; see the errors above, or raise --cache-sync-timeout", patience)
+	}
 }
 
 func cacheOptions(opts Options) cache.Options {

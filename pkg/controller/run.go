@@ -56,7 +56,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	announce(source, opts)
-	if err := mgr.Start(ctx); err != nil || lease == nil {
+	if started, err := runManager(ctx, mgr, opts.CacheSyncTimeout); err != nil || !started || lease == nil {
 		return err
 	}
 	if err := releaseLease(context.WithoutCancel(ctx), lease); err != nil {

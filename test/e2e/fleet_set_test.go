@@ -258,6 +258,8 @@ var _ = Describe("the API server", func() {
 		Entry("a soak that is no duration", withRollout("stages: [{name: a, soak: 1d}]"), "must be a duration"),
 		Entry("a negative soak", withRollout("stages: [{name: a, soak: -1s}]"), "must be a duration"),
 		Entry("a deadline of zero", withRollout("progressDeadline: 0s"), "positive duration"),
+		Entry("a concurrency that graft could not read", withRollout("stages: [{name: a, maxConcurrent: 9999999999}]"), "maxConcurrent"),
+		Entry("a budget that graft could not read", withRollout("maxFailures: 9999999999"), "maxFailures"),
 		Entry("a negative budget", withRollout("maxFailures: -1"), "maxFailures"),
 	)
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -47,6 +48,27 @@ var _ = Describe("graft run", func() {
 		Expect(g.Probe("/healthz")).NotTo(Succeed())
 		relay.SetHook(nil)
 		Expect(g.Probe("/healthz")).To(Succeed())
+	})
+
+	It("gives up, or stops when told to, while its cache cannot fill", func() {
+		ns := newNamespace()
+		relay, kubeconfig := source.newRelay(uniqueName("unlisted"))
+		refused := make(chan struct{}, 1000)
+		relay.SetHook(func(e *controlplane.Exchange) {
+			// The look at start asks for a single item.
+			if e.Resource == "managedresources" && !strings.HasSuffix(e.URI, "limit=1") {
+				refused <- struct{}{}
+				e.Fail(http.StatusInternalServerError)
+			}
+		})
+		patient := launchGraft(ns, "--kubeconfig="+kubeconfig, "--cache-sync-timeout=1h")
+		Eventually(refused).Should(Receive())
+		Expect(patient.Terminate()).To(BeZero())
+
+		impatient := launchGraft(ns, "--kubeconfig="+kubeconfig, "--cache-sync-timeout=1s")
+		Eventually(impatient.Exited()).Should(BeClosed())
+		Expect(impatient.Wait()).To(BeNumerically(">", 0))
+		Expect(impatient.Logs()).To(ContainSubstring("raise --cache-sync-timeout"))
 	})
 
 	It("serves only its own namespace and class", func() {

@@ -118,6 +118,7 @@ type Rollout struct {
 	// When unset, it is 0.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxFailures int32 `json:"maxFailures,omitempty"`
 	// paused stops children from being created or updated. Each cluster is still
 	// repaired at the revision that it has, and deselected Targets still leave.
@@ -144,6 +145,7 @@ type Stage struct {
 	// When unset, there is no limit.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxConcurrent int32 `json:"maxConcurrent,omitempty"`
 	// soak is how long all Targets of this stage have to be healthy, without a
 	// break, before the rollout moves on. Each is checked once more at the end.

@@ -82,6 +82,7 @@ spec:
                       past. One more halts it, until they recover or a newer revision arrives.
                       When unset, it is 0.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   paused:
@@ -112,6 +113,7 @@ spec:
                             maxConcurrent is how many Targets of this stage may be updating at a time.
                             When unset, there is no limit.
                           format: int32
+                          maximum: 2147483647
                           minimum: 1
                           type: integer
                         name:
