@@ -150,6 +150,18 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		Expect([]bool{applied.exists(), target.configMap(ns, "app").exists()}).To(Equal([]bool{true, false}))
 	})
 
+	It("leaves no finalizer on a ManagedResource whose Target went while that was being added", func() {
+		relay, kubeconfig := home.newRelay("graft")
+		start("--kubeconfig=" + kubeconfig)
+		eu := home.fleetAddTarget(ns, "eu", target, "").waitReason("Connected")
+		var b *testBundle
+		raceFirst(relay, func(e *controlplane.Exchange) bool { return e.Verb == "patch" && e.Resource == "managedresources" },
+			func() { b, _ = eu.newBundle("app", "1") },
+			func() { eu.delete(); eu.waitGone() })
+		Eventually(home.writes).WithArguments("graft", ns).Should(ContainElement(And(HaveField("Name", "app"), HaveField("Code", 200))))
+		b.remove()
+	})
+
 	It("deletes no child of a Target that is selected again while its removal is under way", func() {
 		relay, kubeconfig := home.newRelay("graft")
 		start("--kubeconfig=" + kubeconfig)

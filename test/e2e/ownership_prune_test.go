@@ -217,6 +217,16 @@ webhooks:
 		Eventually(deletesBy).WithArguments(user, ns).Should(HaveLen(4))
 	}, policyEntries(policyByFlag, policyOnResource))
 
+	It("sums up the Events of a large prune", func() {
+		var manifests []string
+		for i := range 25 {
+			manifests = append(manifests, configMapYAML(fmt.Sprint("c", i), "1"))
+		}
+		b := newBundle(ns, "app", manifests...).waitApplied().update().waitApplied()
+		b.waitEvent("Deleted", "5 more objects")
+		Eventually(b.events).Should(HaveLen(21))
+	})
+
 	It("lets a ManagedResource with keepObjects go while its target is down", func() {
 		g, relay := graftBehindRelay(ns)
 		b := g.newBundle(ns, "app", configMapYAML("a", "1")).waitApplied()

@@ -39,6 +39,9 @@ func (p *pass) converge(ctx context.Context) (time.Duration, error) {
 	if err := p.takeCharge(ctx); err != nil {
 		return 0, err
 	}
+	if p.cameTooLate() {
+		return soon, p.dropCharge(ctx)
+	}
 	c, err := p.recordChange(ctx)
 	if refused := new(refusal); errors.As(err, &refused) {
 		return p.retryDelay(failureBackoff), p.writeConditions(ctx, notApplied(refused.reason, refused.Error()))

@@ -20,6 +20,12 @@ import (
 // The API server's limits for an Event.
 const maxNote, maxAction = 1024, 128
 
+// maxEvents is how many Events of one reason a pass makes. Each is
+// a request to the source, and thousands at once would hold up every other.
+const maxEvents = 20
+
+type eventClass struct{ kind, reason string }
+
 // announce turns what a pass did into Events, log lines and metrics. What
 // lasts, such as a conflict, is announced once and not on every pass.
 func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []string) {
@@ -50,6 +56,11 @@ func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []s
 		// Only with a write, or a restart would announce them again.
 		if isNews(warning) && written > 0 {
 			p.emit(ctx, corev1.EventTypeWarning, "BundleWarning", nil, fmt.Sprint("decode ", i+1), warning)
+		}
+	}
+	for class, count := range p.events {
+		if count > maxEvents {
+			p.record(class, nil, "summarise", fmt.Sprintf("%d more objects have no Event of their own; graft's log names them", count-maxEvents))
 		}
 	}
 	if p.memory.announced = lasting; written > 0 {
@@ -121,6 +132,16 @@ func (p *pass) announceRepair(ctx context.Context, result apply.Result) {
 // emit logs as well, because Events expire and cannot be made in a namespace that is being deleted.
 func (p *pass) emit(ctx context.Context, kind, reason string, about *inventory.Ref, action, note string) {
 	log.FromContext(ctx).Info(reason, "note", note)
+	class := eventClass{kind, reason}
+	if p.events == nil {
+		p.events = map[eventClass]int{}
+	}
+	if p.events[class]++; p.events[class] <= maxEvents {
+		p.record(class, about, action, note)
+	}
+}
+
+func (p *pass) record(class eventClass, about *inventory.Ref, action, note string) {
 	regarding := &corev1.ObjectReference{
 		APIVersion: resourcesv1alpha1.GroupVersion.String(), Kind: resourcesv1alpha1.Kind,
 		Namespace: p.mr.Namespace, Name: p.mr.Name, UID: p.mr.UID, ResourceVersion: p.mr.ResourceVersion,
@@ -129,5 +150,5 @@ func (p *pass) emit(ctx context.Context, kind, reason string, about *inventory.R
 	if about != nil {
 		related = &corev1.ObjectReference{APIVersion: about.GroupVersionKind().GroupVersion().String(), Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
 	}
-	p.recorder.Eventf(regarding, related, kind, reason, source.Truncate(action, maxAction), "%s", source.Truncate(note, maxNote))
+	p.recorder.Eventf(regarding, related, class.kind, class.reason, source.Truncate(action, maxAction), "%s", source.Truncate(note, maxNote))
 }

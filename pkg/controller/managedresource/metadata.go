@@ -46,6 +46,13 @@ func (p *pass) takeCharge(ctx context.Context) error {
 	return p.send(ctx, patch)
 }
 
+// cameTooLate reports whether the Target may have gone before it could see the
+// finalizer that takeCharge has just added. No one would then take that off.
+func (p *pass) cameTooLate() bool {
+	route, served := p.Pool.Get(p.mr.Namespace, p.class)
+	return !p.held && (!served || route.Closing)
+}
+
 // dropCharge undoes takeCharge.
 func (p *pass) dropCharge(ctx context.Context) error {
 	var patch resourcePatch

@@ -81,6 +81,8 @@ type pass struct {
 	memory *memory
 	// inputs stands for everything that the desired objects are made from.
 	inputs string
+	// events counts those that it has had cause for.
+	events map[eventClass]int
 }
 
 // begin returns nil for a ManagedResource that is not this process's to serve.
