@@ -25,7 +25,7 @@ type mutant struct {
 
 var mutants = []mutant{{
 	name: "stamp check", file: "pkg/plan/ownership.go",
-	old: "case stampOf(live) != o.stamp:", new: "case false:",
+	old: "case origin.StampOf(live) != o.stamp:", new: "case false:",
 	breaks: []error{errNotOwned},
 }, {
 	name: "record first", file: "pkg/controller/managedresource/converge.go",
