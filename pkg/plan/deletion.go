@@ -145,6 +145,8 @@ func (o *Owner) Blocks(container, id inventory.ID, object metav1.Object) bool {
 		return true
 	case hasOwner || id.Kind == "Event" && IsBuiltIn(id.Group) || stamp == o.stamp && o.leavesToCollector(id, object):
 		return false
+	case len(object.GetManagedFields()) == 0 && (id.Kind != "ServiceAccount" || id.Name != "default"):
+		return true // An object with nothing but a name does not say who made it.
 	case id.Kind == "Endpoints" && id.Group == "":
 		return stamp != "" || isHandMade(object) // Their labels are a copy of their Service's.
 	default:

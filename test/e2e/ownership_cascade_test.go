@@ -37,9 +37,10 @@ var _ = Describe("ownership of what a delete would take along", func() {
 				target.create(inner, bareClaimYAML("data", "ReadWriteOnce")),
 				target.createAs("kubectl-create", inner, configMapYAML("by-person", "1")),
 				target.createAs("helm", inner, configMapYAML("by-helm", "1")),
+				target.createAs("kubectl-create", inner, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: bare, namespace: $NS}}"),
 			}
 
-			b.update().waitReason("DeletionPending", "Namespace "+inner, inner+"/theirs", inner+"/data", inner+"/by-person", inner+"/by-helm", override)
+			b.update().waitReason("DeletionPending", "Namespace "+inner, inner+"/theirs", inner+"/data", inner+"/by-person", inner+"/by-helm", inner+"/bare", override)
 			b.waitEvent("Held", "Namespace "+inner)
 			Expect(b.applied().Message).NotTo(Or(ContainSubstring("/ours"), ContainSubstring("by-controller"), ContainSubstring("kube-root-ca")))
 			Expect(namespace.terminating()).To(BeFalse())
