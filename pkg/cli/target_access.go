@@ -40,6 +40,9 @@ func (c *targetAddCommand) newAccess(ctx context.Context, t *graftv1alpha1.Targe
 		return nil, fmt.Errorf("%s is another cluster than the one at %s; choose another name, or annotate it with %s=%s to move it there",
 			nameOf(targetKind, t), config.Host, graftv1alpha1.AcceptCluster, system.UID)
 	}
+	if pinned := t.Status.ClusterUID; pinned != "" && pinned != system.UID && name != "" {
+		c.warn("graft keeps its rights in the previous cluster; if that still exists, run there: kubectl delete clusterrolebinding %s", name)
+	}
 	if name == "" {
 		// Sources that share a cluster must not share an account: one would revoke the other's.
 		source := cmp.Or(string(c.sourceUID(ctx)), c.sourceConfig.Host)

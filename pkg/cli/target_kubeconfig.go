@@ -44,9 +44,12 @@ func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target
 	if err != nil {
 		return false, err
 	}
+	if err := c.recordAccess(ctx, secret, access); err != nil {
+		return false, err
+	}
 	token, err := c.grant(ctx, access)
 	if err != nil {
-		return false, fmt.Errorf("cannot make a ServiceAccount in the cluster at %s: %w", config.Host, err)
+		return false, fmt.Errorf("cannot make a ServiceAccount in the cluster at %s: %w; run the command again, or undo it with 'target remove'", config.Host, err)
 	}
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{t.Name: cluster},
@@ -58,12 +61,20 @@ func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target
 		return false, err
 	}
 	written, err := controllerutil.CreateOrPatch(ctx, c.source, secret, func() error {
-		metav1.SetMetaDataLabel(&secret.ObjectMeta, accessLabel, graftv1alpha1.LabelValue(t.Name))
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accountAnnotation, access.Name)
 		secret.Data = map[string][]byte{kubeconfigKey: kubeconfig}
 		return nil
 	})
 	return written != controllerutil.OperationResultNone, err
+}
+
+// recordAccess names the account in the Secret before it is made, so that 'target remove' finds it however this run ends.
+func (c *targetAddCommand) recordAccess(ctx context.Context, secret *corev1.Secret, a *access) error {
+	_, err := controllerutil.CreateOrPatch(ctx, c.source, secret, func() error {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, accessLabel, graftv1alpha1.LabelValue(a.target))
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, accountAnnotation, a.Name)
+		return nil
+	})
+	return err
 }
 
 // clusterEntry is the address and the trust of the user's kubeconfig, with no reference to a file.

@@ -46,6 +46,29 @@ var _ = Describe("a slip on the command line", Label("cli"), func() {
 		Expect(u.secrets()).To(ContainElements(ofSet[0], ofResource[0]))
 	})
 
+	It("leaves no rights in a cluster that 'target remove' could not take back", func() {
+		name := uniqueName("half")
+		bindings := func() string {
+			return target.kubectl("get", "clusterrolebindings", "-o", "name").ok()
+		}
+		refuse := func(c *cluster, resource string) string {
+			relay, kubeconfig := c.newRelay(uniqueName("cli"))
+			relay.SetHook(func(e *controlplane.Exchange) {
+				if e.IsWrite() && e.Resource == resource {
+					e.Fail(http.StatusForbidden)
+				}
+			})
+			return kubeconfig
+		}
+		u.run("target", "add", name, "--target-kubeconfig", target.Kubeconfig, "--kubeconfig", refuse(source, "secrets")).exits(1)
+		Expect(bindings()).NotTo(ContainSubstring(name))
+
+		u.run("target", "add", name, "--target-kubeconfig", refuse(target, "serviceaccounts")).exits(1)
+		Expect(bindings()).To(ContainSubstring(name))
+		u.run("target", "remove", name, "--purge", "--target-kubeconfig", target.Kubeconfig).ok()
+		Expect(bindings()).NotTo(ContainSubstring(name))
+	})
+
 	It("leaves no choice behind on a Target that could not be deleted", func() {
 		u.run("target", "add", "eu", "--target-kubeconfig", target.Kubeconfig).ok()
 		relay, kubeconfig := source.newRelay(uniqueName("cli"))
