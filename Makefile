@@ -33,6 +33,7 @@ test-e2e:
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run --allow-serial-runners
 	go vet ./...
+	cd test/monitoring && $(abspath $(GOLANGCI_LINT)) run --allow-serial-runners && go vet ./...
 
 generate: $(CONTROLLER_GEN)
 	$(CONTROLLER_GEN) object crd paths=./apis/... output:crd:dir=apis/crds
