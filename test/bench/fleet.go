@@ -41,21 +41,27 @@ func (l *lab) newMembers(size int) []member {
 
 func measureFleet(l *lab) sample {
 	const small, large = 20, 200
-	var applies []func() error
-	for _, member := range l.newMembers(large) {
-		for _, m := range workload(member.name, setSize) {
-			applies = append(applies, func() error { return member.cluster.apply(m) })
-		}
-	}
-	floor := l.accountFloor(func() float64 { return inParallel(applies, func(apply func() error) error { return apply() }) })
 	t := l.newTrial()
 	smallTime, smallPeak := t.rollOut(small), t.stop()
+	// A machine's speed can drift within the minute that this takes, so the floor is taken on both sides.
+	floorBefore := l.fleetFloor(large)
 	t = l.newTrial()
 	largeTime, writes, largePeak := t.rollOut(large), t.countWrites(fleetSync), t.stop()
+	floor := (floorBefore + l.fleetFloor(large)) / 2
 	return sample{
 		"floor": floor, "ratio": largeTime / floor, "perTarget": (largePeak - smallPeak) / (large - small), "restWrites": writes,
 		"time": largeTime / smallTime, "memory": largePeak / smallPeak, "peak": largePeak,
 	}
+}
+
+func (l *lab) fleetFloor(size int) float64 {
+	var applies []func() error
+	for _, member := range l.newMembers(size) {
+		for _, m := range workload(member.name, setSize) {
+			applies = append(applies, func() error { return member.cluster.apply(m) })
+		}
+	}
+	return l.accountFloor(func() float64 { return inParallel(applies, func(apply func() error) error { return apply() }) })
 }
 
 // rollOut times a Set from its creation until every Target is applied, healthy
