@@ -3,7 +3,8 @@
 //
 // By default the heap grows to twice what is live, which is wasteful for a large
 // heap and collects needlessly often for a small one. Here it may always grow to
-// a fixed allowance, and past that by a third.
+// an allowance, and past that by a third. The allowance is larger in a process
+// with many watches, because each cycle has to scan all their goroutines.
 package heap
 
 import (
@@ -14,7 +15,9 @@ import (
 )
 
 const (
-	allowance = 32 << 20
+	baseAllowance = 32 << 20
+	// Each goroutine beyond those of a process with few clusters adds to it.
+	fewGoroutines, allowancePerGoroutine = 1000, 16 << 10
 	// The bounds of GOGC.
 	tightest, loosest = 33, 300
 )
@@ -29,11 +32,12 @@ func Pace() {
 func adjust(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(percentFor(live[0].Value.Uint64()))
+	debug.SetGCPercent(percentFor(live[0].Value.Uint64(), runtime.NumGoroutine()))
 	// The next cycle collects this, and so calls again.
 	runtime.AddCleanup(new([64]byte), adjust, struct{}{})
 }
 
-func percentFor(live uint64) int {
+func percentFor(live uint64, goroutines int) int {
+	allowance := baseAllowance + allowancePerGoroutine*uint64(max(goroutines-fewGoroutines, 0))
 	return min(max(int(allowance*100/max(live, 1<<20))-100, tightest), loosest)
 }

@@ -41,8 +41,8 @@ type stream struct {
 	settle  func()
 
 	// The mutex of Watches guards these.
-	listed, failing bool
-	version         uint64
+	listed, listedPlainly, failing bool
+	version                        uint64
 }
 
 func newStream(session context.Context, f *feed, namespace string) *stream {
@@ -55,7 +55,8 @@ func newStream(session context.Context, f *feed, namespace string) *stream {
 
 func (s *stream) run() {
 	defer s.settle()
-	cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, nil, s, cache.ReflectorOptions{
+	requests := &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}
+	cache.NewReflectorWithOptions(listWatch{requests, s.needsPlainLists()}, nil, s, cache.ReflectorOptions{
 		Name:    s.feed.topic.kind.String(),
 		Backoff: &wait.Backoff{Duration: firstRetry, Factor: 2, Jitter: 0.5, Steps: math.MaxInt, Cap: time.Minute},
 	}).RunWithContext(s.ctx)
@@ -84,6 +85,7 @@ func (s *stream) list(ctx context.Context, options metav1.ListOptions) (runtime.
 		s.report(resource, err)
 		return nil, err
 	}
+	s.locked(func(*feed) { s.listedPlainly = true })
 	position, err := meta.ListAccessor(page)
 	if err != nil {
 		return nil, err

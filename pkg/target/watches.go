@@ -62,6 +62,8 @@ type Watches struct {
 	mu          sync.Mutex
 	subscribers map[types.NamespacedName]*subscriber
 	feeds       map[topic]*feed
+	// scout is the stream that finds out whether the server has streaming lists.
+	scout *stream
 }
 
 func newWatches(cluster *Cluster) *Watches {
@@ -224,6 +226,7 @@ func (w *Watches) eachCompanion(ctx context.Context, topic topic, namespace stri
 func (w *Watches) reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.scout = nil
 	for _, feed := range w.feeds {
 		for namespace := range feed.streams {
 			feed.stop(namespace)

@@ -122,6 +122,33 @@ var _ = Describe("the cost in requests", func() {
 		Expect(web.field(driftContainer + "image")).To(Equal("app:2"))
 		Consistently(func() int { return len(economyWork(g)) - before }).Should(BeNumerically("<=", 3))
 	})
+
+	It("is one refused streaming list at most, however many kinds are watched", func() {
+		g := startGraft(ns)
+		g.newBundle(ns, "app", configMapYAML("a", "1"), driftSecretYAML, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, namespace: $NS}}").waitHealthy()
+		listings := func() []controlplane.Request {
+			return slices.DeleteFunc(target.requests(g.class, ns), func(r controlplane.Request) bool {
+				return r.Verb != "list" && !strings.Contains(r.URI, "sendInitialEvents")
+			})
+		}
+		watchesWaitStarted(g, "configmaps", "secrets", "serviceaccounts")
+		Consistently(func() int { return len(listings()) }).Should(BeNumerically("<=", 3+1))
+	})
+
+	It("is no pass and no refused write for a cache that lags behind graft's own writes", func() {
+		user := uniqueName("lagging")
+		relay, kubeconfig := source.newRelay(user)
+		g := startGraft(ns, "--kubeconfig="+kubeconfig, "--sync-period=300ms")
+		var b *testBundle
+		raceFirst(relay, func(e *controlplane.Exchange) bool { return e.IsWrite() },
+			func() { b = g.newBundle(ns, "app", configMapYAML("a", "1")) },
+			func() { relay.SetWatchLag(time.Hour) })
+		b.waitHealthy()
+		economyWaitPasses(g, 3)
+		requests := source.requests(user, ns)
+		Expect(requests).NotTo(ContainElement(HaveField("Code", http.StatusConflict)))
+		Expect(requests).NotTo(ContainElement(And(HaveField("Verb", "get"), HaveField("Resource", "managedresources"))))
+	})
 })
 
 var _ = Describe("the pace of requests", func() {

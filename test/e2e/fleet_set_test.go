@@ -35,6 +35,7 @@ var _ = Describe("a ManagedResourceSet", func() {
 		Expect(copies).To(HaveLen(1))
 		Expect(source.object("Secret", ns, copies[0]).field("immutable")).To(BeTrue())
 		Expect(set.child(prod).mr().Spec.SecretRefs).To(ConsistOf(HaveField("Name", copies[0])))
+		Expect(set.child(prod).mr().ManagedFields).To(BeEmpty())
 
 		set.delete()
 		Eventually(set.owned("ManagedResource")).Should(BeEmpty())

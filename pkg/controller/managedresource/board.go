@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/target"
 )
 
@@ -23,6 +25,8 @@ type note struct {
 	memory *memory
 	// resourceVersion is the last that a pass wrote or found in order.
 	resourceVersion string
+	// written is the ManagedResource as a pass last wrote it, until the cache has caught up.
+	written *resourcesv1alpha1.ManagedResource
 	// inputs are the last that the status is known to describe.
 	inputs string
 	// peers are those it waits on, and peerChanged says that one has changed since.
@@ -104,6 +108,8 @@ func (b *board) concerned(mr client.Object) (names []types.NamespacedName) {
 	defer b.mu.Unlock()
 	if n := b.notes[name]; n == nil || n.resourceVersion != mr.GetResourceVersion() {
 		names = append(names, name)
+	} else {
+		n.written = nil
 	}
 	for waiter := range b.waiters[name] {
 		b.notes[waiter].peerChanged = true
@@ -114,6 +120,23 @@ func (b *board) concerned(mr client.Object) (names []types.NamespacedName) {
 
 func (b *board) markCurrent(name types.NamespacedName, resourceVersion string) {
 	b.with(name, func(n *note) { n.resourceVersion = resourceVersion })
+}
+
+func (b *board) markWritten(mr resourcesv1alpha1.ManagedResource) {
+	b.with(client.ObjectKeyFromObject(&mr), func(n *note) { n.resourceVersion, n.written = mr.ResourceVersion, &mr })
+}
+
+// latest returns what a pass has written, if the cache has yet to show it. Under
+// load, each look at the older version would cost a full pass or a refused write.
+func (b *board) latest(cached *resourcesv1alpha1.ManagedResource) *resourcesv1alpha1.ManagedResource {
+	b.with(client.ObjectKeyFromObject(cached), func(n *note) {
+		if n.written != nil && source.Older(cached.ResourceVersion, n.written.ResourceVersion) {
+			cached = new(*n.written)
+		} else {
+			n.written = nil
+		}
+	})
+	return cached
 }
 
 // isCurrent reports whether neither a ManagedResource nor its peers have changed since its last pass.

@@ -145,6 +145,9 @@ func (p *pass) reportUnfinished(ctx context.Context, c *change, outcome apply.Ou
 func (p *pass) reportSuccess(ctx context.Context, c *change, outcome apply.Outcome) error {
 	plan.Settle(outcome.Inventory)
 	p.memory.entries = outcome.Inventory.Sorted()
+	if p.isChild() {
+		p.awaitHealthWatches(ctx)
+	}
 	conditions, _ := p.checkHealth(ctx)
 	err := p.writeStatus(ctx, update{
 		inventory:  p.memory.inventory(),

@@ -49,6 +49,13 @@ func (p *pass) startWatches(ctx context.Context) {
 	p.route.Cluster.Watches.Start(ctx, p.memory.kinds(func(inventory.Entry) bool { return true }), 0)
 }
 
+// awaitHealthWatches saves a write of the status: what the applies returned is from
+// before any controller saw the objects, and a verdict on that is soon overtaken.
+func (p *pass) awaitHealthWatches(ctx context.Context) {
+	hasHealth := func(entry inventory.Entry) bool { return target.Track(entry, p.memory.owner.Policies).NeedsBody }
+	p.route.Cluster.Watches.Start(ctx, p.memory.kinds(hasHealth), listPatience)
+}
+
 func (m *memory) kinds(chosen func(inventory.Entry) bool) []schema.GroupKind {
 	kinds := sets.New[schema.GroupKind]()
 	for _, entry := range m.entries {

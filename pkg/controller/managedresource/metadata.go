@@ -23,6 +23,8 @@ type resourcePatch struct {
 		Finalizers      *[]string `json:"finalizers,omitempty"`
 		// Annotations remove a key with nil.
 		Annotations map[string]*string `json:"annotations,omitempty"`
+		// ManagedFields are cleared by one empty entry.
+		ManagedFields []struct{} `json:"managedFields,omitempty"`
 	} `json:"metadata"`
 }
 
@@ -31,6 +33,10 @@ func (p *pass) takeCharge(ctx context.Context) error {
 	var patch resourcePatch
 	if !p.held {
 		patch.Metadata.Finalizers = new(append(slices.Clone(p.mr.Finalizers), resourcesv1alpha1.Finalizer(p.class)))
+		if p.isChild() {
+			// No one applies a Set's child, and tracking who wrote which field is a third of the source's work on it.
+			patch.Metadata.ManagedFields = []struct{}{{}}
+		}
 	}
 	annotations := map[string]string{
 		graftv1alpha1.Origin:          origin.Origin{ClusterID: p.ClusterID, Namespace: p.mr.Namespace, Name: p.mr.Name}.String(),
@@ -98,5 +104,5 @@ func (p *pass) send(ctx context.Context, patch resourcePatch) error {
 func (p *pass) noteWritten(metadata metav1.ObjectMeta) {
 	p.mr.ObjectMeta = metadata
 	p.mr.ManagedFields = nil
-	p.board.markCurrent(p.name, p.mr.ResourceVersion)
+	p.board.markWritten(*p.mr)
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/plan"
@@ -125,7 +126,7 @@ func (r *reconciler) serve(ctx context.Context, name types.NamespacedName) (time
 	if err := r.cache.Get(ctx, name, mr, client.UnsafeDisableDeepCopy); err != nil {
 		return 0, err
 	}
-	p := r.begin(ctx, mr)
+	p := r.begin(ctx, r.board.latest(mr))
 	if p == nil {
 		return 0, nil
 	}
@@ -171,6 +172,10 @@ func (p *pass) run(ctx context.Context) (after time.Duration, err error) {
 	}
 	return after, err
 }
+
+// isChild reports whether a Set made the ManagedResource. There may be thousands
+// like it, so that the source's work on each sets the pace of a rollout.
+func (p *pass) isChild() bool { return p.mr.Labels[graftv1alpha1.SetLabel] != "" }
 
 func (p *pass) newOwner() (*plan.Owner, error) {
 	inSource := p.BuiltInIsSource && p.Pool.IsBuiltIn(p.route.Cluster) || p.SourceUID != "" && p.SourceUID == p.route.Identity()

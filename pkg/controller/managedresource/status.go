@@ -53,7 +53,7 @@ func (p *pass) replaceStatus(ctx context.Context, status resourcesv1alpha1.Manag
 	// The client empties this before it reads the reply into it, so what it shares with the cache is safe.
 	written := &resourcesv1alpha1.ManagedResource{ObjectMeta: p.mr.ObjectMeta, Spec: p.mr.Spec, Status: status}
 	written.ManagedFields = nil
-	if err := p.client.Status().Update(ctx, written, client.FieldOwner(plan.FieldManager)); err != nil {
+	if err := p.client.Status().Update(ctx, written, client.FieldOwner(plan.FieldManager), client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
 		return err
 	}
 	if now := status.Condition(resourcesv1alpha1.ResourcesApplied); now.Status == resourcesv1alpha1.ConditionFalse &&
