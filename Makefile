@@ -30,6 +30,8 @@ test-unit:
 test-e2e:
 	go tool ginkgo --procs=$(PROCS) --randomize-all --vet=off $(if $(FOCUS),--focus='$(FOCUS)') ./test/e2e
 
+# A cache that is shared would report findings at the paths of another checkout.
+lint: export GOLANGCI_LINT_CACHE = $(abspath bin/lint-cache)
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run --allow-serial-runners
 	go vet ./...
