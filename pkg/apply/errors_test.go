@@ -46,3 +46,11 @@ var _ = Describe("the server's words", func() {
 		Expect(err).To(MatchError(MatchRegexp(`^field é{1,200} … é{1,200} is wrong$`)))
 	})
 })
+
+var _ = DescribeTable("an answer shuts graft out",
+	func(err error, want bool) { Expect(shutsOut(err)).To(Equal(want)) },
+	Entry("if it is a 401", apierrors.NewUnauthorized(""), true),
+	Entry("if it is a 5xx", apierrors.NewServiceUnavailable(""), true),
+	Entry("not if it is about the one request", apierrors.NewBadRequest(""), false),
+	Entry("not if it is the source's", fromSource(apierrors.NewServiceUnavailable("")), false),
+)

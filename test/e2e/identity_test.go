@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -94,15 +95,15 @@ var _ = Describe("a Target behind a proxy", func() {
 		b.waitEvent("Abandoned", "ConfigMap", "Deployment")
 	})
 
-	It("is still emptied, although abandoned, when only the one request is at fault", func() {
-		refuseDeletes(http.StatusUnprocessableEntity)
+	It("is still emptied, although abandoned, after a hiccup", func() {
+		var hiccup sync.Once
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Verb == "delete" {
+				hiccup.Do(func() { e.Fail(http.StatusInternalServerError) })
+			}
+		})
 		eu.annotate(graftv1alpha1.Abandon, "true")
-		b.delete()
-		b.waitReason("DeletionPending", "was not deleted")
-		Consistently(b.exists).Should(BeTrue())
-
-		relay.SetHook(nil)
-		b.waitGone()
+		b.remove()
 		Expect(configMap.exists()).To(BeFalse())
 	})
 })

@@ -10,10 +10,28 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
 )
+
+// shutOutPatience tells a cluster that refuses everything from one that has a hiccup.
+const shutOutPatience = 10 * time.Second
+
+// staysShutOut reports whether pass after pass has been refused, for long enough.
+func (p *pass) staysShutOut(refused bool) bool {
+	switch {
+	case !refused:
+		p.memory.shutOutSince = time.Time{}
+	case p.memory.shutOutSince.IsZero():
+		p.memory.shutOutSince = p.clock.Now()
+	default:
+		return p.clock.Since(p.memory.shutOutSince) >= shutOutPatience
+	}
+	return false
+}
 
 // abandon lets go of objects that can be neither deleted nor released, unless
 // Kubernetes would then delete them together with the ManagedResource.
@@ -25,6 +43,7 @@ func (p *pass) abandon(ctx context.Context, owner *plan.Owner, entries inventory
 	for _, entry := range entries.Sorted() {
 		names = append(names, entry.String())
 	}
+	log.FromContext(ctx).Info("Leaving objects behind", "objects", names) // The Event has room for only some.
 	p.emit(ctx, corev1.EventTypeWarning, "Abandoned", nil, "abandon",
 		fmt.Sprintf("%d objects were left as they are, with their stamps (%v): %s", len(names), cause, joinWithin(names, ", ", maxNote/2)))
 	return p.letGo(ctx)
@@ -41,16 +60,28 @@ func (p *pass) whyStillOwner(ctx context.Context, owner *plan.Owner, entries inv
 		if entry.Namespace != p.mr.Namespace {
 			continue
 		}
-		object := &metav1.PartialObjectMetadata{}
-		object.SetGroupVersionKind(entry.GroupVersionKind())
-		switch err := p.live.Get(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name}, object); {
-		case err == nil && slices.ContainsFunc(object.OwnerReferences, isToSelf):
+		switch references, err := p.referencesInSource(ctx, entry.ID); {
+		case slices.ContainsFunc(references, isToSelf):
 			return fmt.Sprintf("%s has an owner reference to this ManagedResource, so Kubernetes would delete it; "+
 				"mend the connection, or remove the references, as kubectl delete --cascade=orphan does", entry.ID)
-		case client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) && owner.Policies.OwnerReferences:
+		case err != nil && owner.Policies.OwnerReferences:
 			return fmt.Sprintf("%s may have an owner reference to this ManagedResource, and cannot be read in the source (%v); "+
 				"mend the connection, or remove any such references and then set graft.dev/owner-references=false", entry.ID, err)
 		}
 	}
 	return ""
+}
+
+// referencesInSource reads through any served version: the entry's may have been retired.
+func (p *pass) referencesInSource(ctx context.Context, id inventory.ID) ([]metav1.OwnerReference, error) {
+	object := &metav1.PartialObjectMetadata{}
+	mapping, err := p.client.RESTMapper().RESTMapping(id.GroupKind())
+	if err == nil {
+		object.SetGroupVersionKind(mapping.GroupVersionKind)
+		err = p.live.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, object)
+	}
+	if meta.IsNoMatchError(err) || target.IsAbsent(err) {
+		return nil, nil
+	}
+	return object.OwnerReferences, err
 }

@@ -89,7 +89,10 @@ func Add(mgr manager.Manager, options Options) error {
 			return err
 		}
 	}
-	passes := &overtime{inner: r, patience: workerPatience, queue: func() queue { return r.queue }, late: map[reconcile.Request]bool{}}
+	newBackoff := func() workqueue.TypedRateLimiter[reconcile.Request] {
+		return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, options.SyncPeriod)
+	}
+	passes := &overtime{inner: r, patience: workerPatience, queue: func() queue { return r.queue }, backoff: newBackoff(), late: map[reconcile.Request]bool{}}
 	if err := mgr.Add(passes); err != nil {
 		return err
 	}
@@ -97,7 +100,7 @@ func Add(mgr manager.Manager, options Options) error {
 		Named("managedresource").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: r.gate.limit * busyClusters,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, options.SyncPeriod),
+			RateLimiter:             newBackoff(),
 		}).
 		WatchesRawSource(eventsource.Func(r.listen)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, handler.Funcs{

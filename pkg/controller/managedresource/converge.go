@@ -40,7 +40,7 @@ func (p *pass) converge(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if p.cameTooLate() {
-		return soon, p.dropCharge(ctx)
+		return soon, p.withdraw(ctx)
 	}
 	c, err := p.recordChange(ctx)
 	if refused := new(refusal); errors.As(err, &refused) {

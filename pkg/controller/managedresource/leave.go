@@ -49,7 +49,7 @@ func (p *pass) leave(ctx context.Context) (time.Duration, error) {
 		return p.letGo(ctx)
 	}
 	// A cluster may answer the probe and refuse all else, as when graft's rights are gone.
-	if refusal := outcome.ShutOut(); refusal != nil && p.route.Abandoned {
+	if refusal := outcome.ShutOut(); p.staysShutOut(refusal != nil) && p.route.Abandoned {
 		return p.abandon(ctx, owner, outcome.Inventory, refusal)
 	}
 	p.memory.track(p.name, owner, outcome.Inventory, p.wake)

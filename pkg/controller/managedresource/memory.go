@@ -34,6 +34,8 @@ type memory struct {
 	troubledSince time.Time
 	// leavingSince is when the last of the dropped entries was first seen.
 	leavingSince time.Time
+	// shutOutSince is when the cluster began to refuse every delete.
+	shutOutSince time.Time
 	// emptying says that the last pass was one over a ManagedResource that leaves the cluster.
 	emptying bool
 

@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -57,6 +60,19 @@ func (p *pass) takeCharge(ctx context.Context) error {
 func (p *pass) cameTooLate() bool {
 	route, served := p.Pool.Get(p.mr.Namespace, p.class)
 	return !p.held && (!served || route.Closing)
+}
+
+// withdraw is dropCharge for a ManagedResource that may get no further pass.
+func (p *pass) withdraw(ctx context.Context) error {
+	mayHelp := func(err error) bool { return !apierrors.IsNotFound(err) && ctx.Err() == nil }
+	return retry.OnError(wait.Backoff{Steps: 10, Duration: soon, Factor: 2}, mayHelp, func() error {
+		mr := &resourcesv1alpha1.ManagedResource{}
+		if err := p.live.Get(ctx, p.name, mr); err != nil || mr.UID != p.mr.UID {
+			return err
+		}
+		p.mr = mr
+		return p.dropCharge(ctx)
+	})
 }
 
 // dropCharge undoes takeCharge.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -19,6 +20,8 @@ type overtime struct {
 	// patience is how long a pass may hold its worker.
 	patience time.Duration
 	queue    func() queue
+	// backoff is for late passes that fail. The queue's own takes a returned worker for a success.
+	backoff workqueue.TypedRateLimiter[reconcile.Request]
 
 	mu sync.Mutex
 	// late holds the passes that run without a worker, and whether each has been woken since.
@@ -40,6 +43,7 @@ func (o *overtime) Reconcile(ctx context.Context, request reconcile.Request) (re
 	}
 	select {
 	case end := <-ended:
+		o.backoff.Forget(request)
 		return end.result, end.err
 	case <-time.After(o.patience):
 		o.mu.Lock()
@@ -81,12 +85,14 @@ func (o *overtime) requeue(ctx context.Context, request reconcile.Request, end e
 
 	if end.err != nil {
 		log.FromContext(ctx).Error(end.err, "Reconciler error")
+	} else {
+		o.backoff.Forget(request)
 	}
 	switch {
 	case woken:
 		o.queue().Add(request)
 	case end.err != nil:
-		o.queue().AddRateLimited(request)
+		o.queue().AddAfter(request, o.backoff.When(request))
 	case end.result.RequeueAfter > 0:
 		o.queue().AddAfter(request, end.result.RequeueAfter)
 	}

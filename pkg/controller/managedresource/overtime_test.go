@@ -21,7 +21,7 @@ var _ = Describe("a pass", func() {
 	BeforeEach(func() {
 		q, endings = workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[reconcile.Request]()), make(chan ending, 1)
 		DeferCleanup(q.ShutDown)
-		passes = &overtime{queue: func() queue { return q }, late: map[reconcile.Request]bool{},
+		passes = &overtime{queue: func() queue { return q }, late: map[reconcile.Request]bool{}, backoff: workqueue.DefaultTypedControllerRateLimiter[reconcile.Request](),
 			inner: reconcile.Func(func(context.Context, reconcile.Request) (reconcile.Result, error) {
 				end := <-endings
 				return end.result, end.err
@@ -46,6 +46,8 @@ var _ = Describe("a pass", func() {
 			Expect(q.Len()).To(BeZero())
 			endings <- end
 			Eventually(q.Len).WithTimeout(time.Minute).Should(Equal(1))
+			backsOff := passes.backoff.NumRequeues(request) > 0
+			Expect(backsOff).To(Equal(end.err != nil))
 		},
 		Entry("if it was woken meanwhile", true, ending{result: reconcile.Result{RequeueAfter: time.Hour}}),
 		Entry("if it failed", false, ending{err: errors.New("refused")}),
