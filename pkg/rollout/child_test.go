@@ -56,6 +56,20 @@ var _ = Describe("a child", func() {
 		Expect(wanted.Spec).To(Equal(live.Spec))
 	})
 
+	It("is rechecked only once for a repair that a webhook keeps undoing", func() {
+		admitted := func(child *resourcesv1alpha1.ManagedResource) *resourcesv1alpha1.ManagedResource {
+			child.Spec.InjectLabels = map[string]string{"by": "webhook"}
+			return child
+		}
+		live := admitted(childOf(newSet(nil), newTarget("eu", nil)))
+		for hours := range 3 {
+			wanted := childOf(newSet(nil), newTarget("eu", nil))
+			KeepRecheck(wanted, live)
+			live = admitted(RecheckRepair(wanted, live, noon.Add(time.Duration(hours)*time.Hour)))
+			Expect(recheckedAt(live)).To(BeTemporally("==", noon))
+		}
+	})
+
 	It("depends on the other Sets' children on its Target", func() {
 		target := newTarget("eu", nil)
 		Expect(childOf(newSet(map[string]string{graftv1alpha1.DependsOn: "crds, db,"}), target).Annotations[graftv1alpha1.DependsOn]).
@@ -97,9 +111,11 @@ var _ = DescribeTable("a child that was updated at noon",
 	Entry("is not done on the verdict for an earlier generation", func(mr *resourcesv1alpha1.ManagedResource) { mr.Generation++ }, "ChecksPending", time.Duration(0)),
 	Entry("gets a new deadline to answer a recheck", func(mr *resourcesv1alpha1.ManagedResource) {
 		*mr = *Recheck(mr, noon.Add(time.Hour))
-		mr.Generation++
 	}, "ChecksPending", time.Hour),
-	Entry("does not soak anew for having answered one", func(mr *resourcesv1alpha1.ManagedResource) { *mr = *Recheck(mr, noon.Add(time.Hour)) }, "", time.Duration(0)),
+	Entry("does not soak anew for having answered one", func(mr *resourcesv1alpha1.ManagedResource) {
+		*mr = *Recheck(mr, noon.Add(time.Hour))
+		mr.Status.ObservedGeneration = mr.Generation
+	}, "", time.Duration(0)),
 	Entry("is not done without conditions", func(mr *resourcesv1alpha1.ManagedResource) { mr.Status.Conditions = nil }, "ChecksPending", time.Duration(0)),
 	Entry("is not done while ignored", func(mr *resourcesv1alpha1.ManagedResource) { mr.Annotations[resourcesv1alpha1.Ignore] = "true" }, "ManagedResourceIgnored", time.Duration(0)),
 )

@@ -54,15 +54,16 @@ type Member struct {
 	Health Health
 }
 
-// Past is what a Set's status says of the current revision.
+// Past is what a Set's status says of its rollouts so far.
 type Past struct {
-	// Stable says that it has been through every stage before.
+	// Stable says that the current revision has been through every stage before.
 	Stable bool
-	// Stages are those of the last Decision about it.
+	// Stages are those of the last Decision, about whichever revision: a fix needs a canary too.
 	Stages []graftv1alpha1.StageStatus
 }
 
-func (p Past) inProgress(stage string) bool {
+// InProgress reports whether a rollout has reached a stage, and none has passed it since.
+func (p Past) InProgress(stage string) bool {
 	return slices.ContainsFunc(p.Stages, func(s graftv1alpha1.StageStatus) bool { return s.Name == stage && s.InProgress })
 }
 
@@ -133,7 +134,7 @@ type tally struct {
 }
 
 func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
-	t := d.count(indices)
+	t, reached := d.count(indices), d.open
 	// Only failures up to this stage count, so a dead cluster further on cannot keep a fix from the canary.
 	// Without stages there is no order for a failure to protect.
 	d.Halted = len(d.spec.Stages) > 0 && len(d.Failed) > int(d.spec.MaxFailures)
@@ -157,11 +158,11 @@ func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
 		passed = status.SoakingUntil == nil && d.confirmed(t.done, end.Truncate(precision))
 	}
 	// Taking away a canary that has failed, or has yet to tell, must not count as its consent.
-	isDeserted := t.Targets == 0 && !d.past.Stable && d.past.inProgress(stage.Name)
+	isDeserted := t.Targets == 0 && !d.past.Stable && d.past.InProgress(stage.Name)
 	if isDeserted && passed {
 		d.Deserted, passed = stage.Name, false
 	}
-	status.InProgress = !d.past.Stable && !passed && (t.Updated > 0 || d.past.inProgress(stage.Name))
+	status.InProgress = !d.past.Stable && !passed && (reached && t.Updated > 0 || d.past.InProgress(stage.Name))
 	d.open = passed
 	d.Stages = append(d.Stages, status)
 }

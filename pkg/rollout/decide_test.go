@@ -125,7 +125,7 @@ var _ = DescribeTable("a stage that loses its only Target",
 		for range 2 {
 			d := Decide(staged(), []Member{old(prod)}, past, noon)
 			Expect(d.Deserted).To(Equal(deserted))
-			Expect(len(d.Start) == 0).To(Equal(deserted != ""))
+			Expect(slices.Contains(d.Start, 0)).To(Equal(deserted == ""))
 			past.Stages = d.Stages
 		}
 		Expect(Decide(staged(), []Member{soaked(canary, time.Hour), old(prod)}, past, noon).Start).To(Equal([]int{1}))
@@ -136,6 +136,11 @@ var _ = DescribeTable("a stage that loses its only Target",
 	Entry("is passed if that had soaked", soaked(canary, time.Hour), false, ""),
 	Entry("is passed by a revision that is known to be good", notDone(canary, Current, time.Hour), true, ""),
 )
+
+var _ = It("does not wait for a stage that had a Target only before the rollout reached it", func() {
+	past := Past{Stages: Decide(staged(), []Member{old(canary), done(prod, Current, 0)}, Past{}, noon).Stages}
+	Expect(Decide(staged(), []Member{soaked(canary, time.Hour)}, past, noon).Complete).To(BeTrue())
+})
 
 var _ = Describe("a revision that has been through every stage", func() {
 	It("does not soak again while no one waits", func() {

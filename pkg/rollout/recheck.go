@@ -1,6 +1,9 @@
 package rollout
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,16 +15,40 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
 
-// recheckPrefix starts a marker like generationMarker, and is followed by Unix seconds.
-const recheckPrefix = "Checked"
+// A recheck is a marker like generationMarker: Checked<Unix seconds>, and for a repair also For<hash>.
+const recheckPrefix, repairPrefix = "Checked", "For"
 
 // Recheck returns a child that asks for a new verdict. Conditions look the same
 // whether all is well or no graft has been watching, but only one that runs and
 // reaches the cluster can move observedGeneration.
 func Recheck(live *resourcesv1alpha1.ManagedResource, now time.Time) *resourcesv1alpha1.ManagedResource {
-	child := live.DeepCopy()
-	marker := []metav1.GroupKind{{Group: graftv1alpha1.GroupVersion.Group, Kind: recheckPrefix + strconv.FormatInt(now.Unix(), 10)}}
-	child.Spec.Equivalences = append(slices.DeleteFunc(child.Spec.Equivalences, isRecheck), marker)
+	return recheck(live, now, "")
+}
+
+// RecheckRepair is Recheck for a child whose spec is being repaired, so that the deadline
+// for its new generation starts now. It asks only once for the same repair: an admission
+// webhook may undo that each time, and the write must then change nothing.
+func RecheckRepair(repaired, live *resourcesv1alpha1.ManagedResource, now time.Time) *resourcesv1alpha1.ManagedResource {
+	specs, _ := json.Marshal([]resourcesv1alpha1.ManagedResourceSpec{withoutRecheck(live).Spec, withoutRecheck(repaired).Spec}) // API types always have a JSON form.
+	sum := sha256.Sum256(specs)
+	repair := fmt.Sprintf("%s%x", repairPrefix, sum[:4])
+	if i := slices.IndexFunc(live.Spec.Equivalences, isRecheck); i >= 0 && strings.HasSuffix(live.Spec.Equivalences[i][0].Kind, repair) {
+		return repaired
+	}
+	return recheck(repaired, now, repair)
+}
+
+func recheck(live *resourcesv1alpha1.ManagedResource, now time.Time, suffix string) *resourcesv1alpha1.ManagedResource {
+	child := withoutRecheck(live)
+	marker := metav1.GroupKind{Group: graftv1alpha1.GroupVersion.Group, Kind: fmt.Sprintf("%s%d%s", recheckPrefix, now.Unix(), suffix)}
+	child.Spec.Equivalences = append(child.Spec.Equivalences, []metav1.GroupKind{marker})
+	child.Generation++ // As the server will.
+	return child
+}
+
+func withoutRecheck(child *resourcesv1alpha1.ManagedResource) *resourcesv1alpha1.ManagedResource {
+	child = child.DeepCopy()
+	child.Spec.Equivalences = slices.DeleteFunc(child.Spec.Equivalences, isRecheck)
 	return child
 }
 
@@ -47,6 +74,7 @@ func timeOfRecheck(kinds []metav1.GroupKind) time.Time {
 		return time.Time{}
 	}
 	digits, found := strings.CutPrefix(kinds[0].Kind, recheckPrefix)
+	digits, _, _ = strings.Cut(digits, repairPrefix)
 	seconds, err := strconv.ParseInt(digits, 10, 64)
 	if !found || err != nil {
 		return time.Time{}

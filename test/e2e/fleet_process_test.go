@@ -291,6 +291,20 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		Expect([]bool{set.on(eu).exists(), set.on(us).exists()}).To(HaveEach(BeFalse()))
 	})
 
+	It("knows after a crash that a canary had been started, although that has gone", func() {
+		relay, kubeconfig := home.newRelay("graft")
+		g := start("--kubeconfig=" + kubeconfig)
+		canary, prod := home.fleetAddTarget(ns, "canary", target, "stage: canary"), home.fleetAddTarget(ns, "prod", target, "")
+		set := home.fleetAddSet(ns, "web", "1", "rollout: {stages: ["+fleetCanaryStage+"]}")
+		set.waitReason("RolledOut")
+
+		killAfter(relay, g, "update", "managedresources", func() { set.ship("bad") })
+		canary.patch("{metadata: {labels: {out: x}}}")
+		g.restart()
+		set.waitReason("Halted", "stage canary lost all its Targets")
+		Expect(set.on(prod).value()).To(Equal("1"))
+	})
+
 	It("keeps what is to be kept through crashes", func() {
 		relay, kubeconfig := home.newRelay("graft")
 		g := start("--kubeconfig=" + kubeconfig)

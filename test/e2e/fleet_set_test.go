@@ -78,6 +78,8 @@ var _ = Describe("a ManagedResourceSet", func() {
 		canary.delete()
 		child.waitGone()
 		set.waitReason("Halted", "stage canary lost all its Targets")
+		set.ship("untried").waitReason("Halted", "revision 3")
+		set.ship("bad").waitReason("Halted", "revision 4")
 		Expect(set.on(prod).value()).To(Equal("1"))
 
 		next := source.fleetAddTarget(ns, "next", target, "stage: canary")
@@ -133,6 +135,13 @@ var _ = Describe("a ManagedResourceSet", func() {
 		canary.patch("{spec: {values: {state: next}}}")
 		set.waitReason("RolledOut", "revision 1")
 		Expect(set.on(prod).value()).To(Equal("next"))
+	})
+
+	It("shows how far it is, and explains its fields, through kubectl", func() {
+		source.fleetAddSet(ns, "web", "1", "").waitReason("RolledOut")
+		Expect(source.kubectl("get", "mrs", "-n", ns).ok()).To(MatchRegexp(`TARGETS +UPDATED +DONE +FAILED +STATE.*\nweb +2 +2 +2 +0 +RolledOut`))
+		Expect(source.kubectl("get", "targets", "-n", ns).ok()).To(MatchRegexp(`CLASS +READY +REASON +VERSION.*\ncanary +canary +True +Connected +v1\.`))
+		Eventually(func() string { return source.kubectl("explain", "mrs.spec.rollout.stages.soak").Stdout }).Should(ContainSubstring("soak is how long"))
 	})
 
 	It("keeps five revisions, and goes back to one from its record", func() {

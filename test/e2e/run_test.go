@@ -120,6 +120,14 @@ var _ = Describe("--cluster-id, in a cluster that is its own target", Ordered, C
 		return launchGraftWith("--kubeconfig="+own.Kubeconfig, "--install-crds", "--cluster-id="+setting)
 	}
 
+	It("serves ManagedResources before the CRDs of Targets and Sets are there", func() {
+		own.kubectl("create", "-f", must(controlplane.RepositoryRoot())+"/apis/crds/resources.gardener.cloud_managedresources.yaml").ok()
+		own.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all").ok()
+		g := launchGraftWith("--kubeconfig=" + own.Kubeconfig)
+		draftBundle("default", "app", configMapYAML("a", "1")).in(own).create().waitApplied().remove()
+		Expect(g.Logs()).To(ContainSubstring("Running without Targets"))
+	})
+
 	DescribeTable("gives the stamp its prefix",
 		func(setting, identity, prefix string) {
 			Expect(launch(setting, identity).WaitReady()).To(Succeed())

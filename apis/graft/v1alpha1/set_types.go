@@ -218,8 +218,8 @@ type StageStatus struct {
 
 	Counts `json:",inline"`
 
-	// inProgress says that the revision has reached this stage and has not passed
-	// it. If such a stage loses all its Targets, the rollout halts.
+	// inProgress says that a rollout has reached this stage, and none has passed it
+	// since. If such a stage loses all its Targets, the rollout halts.
 	// +optional
 	InProgress bool `json:"inProgress,omitempty"`
 	// soakingUntil is when the stage's soak ends. It is set only during the soak.

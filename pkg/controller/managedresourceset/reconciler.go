@@ -68,7 +68,7 @@ func (r *reconciler) converge(ctx context.Context, set *graftv1alpha1.ManagedRes
 	}
 	step := planStep(set, fleet, revision, revisionErr, r.now())
 
-	if err := r.recordRevision(ctx, set, step); err != nil {
+	if err := r.recordFirst(ctx, set, step); err != nil {
 		return 0, err
 	}
 	// A broken template must not hold up a Target's removal.

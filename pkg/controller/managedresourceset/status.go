@@ -113,8 +113,8 @@ func (s step) progress(set *graftv1alpha1.ManagedResourceSet, status graftv1alph
 		return graftv1alpha1.ReasonHalted, fmt.Sprintf("revision %d has failed on more Targets than maxFailures (%d) allows; fix it or undo it. %s",
 			number, spec.MaxFailures, describe(status.Failures[0]))
 	case s.decision.Deserted != "":
-		return graftv1alpha1.ReasonHalted, fmt.Sprintf("stage %s lost all its Targets before revision %d had passed it; "+
-			"give it a Target, remove the stage, or undo the revision", s.decision.Deserted, number)
+		return graftv1alpha1.ReasonHalted, fmt.Sprintf("stage %s lost all its Targets in the middle of a rollout, so none can vouch for revision %d; "+
+			"give it a Target, remove the stage, or go back to the stable revision", s.decision.Deserted, number)
 	case s.decision.Complete:
 		return graftv1alpha1.ReasonDegraded, fmt.Sprintf("revision %d has failed on %d of %d Targets. %s",
 			number, status.Failed, status.Targets, describe(status.Failures[0]))
@@ -131,15 +131,18 @@ func describe(failure graftv1alpha1.Failure) string {
 	return fmt.Sprintf("Target %s: %s", failure.Target, failure.Message)
 }
 
-// recordRevision stores a new revision before any child gets it. Only its record
-// tells the next revision which labels and annotations to take away.
-func (r *reconciler) recordRevision(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, s step) error {
+// recordFirst stores a new revision, and that it has reached a stage, before any child gets it.
+// Only the first tells the next revision which labels and annotations to take away,
+// and only the second shows that a stage whose Targets have gone was not passed.
+func (r *reconciler) recordFirst(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, s step) error {
 	isCurrent := func(record graftv1alpha1.RevisionRecord) bool { return record.Hash == s.current().Hash }
-	if s.obstacle != nil || len(s.writes) == 0 || slices.ContainsFunc(set.Status.Revisions, isCurrent) {
+	isEntered := func(stage graftv1alpha1.StageStatus) bool { return stage.InProgress && !s.past.InProgress(stage.Name) }
+	isNews := !slices.ContainsFunc(set.Status.Revisions, isCurrent) || slices.ContainsFunc(s.decision.Stages, isEntered)
+	if s.obstacle != nil || len(s.writes) == 0 || !isNews {
 		return nil //nolint:nilerr // The obstacle is reported in the status.
 	}
 	recorded := *set
-	recorded.Status.Revisions = s.history
+	recorded.Status.Revisions, recorded.Status.Stages = s.history, s.decision.Stages
 	written := recorded.DeepCopy()
 	if err := r.client.Status().Update(ctx, written); err != nil {
 		return fmt.Errorf("cannot record the revision: %w", err)

@@ -22,6 +22,7 @@ type step struct {
 	// obstacle says why there is no revision to roll out. The children are then only repaired.
 	obstacle error
 	history  []graftv1alpha1.RevisionRecord
+	past     rollout.Past
 	members  []rollout.Member
 	decision rollout.Decision
 	writes   []write
@@ -45,10 +46,15 @@ func planStep(set *graftv1alpha1.ManagedResourceSet, f fleet, revision revision,
 		spec.Paused = true
 	}
 	current := s.current()
-	for _, seat := range f.seats {
-		s.members = append(s.members, seat.member(current))
+	repairs := make([]*resourcesv1alpha1.ManagedResource, len(f.seats))
+	for i, seat := range f.seats {
+		if seat.child != nil && seat.refusal == nil {
+			repairs[i] = s.repaired(set, seat)
+		}
+		s.members = append(s.members, seat.member(current, cmp.Or(repairs[i], seat.child)))
 	}
-	s.decision = rollout.Decide(spec, s.members, pastOf(set, current), now)
+	s.past = rollout.Past{Stable: current.Hash == set.Status.StableRevision, Stages: set.Status.Stages}
+	s.decision = rollout.Decide(spec, s.members, s.past, now)
 
 	started, rechecked := sets.New(s.decision.Start...), sets.New(s.decision.Recheck...)
 	stable, hasStable := s.find(set.Status.StableRevision)
@@ -64,7 +70,7 @@ func planStep(set *graftv1alpha1.ManagedResourceSet, f fleet, revision revision,
 			child = seat.child.DeepCopy()
 			child.Spec.KeepObjects = new(true)
 		case position != rollout.Absent && position <= rollout.Current:
-			child = s.repaired(set, seat)
+			child = repairs[i]
 		}
 		if child == nil && rechecked.Has(i) {
 			child = rollout.Recheck(seat.child, now)
@@ -74,14 +80,6 @@ func planStep(set *graftv1alpha1.ManagedResourceSet, f fleet, revision revision,
 		}
 	}
 	return s
-}
-
-func pastOf(set *graftv1alpha1.ManagedResourceSet, current graftv1alpha1.RevisionRecord) rollout.Past {
-	past := rollout.Past{Stable: current.Hash == set.Status.StableRevision}
-	if current.Hash == set.Status.Revision {
-		past.Stages = set.Status.Stages
-	}
-	return past
 }
 
 func revisionsInUse(set *graftv1alpha1.ManagedResourceSet, f fleet) sets.Set[string] {
@@ -109,14 +107,15 @@ func (s step) find(hash string) (graftv1alpha1.RevisionRecord, bool) {
 	return s.history[i], true
 }
 
-func (s seat) member(current graftv1alpha1.RevisionRecord) rollout.Member {
+// member takes the health from the child as it is once repaired, so that a repair is no missed deadline.
+func (s seat) member(current graftv1alpha1.RevisionRecord, repaired *resourcesv1alpha1.ManagedResource) rollout.Member {
 	if s.refusal != nil {
 		return rollout.Member{Stage: s.stage, Position: rollout.Refused, Health: rollout.Health{Reason: s.refusal.Reason, Message: s.refusal.Message}}
 	}
 	if s.child == nil {
 		return rollout.Member{Stage: s.stage, Position: rollout.Absent}
 	}
-	member := rollout.Member{Stage: s.stage, Position: rollout.Current, Health: rollout.Assess(s.child)}
+	member := rollout.Member{Stage: s.stage, Position: rollout.Current, Health: rollout.Assess(repaired)}
 	values, _ := rollout.Values(current.Template, s.target) // Only a template that passed checkTemplate is in the history.
 	switch {
 	case s.child.DeletionTimestamp != nil:
@@ -152,11 +151,16 @@ func (s step) repaired(set *graftv1alpha1.ManagedResourceSet, seat seat) *resour
 		wanted = rollout.ChildWithValues(set, seat.target, revision, live.Annotations[graftv1alpha1.Values])
 		rollout.KeepRecheck(wanted, live)
 	}
-	if metav1.IsControlledBy(live, set) && equality.Semantic.DeepEqual(live.Spec, wanted.Spec) &&
-		contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) {
+	sameSpec := equality.Semantic.DeepEqual(live.Spec, wanted.Spec)
+	if sameSpec && metav1.IsControlledBy(live, set) && contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) {
 		return nil
 	}
-	return rollout.Merge(live, wanted, graftv1alpha1.TemplateMetadata{})
+	child := rollout.Merge(live, wanted, graftv1alpha1.TemplateMetadata{})
+	child.Status = live.Status
+	if !sameSpec {
+		child = rollout.RecheckRepair(child, live, s.now)
+	}
+	return child
 }
 
 func contains(all, some map[string]string) bool {

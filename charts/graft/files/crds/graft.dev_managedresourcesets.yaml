@@ -676,8 +676,8 @@ spec:
                       type: integer
                     inProgress:
                       description: |-
-                        inProgress says that the revision has reached this stage and has not passed
-                        it. If such a stage loses all its Targets, the rollout halts.
+                        inProgress says that a rollout has reached this stage, and none has passed it
+                        since. If such a stage loses all its Targets, the rollout halts.
                       type: boolean
                     name:
                       description: name is the stage's name.
