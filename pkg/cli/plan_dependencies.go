@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"maps"
 	"slices"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -21,9 +20,7 @@ func (l landscape) awaitedBy(mr *resourcesv1alpha1.ManagedResource, recorded inv
 	if !plan.HasChanges(recorded) {
 		return nil
 	}
-	wanted := maps.Clone(recorded)
-	maps.DeleteFunc(wanted, func(_ inventory.ID, entry inventory.Entry) bool { return !entry.Wanted() })
-	onlyDrops := !plan.HasChanges(wanted)
+	onlyDrops := plan.OnlyDrops(recorded)
 	for _, name := range graftv1alpha1.Dependencies(mr.Annotations) {
 		i := slices.IndexFunc(l.resources, func(other *resourcesv1alpha1.ManagedResource) bool {
 			return other.Namespace == mr.Namespace && other.Name == name

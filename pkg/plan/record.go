@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"maps"
+
 	"github.com/graft/graft/pkg/inventory"
 )
 
@@ -81,6 +83,13 @@ func HasChanges(entries inventory.Inventory) bool {
 		}
 	}
 	return false
+}
+
+// OnlyDrops reports whether a recorded inventory holds a change that drops objects and does nothing else.
+func OnlyDrops(entries inventory.Inventory) bool {
+	wanted := maps.Clone(entries)
+	maps.DeleteFunc(wanted, func(_ inventory.ID, entry inventory.Entry) bool { return !entry.Wanted() })
+	return len(wanted) < len(entries) && !HasChanges(wanted)
 }
 
 // Leave marks every entry as dropped, for a ManagedResource that leaves its cluster.

@@ -3,7 +3,6 @@ package managedresource
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
 
@@ -40,7 +38,7 @@ func (p *pass) awaitedDependency(ctx context.Context, c *change) (*dependencyWai
 		p.waitOn(key)
 		if cause, err := p.whyNotReady(ctx, key); err != nil {
 			return nil, err
-		} else if cause != "" && (cause != pruning || !onlyDrops(c.recorded)) {
+		} else if cause != "" && (cause != pruning || !plan.OnlyDrops(c.recorded)) {
 			return &dependencyWait{message: fmt.Sprintf("The changes wait for ManagedResource %s, which %s.", key, cause)}, nil
 		}
 	}
@@ -50,12 +48,6 @@ func (p *pass) awaitedDependency(ctx context.Context, c *change) (*dependencyWai
 // pruning is no reason for a change that only drops objects to wait: the
 // dependency's delete of a definition or a Namespace may be held for those very objects.
 const pruning = "is still pruning"
-
-func onlyDrops(entries inventory.Inventory) bool {
-	wanted := maps.Clone(entries)
-	maps.DeleteFunc(wanted, func(_ inventory.ID, entry inventory.Entry) bool { return !entry.Wanted() })
-	return len(wanted) < len(entries) && !plan.HasChanges(wanted)
-}
 
 // whyNotReady reads live, because a verdict on earlier Secrets must not count.
 func (p *pass) whyNotReady(ctx context.Context, name client.ObjectKey) (string, error) {
