@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/test/controlplane"
@@ -330,6 +331,33 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		Eventually(web.owned("ManagedResource")).Should(BeEmpty())
 		Eventually(db.owned("ManagedResource")).Should(BeEmpty())
 		Expect([]any{web.on(eu).value(), web.on(us).value(), db.on(eu).value(), db.on(us).value()}).To(Equal([]any{nil, "1", "1", "1"}))
+	})
+
+	It("is restored from a backup without UIDs, owners or status, and changes no object", func() {
+		g := start()
+		eu := home.fleetAddTarget(ns, "eu", target, "")
+		set := home.fleetAddSet(ns, "web", "1", "")
+		set.waitReason("RolledOut")
+		child, version := set.child(eu), set.on(eu).get().GetResourceVersion()
+
+		g.Kill()
+		var backup []*unstructured.Unstructured
+		for _, o := range []*object{child.object, home.object("Secret", ns, set.owned("Secret")()[0]), set.object, eu.object} {
+			backup = append(backup, o.get())
+			o.patch("{metadata: {finalizers: null}}")
+			o.delete()
+			o.waitGone()
+		}
+		for _, saved := range backup {
+			saved.SetUID("")
+			saved.SetResourceVersion("")
+			saved.SetOwnerReferences(nil)
+			Expect(home.Create(ctx, saved)).To(Succeed())
+		}
+		g.restart()
+		set.waitReason("RolledOut")
+		Expect(child.mr()).To(And(HaveField("OwnerReferences", ConsistOf(HaveField("UID", set.uid()))), HaveField("Status.Resources", HaveLen(1))))
+		Expect(set.on(eu).get().GetResourceVersion()).To(Equal(version))
 	})
 
 	It("catches up with a cluster that was killed and comes back", func() {
