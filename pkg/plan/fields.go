@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/inventory"
@@ -113,7 +114,22 @@ func moveFields(wanted *Wanted, live *unstructured.Unstructured, chosen func(man
 			}
 		}
 	}
-	return append(entries, withFields(applied, ours)), moved
+	return append(entries, withFields(applied, markTidied(ours, live.GetResourceVersion()))), moved
+}
+
+// tidiedPrefix starts the name of an annotation that is held but never set.
+const tidiedPrefix = graftv1alpha1.Prefix + "tidied-"
+
+// markTidied adds a field to ours that only the apply takes away again. Without it, an edited field
+// that has come back to us would pass for undisturbed if the apply were lost.
+func markTidied(ours *fieldpath.Set, resourceVersion string) *fieldpath.Set {
+	marked := fieldpath.NewSet(path("metadata", "annotations", tidiedPrefix+resourceVersion))
+	ours.Iterate(func(field fieldpath.Path) {
+		if name := field[len(field)-1].FieldName; name == nil || !strings.HasPrefix(*name, tidiedPrefix) {
+			marked.Insert(field)
+		}
+	})
+	return marked
 }
 
 func isOurApply(entry metav1.ManagedFieldsEntry) bool {

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
@@ -65,7 +66,7 @@ var _ = Describe("the fields of another manager", func() {
 				return
 			}
 			Expect(content.Get(patch, "metadata", "managedFields")).To(HaveExactElements(Satisfy(func(entry metav1.ManagedFieldsEntry) bool {
-				return entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && decodeFields(entry).Equals(ours.Union(theirs))
+				return entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && decodeFields(entry).Equals(markTidied(ours.Union(theirs), ""))
 			})))
 		},
 		Entry("a person's", "kubectl-edit", data, repairing, true),
@@ -116,3 +117,9 @@ var _ = DescribeTable("whoever is reverted, a field stays with a controller that
 	Entry("a certificate", "cainjector", true, "spec", "caBundle"),
 	Entry("but not with a person", "kubectl-edit", false, "spec", "caBundle"),
 )
+
+var _ = It("marks our fields as tidied once, and differently for each version of the object", func() {
+	ours := fieldpath.NewSet(path("data", "key"))
+	want := fieldpath.NewSet(path("data", "key"), path("metadata", "annotations", "graft.dev/tidied-2"))
+	Expect(markTidied(markTidied(ours, "1"), "2").String()).To(Equal(want.String()))
+})

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,6 +14,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/test/controlplane"
 )
 
 const (
@@ -226,3 +230,33 @@ var _ = Describe("drift", func() {
 		})
 	})
 })
+
+var _ = DescribeTable("a repair that is cut off between its two writes is taken up again",
+	func(crash bool) {
+		ns := newNamespace()
+		g, relay := graftBehindRelay(ns)
+		g.newBundle(ns, "app", configMapYAML("a", "1")).waitHealthy()
+		a := target.configMap(ns, "a")
+
+		tidied := make(chan struct{})
+		cutOff := sync.OnceFunc(func() { close(tidied) })
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if bytes.Contains(e.Body, []byte("managedFields")) && e.Forward() == http.StatusOK {
+				cutOff()
+				if crash {
+					<-e.Done()
+				}
+				e.Drop()
+			}
+		})
+		a.patchAs("kubectl-edit", "{data: {key: edited}}")
+		Eventually(tidied).Should(BeClosed())
+		if crash {
+			g.restart()
+		}
+		Eventually(a.value).Should(Equal("1"))
+		Expect(a.get().GetManagedFields()).To(HaveExactElements(HaveField("FieldsV1.GetRawString()", Not(ContainSubstring("tidied")))))
+	},
+	Entry("after a lost reply", false),
+	Entry("after a crash", true),
+)
