@@ -11,7 +11,11 @@ import (
 
 // The graft.dev/ annotations that are no policies.
 var (
-	resourceKeys = []string{graftv1alpha1.DependsOn, graftv1alpha1.Values, graftv1alpha1.Origin, graftv1alpha1.ControllerFlags, graftv1alpha1.Revision}
+	resourceKeys = []string{
+		graftv1alpha1.DependsOn, graftv1alpha1.Values, graftv1alpha1.Origin, graftv1alpha1.ControllerFlags, graftv1alpha1.Revision,
+		graftv1alpha1.CheckRequested, graftv1alpha1.ConfirmDeletion, graftv1alpha1.Suspend, graftv1alpha1.Removal,
+		graftv1alpha1.Author, graftv1alpha1.Lease, graftv1alpha1.Placement,
+	}
 	manifestKeys = []string{graftv1alpha1.IgnoreFields, graftv1alpha1.HealthyWhen}
 )
 

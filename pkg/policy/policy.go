@@ -33,6 +33,7 @@ type Policies struct {
 	OwnerReferences     bool
 	RejectUnknownFields bool
 	StandardHealth      bool
+	Protect             bool
 }
 
 // definition is one policy: its name, and its value inside a Policies.
@@ -52,6 +53,7 @@ func (p *Policies) definitions() []definition {
 		{"owner-references", "point objects at their ManagedResource where that is valid: false or true", false, toggle{&p.OwnerReferences, "false", "true"}},
 		{"unknown-fields", "what a field that the target does not know leads to: warn or reject", false, toggle{&p.RejectUnknownFields, "warn", "reject"}},
 		{"health", "the rules of health: gardener, or standard to add kstatus for all other kinds", false, toggle{&p.StandardHealth, "gardener", "standard"}},
+		{"protect", "hold whatever would empty a bundle, or prune a claim, Namespace or CRD, until it is confirmed: false or true", false, toggle{&p.Protect, "false", "true"}},
 	}
 }
 
@@ -59,7 +61,7 @@ func (p *Policies) definitions() []definition {
 func (p *Policies) AddFlags(flags *pflag.FlagSet) {
 	for _, d := range p.definitions() {
 		flags.Var(d.value, d.name, d.usage)
-		if d.name == "owner-references" {
+		if boolean, ok := d.value.(toggle); ok && boolean.on == "true" {
 			flags.Lookup(d.name).NoOptDefVal = "true"
 		}
 	}

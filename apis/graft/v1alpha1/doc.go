@@ -1,5 +1,5 @@
-// Package v1alpha1 is graft's own API: Targets, ManagedResourceSets and the
-// graft.dev/ labels and annotations.
+// Package v1alpha1 is graft's own API: Targets, ManagedResourceSets,
+// JournalEntries and the graft.dev/ labels and annotations.
 //
 // +kubebuilder:object:generate=true
 // +groupName=graft.dev

@@ -60,3 +60,6 @@ const (
 	ReasonInvalidSpec = "InvalidSpec"
 	ReasonWriteFailed = "WriteFailed"
 )
+
+// ReasonSuspended is a reason of a ManagedResource's ResourcesApplied, and of a Set's Ready.
+const ReasonSuspended = "Suspended"

@@ -19,6 +19,31 @@ const (
 	ControllerFlags = Prefix + "controller-flags"
 	// Revision is the revision of its ManagedResourceSet that a child is at.
 	Revision = Prefix + "revision"
+	// CheckRequested asks for a verdict from live reads. Each new value, in Unix seconds, asks again.
+	CheckRequested = Prefix + "check-requested"
+	// ConfirmDeletion lists, with commas between them, the tokens of deletions that
+	// the policy protect holds and that may go ahead. A ManagedResourceSet takes it too.
+	ConfirmDeletion = Prefix + "confirm-deletion"
+	// Suspend is a JSON list of suspensions, each with its end and its reason.
+	Suspend = Prefix + "suspend"
+	// Removal is a Set's permission for one of its children to delete its objects.
+	Removal = Prefix + "removal"
+	// Author is who made the last change, as graft apply claims it. A ManagedResourceSet takes it too.
+	Author = Prefix + "author"
+	// Lease is the namespace/name of the Lease of the graft that serves the ManagedResource.
+	Lease = Prefix + "lease"
+	// Placement is the class at which graft last served the ManagedResource, and the
+	// UID of the cluster that its objects are in, as <class>@<UID>.
+	Placement = Prefix + "placement"
+)
+
+// The conditions that graft adds to a ManagedResource. Both are always True,
+// so that a client that judges by every condition is not misled.
+const (
+	// CauseCondition has as its reason what keeps the objects from being applied or removed.
+	CauseCondition = Prefix + "Cause"
+	// InputsCondition has as its reason a digest of the inputs that the status describes.
+	InputsCondition = Prefix + "Inputs"
 )
 
 // Annotations on a manifest, besides the policies.

@@ -6,18 +6,20 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupVersion is the group and version of Target and ManagedResourceSet.
+// GroupVersion is the group and version of graft's own kinds.
 var GroupVersion = schema.GroupVersion{Group: "graft.dev", Version: "v1alpha1"}
 
 // The kinds of this group.
 const (
-	TargetKind = "Target"
-	SetKind    = "ManagedResourceSet"
+	TargetKind       = "Target"
+	SetKind          = "ManagedResourceSet"
+	JournalEntryKind = "JournalEntry"
 )
 
-// AddToScheme registers Target, ManagedResourceSet and their lists.
+// AddToScheme registers the kinds of this group and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &Target{}, &TargetList{}, &ManagedResourceSet{}, &ManagedResourceSetList{})
+	scheme.AddKnownTypes(GroupVersion, &Target{}, &TargetList{}, &ManagedResourceSet{}, &ManagedResourceSetList{},
+		&JournalEntry{}, &JournalEntryList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
