@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +12,9 @@ import (
 )
 
 const (
-	condaVersion  = "1.34.3"
-	sourceVersion = "1.37.2" // That of k8s.io/kubernetes in test/tools/go.mod.
+	versionVariable = "GRAFT_KUBERNETES"
+	defaultVersion  = "1.34.3"
+	sourceVersion   = "1.37.2" // That of k8s.io/kubernetes in test/tools/go.mod.
 )
 
 // goPackages are the main packages in the module test/tools, by the name of their binary.
@@ -28,11 +30,18 @@ var goPackages = map[string]string{
 //
 // It looks in $KUBEBUILDER_ASSETS; else installs from conda-forge, if micromamba
 // is on the PATH; else builds from source. The last two happen once, into the user's cache.
+//
+// $GRAFT_KUBERNETES picks a version instead: any that conda-forge has, or
+// that of test/tools, of which only the servers are built.
 func Binary(name string) (string, error) {
 	if _, known := goPackages[name]; !known {
 		return "", fmt.Errorf("%q is not one of the test binaries", name)
 	}
-	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && exists(filepath.Join(assets, name)) {
+	version := strings.TrimPrefix(os.Getenv(versionVariable), "v")
+	if version == sourceVersion && (name == "kubectl" || name == "helm") {
+		version = ""
+	}
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); version == "" && assets != "" && exists(filepath.Join(assets, name)) {
 		return filepath.Join(assets, name), nil
 	}
 	cache, err := os.UserCacheDir()
@@ -40,19 +49,24 @@ func Binary(name string) (string, error) {
 		return "", err
 	}
 	cache = filepath.Join(cache, "graft")
-	if _, err := exec.LookPath("micromamba"); err == nil {
-		prefix := filepath.Join(cache, "conda-"+condaVersion)
-		return filepath.Join(prefix, "bin", name), once(prefix, installFromConda)
+	_, noConda := exec.LookPath("micromamba")
+	switch {
+	case version == sourceVersion || version == "" && noConda != nil:
+		path := filepath.Join(cache, "source-"+sourceVersion, name)
+		return path, once(path, buildFromSource)
+	case noConda != nil:
+		return "", fmt.Errorf("%s=%s needs micromamba; without it, only %s can be built: %w", versionVariable, version, sourceVersion, noConda)
 	}
-	path := filepath.Join(cache, "source-"+sourceVersion, name)
-	return path, once(path, buildFromSource)
+	version = cmp.Or(version, defaultVersion)
+	prefix := filepath.Join(cache, "conda-"+version)
+	return filepath.Join(prefix, "bin", name), once(prefix, func(prefix string) error { return installFromConda(version, prefix) })
 }
 
-func installFromConda(prefix string) error {
-	fmt.Fprintf(os.Stderr, "Installing Kubernetes %s from conda-forge into %s.\n", condaVersion, prefix)
+func installFromConda(version, prefix string) error {
+	fmt.Fprintf(os.Stderr, "Installing Kubernetes %s from conda-forge into %s.\n", version, prefix)
 	return run(exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge",
-		"kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd", "kubernetes-helm"))
+		"kubernetes-server="+version, "kubernetes-client="+version, "etcd", "kubernetes-helm"))
 }
 
 func buildFromSource(path string) error {

@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,6 +35,17 @@ var DefaultControllers = []string{
 	"serviceaccount-token-controller",
 	"ttl-after-finished-controller",
 }
+
+// WorkloadControllers add those that roll workloads out. Only a test gives their Pods a status.
+var WorkloadControllers = slices.Concat(DefaultControllers, []string{
+	"cronjob-controller",
+	"daemonset-controller",
+	"deployment-controller",
+	"job-controller",
+	"replicaset-controller",
+	"replicationcontroller-controller",
+	"statefulset-controller",
+})
 
 // AllControllers make ReplicaSets, Pods and EndpointSlices too, and overwrite
 // any status that a test writes on a workload.
@@ -58,13 +70,15 @@ type ControlPlane struct {
 	Dir string
 	// URL is where the API server listens.
 	URL string
+	// EtcdURL is where etcd listens, without TLS. Attach leaves it empty.
+	EtcdURL string
 	// User is the administrator.
 	*User
 
 	authority *authority
 	audit     auditReader
 
-	apiServerFlags                     []string
+	etcdFlags, apiServerFlags          []string
 	etcd, apiServer, controllerManager *Process
 }
 
@@ -128,14 +142,15 @@ func (c *ControlPlane) start(opts Options) error {
 		return err
 	}
 	c.URL = "https://" + loopback(ports[0])
-	etcdURL, peerURL := "http://"+loopback(ports[1]), "http://"+loopback(ports[2])
+	c.EtcdURL = "http://" + loopback(ports[1])
 	if err := c.writeFiles(); err != nil {
 		return err
 	}
-	if err := c.startEtcd(etcdURL, peerURL, opts.Fsync); err != nil {
+	c.etcdFlags = c.flagsOfEtcd("http://"+loopback(ports[2]), opts.Fsync)
+	if err := c.StartEtcd(); err != nil {
 		return err
 	}
-	c.apiServerFlags = c.flagsOfAPIServer(ports[0], etcdURL, opts)
+	c.apiServerFlags = c.flagsOfAPIServer(ports[0], opts)
 	if err := c.StartAPIServer(); err != nil || len(opts.Controllers) == 0 {
 		return err
 	}
@@ -161,30 +176,11 @@ func (c *ControlPlane) writeFiles() (err error) {
 	)
 }
 
-func (c *ControlPlane) startEtcd(url, peerURL string, fsync bool) (err error) {
-	c.etcd, err = startServer("etcd",
-		"--data-dir="+c.path("etcd"),
-		"--listen-client-urls="+url,
-		"--advertise-client-urls="+url,
-		"--listen-peer-urls="+peerURL,
-		"--initial-advertise-peer-urls="+peerURL,
-		"--initial-cluster=default="+peerURL,
-		"--unsafe-no-fsync="+strconv.FormatBool(!fsync),
-	)
-	if err != nil {
-		return err
-	}
-	return c.etcd.waitUntil(func(ctx context.Context) error {
-		_, err := fetch(ctx, plainClient, url+"/health")
-		return err
-	})
-}
-
-func (c *ControlPlane) flagsOfAPIServer(port int, etcdURL string, opts Options) []string {
+func (c *ControlPlane) flagsOfAPIServer(port int, opts Options) []string {
 	flags := []string{
 		"--bind-address=127.0.0.1",
 		"--secure-port=" + strconv.Itoa(port),
-		"--etcd-servers=" + etcdURL,
+		"--etcd-servers=" + c.EtcdURL,
 		"--tls-cert-file=" + c.path(servingCertFile),
 		"--tls-private-key-file=" + c.path(servingKeyFile),
 		"--client-ca-file=" + c.path(caCertFile),

@@ -89,6 +89,28 @@ var _ = Describe("a control plane", Ordered, func() {
 		Eventually(watch.ResultChan()).Should(Receive(HaveField("Object.ObjectMeta.Name", "late")))
 	})
 
+	It("answers 404 without a Status while its route is lost", func(ctx SpecContext) {
+		Expect(create(ctx, direct, "routed")).To(Succeed())
+		get := func() error {
+			_, err := relayed.Get(ctx, "routed", metav1.GetOptions{})
+			return err
+		}
+		relay.LoseRoute()
+		Expect(get()).To(And(MatchError(apierrors.IsNotFound, "IsNotFound"), MatchError(apierrors.IsUnexpectedServerError, "IsUnexpectedServerError")))
+		relay.RestoreRoute()
+		Expect(get()).To(Succeed())
+	})
+
+	It("goes back to a snapshot of etcd", func(ctx SpecContext) {
+		Expect(create(ctx, direct, "earlier")).To(Succeed())
+		snapshot, err := plane.SnapshotEtcd()
+		Expect(err).NotTo(HaveOccurred())
+		Expect(create(ctx, direct, "later")).To(Succeed())
+		Expect(plane.RestoreEtcd(snapshot)).To(Succeed())
+		Expect(stored(ctx, "earlier")).To(BeTrue())
+		Expect(stored(ctx, "later")).To(BeFalse())
+	})
+
 	It("restarts its API server with the same address and data", func(ctx SpecContext) {
 		Expect(create(ctx, direct, "lasting")).To(Succeed())
 		plane.StopAPIServer()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -79,15 +80,25 @@ func (e *Exchange) FailRetryAfter(code int, seconds string) {
 	if err != nil {
 		panic(err) // A Status always encodes.
 	}
+	e.Reply(code, "application/json", string(body))
+	if seconds != "" {
+		e.reply.Header.Set("Retry-After", seconds)
+	}
+}
+
+// LoseRoute answers as a proxy does that has no route to the cluster: 404, and no Status.
+func (e *Exchange) LoseRoute() {
+	e.Reply(http.StatusNotFound, "text/plain; charset=utf-8", "404 page not found\n")
+}
+
+// Reply answers in the API server's place.
+func (e *Exchange) Reply(code int, contentType, body string) {
 	e.closeReply()
 	e.Code = code
 	e.reply = &http.Response{
 		StatusCode: code,
-		Header:     http.Header{"Content-Type": {"application/json"}},
-		Body:       io.NopCloser(bytes.NewReader(body)),
-	}
-	if seconds != "" {
-		e.reply.Header.Set("Retry-After", seconds)
+		Header:     http.Header{"Content-Type": {contentType}},
+		Body:       io.NopCloser(strings.NewReader(body)),
 	}
 }
 

@@ -91,6 +91,25 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
+// Freeze sends SIGSTOP. On Linux, it returns once every thread has stopped.
+func (p *Process) Freeze() error {
+	if err := p.cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return p.waitUntil(func(context.Context) error {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", p.PID())) // The pattern is valid.
+		for _, thread := range threads {
+			if stat, err := os.ReadFile(thread); err == nil && !bytes.Contains(stat, []byte(") T ")) {
+				return fmt.Errorf("a thread still runs after SIGSTOP: %s", stat)
+			}
+		}
+		return nil
+	})
+}
+
+// Continue sends SIGCONT.
+func (p *Process) Continue() error { return p.cmd.Process.Signal(syscall.SIGCONT) }
+
 // waitUntil polls ready, and gives up at once if the process ends.
 func (p *Process) waitUntil(ready func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

@@ -24,6 +24,7 @@ type Relay struct {
 	server          *httptest.Server
 	hook            atomic.Pointer[Hook]
 	delay, watchLag atomic.Int64
+	routeLost       atomic.Bool
 	cancel          context.CancelFunc
 	stopped         context.Context
 
@@ -75,6 +76,15 @@ func (r *Relay) SetWatchLag(lag time.Duration) { r.watchLag.Store(int64(lag)) }
 // Disconnect breaks every open connection, and with them all watches. Clients may connect again.
 func (r *Relay) Disconnect() { r.server.CloseClientConnections() }
 
+// LoseRoute breaks every connection, and answers all requests with Exchange.LoseRoute until RestoreRoute. The hook sees none of them.
+func (r *Relay) LoseRoute() {
+	r.routeLost.Store(true)
+	r.Disconnect()
+}
+
+// RestoreRoute ends LoseRoute.
+func (r *Relay) RestoreRoute() { r.routeLost.Store(false) }
+
 // Stop closes the port and ends all requests.
 func (r *Relay) Stop() {
 	r.cancel()
@@ -90,7 +100,9 @@ func (r *Relay) serve(w http.ResponseWriter, request *http.Request) {
 	exchange := newExchange(r, request)
 	defer exchange.close()
 	exchange.sleep(r.oneWay())
-	if hook := r.hook.Load(); hook != nil && *hook != nil {
+	if r.routeLost.Load() {
+		exchange.LoseRoute()
+	} else if hook := r.hook.Load(); hook != nil && *hook != nil {
 		(*hook)(exchange)
 	}
 	exchange.Forward()
