@@ -35,6 +35,7 @@ linters:
         - github.com/onsi/ginkgo/v2
         - github.com/onsi/gomega
         - github.com/onsi/gomega/gstruct
+        - github.com/graft/graft/test/harness
       # ST1005: errors start with a kind, such as "Secret shop/web is missing".
       checks: [all, -ST1003, -ST1005, -ST1020, -ST1021, -ST1022, -QF1008]
     revive:
@@ -53,7 +54,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # A container of specs is one long function, and specs repeat themselves to stay readable.
-      - path: _test\.go
+      - path: _test\.go|test/e2e/
         linters: [dupl, funlen, gocognit]
 
 formatters:

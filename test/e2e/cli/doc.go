@@ -1,0 +1,2 @@
+// Package cli holds the end-to-end specs of the commands.
+package cli
