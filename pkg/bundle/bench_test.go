@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 func smallObjects(count int) string {
@@ -74,14 +76,14 @@ func packText(b *testing.B, text string) []*corev1.Secret {
 // BenchmarkRefuse gives the time and the peak heap for input past each limit.
 func BenchmarkRefuse(b *testing.B) {
 	bombs := []excess{
-		{name: "Brotli", cause: tooManyBytes, text: func(size int) string { return strings.Repeat("\n", 8*size) }},
-		{name: "line breaks, then brackets", cause: tooDeep, text: func(size int) string { return strings.Repeat("\n", size-300) + strings.Repeat("[", 300) }},
-		{name: "UTF-16", cause: tooManyBytes, text: func(size int) string { return utf16Of(unicode.LittleEndian, strings.Repeat("語", size/2-1)) }},
-		{name: "UTF-16 items", cause: tooDense, text: func(size int) string { return utf16Of(unicode.LittleEndian, strings.Repeat("- 語語\n", size/10-1)) }},
+		{name: "Brotli", cause: yamlscan.TooManyBytes, text: func(size int) string { return strings.Repeat("\n", 8*size) }},
+		{name: "line breaks, then brackets", cause: yamlscan.TooDeep, text: func(size int) string { return strings.Repeat("\n", size-300) + strings.Repeat("[", 300) }},
+		{name: "UTF-16", cause: yamlscan.TooManyBytes, text: func(size int) string { return utf16Of(unicode.LittleEndian, strings.Repeat("語", size/2-1)) }},
+		{name: "UTF-16 items", cause: yamlscan.TooDense, text: func(size int) string { return utf16Of(unicode.LittleEndian, strings.Repeat("- 語語\n", size/10-1)) }},
 	}
 	for _, e := range append(bombs, excesses...) {
 		b.Run(e.name, func(b *testing.B) {
-			secrets := []*corev1.Secret{secret("web", "a.br", compressed(e.text(maxBytes-1<<20)))}
+			secrets := []*corev1.Secret{secret("web", "a.br", compressed(e.text(yamlscan.MaxBytes-1<<20)))}
 			debug.FreeOSMemory()
 			stop := watchHeap()
 			defer reportCPU(b, cpuTime(b))

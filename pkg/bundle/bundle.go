@@ -3,15 +3,17 @@
 //
 // What kubectl accepts means the same here. A bundle is read whole or not at
 // all, and no error or warning quotes a value, because any document may be a
-// Secret: they give the line instead. All text is surveyed before any of it is
-// parsed. That reads it twice, and lets input past a limit be refused before
-// the parser spends a hundred times its size on it.
+// Secret: they give the line instead. All text is checked against the limits
+// of package yamlscan before any of it is parsed.
 package bundle
 
 import (
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 // Source is a place in the input. A file has no Secret, and its path as Key.
@@ -38,6 +40,14 @@ func (s Source) String() string {
 func (s Source) at(line int) Source {
 	s.Line = line
 	return s
+}
+
+// locate turns an error of package yamlscan into an *Error in this key or file.
+func (s Source) locate(err error) error {
+	if refused, ok := errors.AsType[*yamlscan.Error](err); ok {
+		return &Error{Source: s.at(refused.Line), Cause: refused.Cause}
+	}
+	return err
 }
 
 // Manifest is an object and the place where it starts.

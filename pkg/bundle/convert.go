@@ -1,26 +1,34 @@
 package bundle
 
 import (
+	"cmp"
 	"encoding/base64"
 	"reflect"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 // converter turns the nodes of one document into unstructured content.
 type converter struct {
 	*decoder
-	document document
+	source   Source
+	document yamlscan.Document
 	// filledLine is the placeholder's line while its JSON value is converted.
 	filledLine int
 }
 
 func (c *converter) at(node *yaml.Node) Source {
-	if c.filledLine > 0 {
-		return c.document.at(c.filledLine)
+	return c.source.at(c.document.LineOf(cmp.Or(c.filledLine, node.Line)))
+}
+
+func followAlias(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
 	}
-	return c.document.at(node.Line)
+	return node
 }
 
 func (c *converter) value(node *yaml.Node, p place, depth int) (any, error) {
@@ -28,8 +36,8 @@ func (c *converter) value(node *yaml.Node, p place, depth int) (any, error) {
 	switch {
 	case node.Kind == yaml.ScalarNode:
 		return c.scalar(node, p, depth)
-	case depth > maxDepth:
-		return nil, errorAt(c.at(node), "%s", tooDeep)
+	case depth > yamlscan.MaxDepth:
+		return nil, errorAt(c.at(node), "%s", yamlscan.TooDeep)
 	case p.own >= ownTextRole:
 		return nil, errorAt(c.at(node), "the value must be text, not a list or mapping; quote it")
 	case node.Kind == yaml.MappingNode:
@@ -116,10 +124,10 @@ func (c *converter) key(node *yaml.Node) (string, error) {
 	if node.Kind != yaml.ScalarNode {
 		return "", errorAt(c.at(node), "a key is a list or mapping; if this is a template, render it first")
 	}
-	if node.Style == 0 && strings.HasPrefix(node.Value, noBreakSpace) {
+	if node.Style == 0 && strings.HasPrefix(node.Value, "\u00A0") {
 		return "", errorAt(c.at(node), "the line is indented with no-break spaces; replace them with plain ones")
 	}
-	if node.Style == 0 && node.Value != "" && !otherThanText[node.Value[0]] {
+	if node.Style == 0 && startsAsText(node.Value) {
 		return node.Value, nil
 	}
 	var key string

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 // Decode reads the manifests in secrets, and fills their placeholders from
@@ -45,25 +47,24 @@ type input struct {
 	// optional marks a file that was found in a folder, and need not be a manifest.
 	optional bool
 
-	documents []document
+	documents []yamlscan.Document
 	manifests []Manifest
 }
 
 // decoder holds what the inputs of one bundle share.
 type decoder struct {
 	values      map[string]string // nil leaves placeholders unfilled
-	total       size
-	aliased     size // what aliases really add; total has the estimate
+	total       yamlscan.Size
+	aliased     yamlscan.Size // what aliases really add; total has the estimate
 	objectCount int
 	warnings    []string
 	warned      int // leaves out the notes on skipped files, which have no cap
 }
 
-// decode surveys all inputs first, so that a limit is met before anything is built.
+// decode scans all inputs first, so that a limit is met before anything is built.
 func (d *decoder) decode(inputs []*input) (*Bundle, error) {
-	var surveyed int
 	for _, in := range inputs {
-		if err := d.split(in, &surveyed); err != nil {
+		if err := d.scan(in); err != nil {
 			return nil, err
 		}
 	}
@@ -81,30 +82,27 @@ func (d *decoder) decode(inputs []*input) (*Bundle, error) {
 	return &Bundle{Manifests: manifests, Warnings: d.warnings}, nil
 }
 
-func (d *decoder) split(in *input, surveyed *int) error {
+func (d *decoder) scan(in *input) error {
 	text, err := readText(in.stored, in.source, &d.total)
 	if err != nil {
 		return err
 	}
 	if in.optional && !looksLikeManifests(text) {
 		d.warnings = append(d.warnings, skipped(in.source.Key, "it holds no manifest"))
-		d.total.bytes -= len(text)
+		d.total.Bytes -= len(text)
 		return nil
 	}
-	in.documents, err = survey(text, in.source, &d.total, surveyed)
-	return err
+	in.documents, err = yamlscan.Scan(text, &d.total)
+	return in.source.locate(err)
 }
 
 func (d *decoder) convert(in *input) error {
 	for _, doc := range in.documents {
-		root, err := doc.parse()
+		root, err := doc.Parse(&d.aliased)
 		if err != nil {
-			return err
+			return in.source.locate(err)
 		}
-		if err := checkAliases(doc, root, &d.aliased); err != nil {
-			return err
-		}
-		c := converter{decoder: d, document: doc}
+		c := converter{decoder: d, source: in.source, document: doc}
 		manifests, err := c.objects(root, header{})
 		if err != nil {
 			return err
@@ -114,6 +112,8 @@ func (d *decoder) convert(in *input) error {
 	in.documents = nil
 	return nil
 }
+
+const maxWarnings = 20
 
 // warn records a warning once, however often an alias repeats its cause.
 func (d *decoder) warn(source Source, message string) {

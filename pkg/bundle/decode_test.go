@@ -212,7 +212,13 @@ spec:
 
 	It("refuses damaged UTF-16", func() {
 		text := utf16Of(unicode.LittleEndian, a)
-		Expect(refusal(Decode(stored(text[:len(text)-1]), "")).Error()).To(ContainSubstring("line 3: the UTF-16 text is damaged"))
+		Expect(refusal(Decode(stored(text[:len(text)-1]), "")).Error()).To(ContainSubstring("line 3: the text is damaged"))
+	})
+
+	It("keeps a replacement character that UTF-8 text really has", func() {
+		for _, mark := range []string{"", byteOrderMark} {
+			Expect(fieldOf(mark+a+"data: {a: \uFFFD}", "", "data")).To(MatchJSON(`{"a":"\ufffd"}`))
+		}
 	})
 
 	It("refuses Brotli that is cut short anywhere, or has a tail", func() {

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 var (
@@ -133,7 +135,7 @@ func (r *fileReader) readFile(path string, optional bool) error {
 }
 
 func (r *fileReader) read(name string, from io.Reader, optional bool) error {
-	stored, err := io.ReadAll(io.LimitReader(from, int64(maxBytes-r.bytes)+1))
+	stored, err := io.ReadAll(io.LimitReader(from, int64(yamlscan.MaxBytes-r.bytes)+1))
 	if err != nil {
 		return fileError(name, err)
 	}
@@ -141,8 +143,8 @@ func (r *fileReader) read(name string, from io.Reader, optional bool) error {
 		r.notes = append(r.notes, skipped(name, "it is for Helm or kustomize; to use it, pipe their output in"))
 		return nil
 	}
-	if r.bytes += len(stored); r.bytes > maxBytes {
-		return errorAt(Source{Key: name}, "%s", tooManyBytes)
+	if r.bytes += len(stored); r.bytes > yamlscan.MaxBytes {
+		return errorAt(Source{Key: name}, "%s", yamlscan.TooManyBytes)
 	}
 	r.inputs = append(r.inputs, &input{source: Source{Key: name}, stored: stored, optional: optional})
 	return nil
@@ -153,7 +155,7 @@ func isToolFile(path string, stored []byte) bool {
 	if !slices.Contains(toolFiles, strings.ToLower(filepath.Base(path))) {
 		return false
 	}
-	text, err := readText(stored, Source{Key: path}, &size{})
+	text, err := readText(stored, Source{Key: path}, &yamlscan.Size{})
 	if err != nil {
 		return false // The decoder reports it.
 	}

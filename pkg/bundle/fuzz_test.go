@@ -8,6 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 var fuzzSeeds = []string{
@@ -18,7 +20,7 @@ var fuzzSeeds = []string{
 	listOfConfigMaps(2), aliasTree(2, "x"), "a: &a\n- &b k: [1, &c [2, 3]]\n  l: &a [*c, *c]\nb:\n  ? &d [*a, *a]\n  : [*d, *d, ! 1]\n", `{"a":"\ud83d\ude00","b":[1e3,null]}`, "\xff\xfea\x00:\x00",
 }
 
-// FuzzDecode checks, besides that nothing panics or hangs, that the survey never
+// FuzzDecode checks, besides that nothing panics or hangs, that the scan never
 // counts fewer nodes than the parser makes, that a field which kubectl reads too
 // means the same, and that whatever is accepted survives packing.
 func FuzzDecode(f *testing.F) {
@@ -26,36 +28,37 @@ func FuzzDecode(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		checkSurvey(t, text)
+		checkScan(t, text)
 		checkRoundTrip(t, text)
 		checkRoundTrip(t, widget+text)
 		checkAgainstKubectl(t, widget+"spec:\n "+strings.ReplaceAll(text, "\n", "\n ")+"\n")
 	})
 }
 
-func checkSurvey(t *testing.T, text string) {
-	decoded, err := readText([]byte(text), Source{}, &size{})
+func checkScan(t *testing.T, text string) {
+	decoded, err := readText([]byte(text), Source{}, &yamlscan.Size{})
 	if err != nil {
 		return
 	}
-	var estimated, aliased size
-	documents, err := survey(decoded, Source{}, &estimated, new(0))
+	var estimated, aliased yamlscan.Size
+	documents, err := yamlscan.Scan(decoded, &estimated)
 	if err != nil {
 		return
 	}
 	for _, d := range documents {
-		root, err := d.parse()
+		before := aliased
+		root, err := d.Parse(&aliased)
 		if err != nil {
 			continue
 		}
-		if made := countNodes(root); made > d.nodes {
-			t.Fatalf("%q has %d nodes, but the survey counted %d", d.text, made, d.nodes)
+		if made := countNodes(root); made > d.Nodes {
+			t.Fatalf("%q has %d nodes, but the scan counted %d", d.Text, made, d.Nodes)
 		}
-		if hasAlias(root) && d.aliasLine == 0 {
-			t.Fatalf("the survey missed an alias in %q", d.text)
+		if hasAlias(root) && aliased == before {
+			t.Fatalf("the scan missed an alias in %q", d.Text)
 		}
-		if checkAliases(d, root, &aliased) == nil && aliased.nodes > estimated.nodes {
-			t.Fatalf("aliases add %d nodes to %q, but the survey counted %d in all", aliased.nodes, text, estimated.nodes)
+		if aliased.Nodes > estimated.Nodes {
+			t.Fatalf("aliases add %d nodes to %q, but the scan counted %d in all", aliased.Nodes, text, estimated.Nodes)
 		}
 	}
 }

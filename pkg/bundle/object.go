@@ -7,6 +7,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 // header is what must be known of a mapping before it can be converted.
@@ -39,8 +41,8 @@ func (c *converter) objects(node *yaml.Node, list header) ([]Manifest, error) {
 	if err := h.check(source); err != nil {
 		return nil, err
 	}
-	if c.objectCount++; c.objectCount > maxObjects {
-		return nil, errorAt(source, "%s", tooManyObjects)
+	if c.objectCount++; c.objectCount > yamlscan.MaxObjects {
+		return nil, errorAt(source, "%s", yamlscan.TooManyObjects)
 	}
 	content, err := c.mapping(node, rootPlace(h.apiVersion, h.kind), 1)
 	if err != nil {

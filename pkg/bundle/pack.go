@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 const (
@@ -84,8 +86,7 @@ type packer struct {
 // encode writes each object as a line of JSON, which unlike YAML has no scalar
 // that could be read as something else.
 func (p *packer) encode() ([][]byte, error) {
-	var total size
-	var objects int
+	var total yamlscan.Size
 	lines := make([][]byte, len(p.Manifests))
 	for i, m := range p.Manifests {
 		var line bytes.Buffer
@@ -96,11 +97,10 @@ func (p *packer) encode() ([][]byte, error) {
 		}
 		lines[i] = line.Bytes()
 		// Escapes can take what was within the limits past them.
-		if err := total.spend(size{bytes: line.Len()}, m.Source); err != nil {
-			return nil, err
-		}
-		if _, err := survey(lines[i], m.Source, &total, &objects); err != nil {
-			return nil, err
+		total.Bytes += line.Len()
+		if _, err := yamlscan.Scan(lines[i], &total); err != nil {
+			refused, _ := errors.AsType[*yamlscan.Error](err)
+			return nil, errorAt(m.Source, "%s", refused.Cause)
 		}
 		if isSecret(m.Object) {
 			p.warn(m, "is packed without encryption; whoever can read the packed Secrets can read it")

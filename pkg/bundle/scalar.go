@@ -14,11 +14,7 @@ import (
 
 var (
 	decimalFloat = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
-	// otherThanText holds the first bytes of the scalars that are not strings.
-	otherThanText = byteSet("+-.0123456789~nNyYtTfFoO")
-	inNumber      = byteSet("+-._0123456789abcdefABCDEFxXoO")
-
-	errWrongTag = errors.New("the value is not of the type that its tag gives")
+	errWrongTag  = errors.New("the value is not of the type that its tag gives")
 )
 
 // resolveScalar reads a scalar by YAML 1.1, as kubectl does, to nil, a bool, an
@@ -34,8 +30,13 @@ func resolveScalar(node *yaml.Node) (any, error) {
 	}
 }
 
+// startsAsText reports whether the first byte alone shows that a scalar is a string.
+func startsAsText(text string) bool {
+	return text != "" && strings.IndexByte("+-.0123456789~nNyYtTfFoO", text[0]) < 0
+}
+
 func resolvePlain(text string) any {
-	if text != "" && !otherThanText[text[0]] {
+	if startsAsText(text) {
 		return text
 	}
 	switch text {
@@ -60,10 +61,8 @@ func resolvePlain(text string) any {
 
 // resolveNumber returns text itself if it is no number, as for a timestamp.
 func resolveNumber(text string) any {
-	for i := range len(text) {
-		if !inNumber[text[i]] {
-			return text
-		}
+	if strings.TrimLeft(text, "+-._0123456789abcdefABCDEFxXoO") != "" {
+		return text
 	}
 	if text[0] == '.' {
 		if number, err := strconv.ParseFloat(text, 64); err == nil {

@@ -17,6 +17,11 @@ func TestBundle(t *testing.T) {
 	RunSpecs(t, "bundle")
 }
 
+const (
+	byteOrderMark = "\uFEFF"
+	noBreakSpace  = "\u00A0"
+)
+
 // configMap has three lines.
 func configMap(name string) string {
 	return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: " + name + "}\n"

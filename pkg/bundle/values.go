@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/yamlscan"
 )
 
 const (
@@ -31,7 +32,7 @@ func parseValues(annotation string) (map[string]string, error) {
 	for key, value := range raw {
 		text := string(value)
 		if value[0] == '"' {
-			text = parseJSON(value).Value
+			text = yamlscan.ParseJSON(value).Value
 		}
 		values[key] = text
 	}
@@ -56,7 +57,11 @@ func (c *converter) lookUp(node *yaml.Node, key string) (string, error) {
 	if !found {
 		return "", errorAt(c.at(node), "${graft.%.64s} has no value; add it to the annotation %s, or to the values of the Target", key, graftv1alpha1.Values)
 	}
-	return value, c.total.spend(size{bytes: len(value), nodes: filledNodeCost}, c.at(node))
+	return value, c.count(node, yamlscan.Size{Bytes: len(value), Nodes: filledNodeCost})
+}
+
+func (c *converter) count(node *yaml.Node, filled yamlscan.Size) error {
+	return c.source.locate(c.total.Add(filled, c.at(node).Line))
 }
 
 // fillText replaces the placeholders of text. What they bring in is not searched again.
@@ -94,11 +99,11 @@ func (c *converter) fillJSON(node *yaml.Node, key string, p place, depth int) (a
 	if !json.Valid([]byte(value)) {
 		return nil, errorAt(c.at(node), "the value of ${graft.%.64s:json} is not JSON; for text, leave out %s", key, jsonModifier)
 	}
-	tree := parseJSON([]byte(value))
-	if err := c.total.spend(size{nodes: filledNodeCost * countNodes(tree)}, c.at(node)); err != nil {
+	tree := yamlscan.ParseJSON([]byte(value))
+	if err := c.count(node, yamlscan.Size{Nodes: filledNodeCost * countNodes(tree)}); err != nil {
 		return nil, err
 	}
-	filled := converter{decoder: c.decoder, document: c.document, filledLine: node.Line}
+	filled := converter{decoder: c.decoder, source: c.source, document: c.document, filledLine: node.Line}
 	return filled.value(tree, p, depth)
 }
 

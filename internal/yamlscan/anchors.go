@@ -1,20 +1,20 @@
-package bundle
+package yamlscan
 
-// anchors estimates, while a document is surveyed, what its aliases add to it.
+// anchors estimates, while a document is scanned, what its aliases add to it.
 // An anchor is taken to reach to the next entry at its own depth, which for an
 // anchored key is too far.
 type anchors struct {
 	open  []openAnchor
 	ended map[string]extent
 	// added is what the aliases so far expand to.
-	added size
+	added Size
 	// deepest is the deepest level since the innermost open anchor began.
 	deepest int
 }
 
 type openAnchor struct {
 	name  string
-	start size
+	start Size
 	depth int
 	// deepest is the value to go back to.
 	deepest int
@@ -24,14 +24,14 @@ func (a *anchors) reach(depth int) {
 	a.deepest = max(a.deepest, depth)
 }
 
-func (a *anchors) begin(name []byte, at size, depth int) {
+func (a *anchors) begin(name []byte, at Size, depth int) {
 	a.open = append(a.open, openAnchor{name: string(name), start: a.expanded(at), depth: depth, deepest: a.deepest})
 	a.deepest = depth
 	delete(a.ended, string(name))
 }
 
 // end ends the anchors that began at depth or deeper.
-func (a *anchors) end(at size, depth int) {
+func (a *anchors) end(at Size, depth int) {
 	for len(a.open) > 0 && a.open[len(a.open)-1].depth >= depth {
 		anchor, end := a.open[len(a.open)-1], a.expanded(at)
 		a.open = a.open[:len(a.open)-1]
@@ -39,7 +39,7 @@ func (a *anchors) end(at size, depth int) {
 			a.ended = map[string]extent{}
 		}
 		a.ended[anchor.name] = extent{
-			size:  size{bytes: end.bytes - anchor.start.bytes, nodes: end.nodes - anchor.start.nodes + 1},
+			Size:  Size{Bytes: end.Bytes - anchor.start.Bytes, Nodes: end.Nodes - anchor.start.Nodes + 1},
 			depth: a.deepest - anchor.depth,
 		}
 		a.reach(anchor.deepest)
@@ -50,10 +50,10 @@ func (a *anchors) end(at size, depth int) {
 // to the parser and to checkAliases.
 func (a *anchors) alias(name []byte, depth int) {
 	anchored := a.ended[string(name)]
-	a.added = a.expanded(anchored.size)
+	a.added = a.expanded(anchored.Size)
 	a.reach(depth + anchored.depth)
 }
 
-func (a *anchors) expanded(s size) size {
-	return size{bytes: s.bytes + a.added.bytes, nodes: s.nodes + a.added.nodes}
+func (a *anchors) expanded(s Size) Size {
+	return Size{Bytes: s.Bytes + a.added.Bytes, Nodes: s.Nodes + a.added.Nodes}
 }

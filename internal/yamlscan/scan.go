@@ -1,16 +1,23 @@
-package bundle
+// Package yamlscan splits YAML or JSON text into documents, and parses them
+// within limits on size and depth.
+//
+// Scan counts without building anything. That reads the text twice, and lets
+// input past a limit be refused before the parser spends a hundred times its
+// size on it. All errors are *Error.
+package yamlscan
 
 import (
 	"bytes"
 	"cmp"
 )
 
-// document is one YAML document or JSON object that is not yet parsed.
-type document struct {
-	text   []byte
-	source Source
-	// nodes is at least the number of nodes that parsing it makes.
-	nodes int
+// Document is one YAML document or JSON object that is not yet parsed.
+type Document struct {
+	Text []byte
+	// Line is where it starts.
+	Line int
+	// Nodes is at least the number of nodes that parsing it makes.
+	Nodes int
 	// objects is how many objects it appears to hold.
 	objects int
 	// aliasLine is the line of its first alias, or 0.
@@ -19,21 +26,19 @@ type document struct {
 	bareTags []int
 }
 
-// parserCost is what starting the parser costs, in nodes. It is charged for the
+// parserCost is what starting the parser costs, in nodes. It is counted for the
 // documents that the limit on objects does not bound.
 const parserCost = 100
 
-// surveyor splits text into documents and counts their nodes, levels and
+// scanner splits text into documents and counts their nodes, levels and
 // objects without building anything. It finds tokens where the YAML library
 // does, and leaves it to the library to say whether they make sense.
-type surveyor struct {
+type scanner struct {
 	cursor
-	source    Source
-	total     *size
-	objects   *int
-	documents []document
+	total     *Size
+	documents []Document
 
-	current    document
+	current    Document
 	start, end int // of the current document; start is -1 between documents
 
 	// blocks holds the open block collections: twice the column for a mapping,
@@ -47,10 +52,10 @@ type surveyor struct {
 	anchors   anchors
 }
 
-// survey returns the documents of text that are not empty, and adds them to the
-// bundle's totals.
-func survey(text []byte, source Source, total *size, objects *int) ([]document, error) {
-	s := surveyor{cursor: cursor{text: text, line: 1}, source: source, total: total, objects: objects, start: -1, keyColumn: -1}
+// Scan returns the documents of text that are not empty, and adds their nodes,
+// objects and aliases to total.
+func Scan(text []byte, total *Size) ([]Document, error) {
+	s := scanner{cursor: cursor{text: text, line: 1}, total: total, start: -1, keyColumn: -1}
 	s.skipByteOrderMarks()
 	for s.skipBlanks(); s.pos < len(text); s.skipBlanks() {
 		if err := s.step(); err != nil {
@@ -61,7 +66,7 @@ func survey(text []byte, source Source, total *size, objects *int) ([]document, 
 	return s.documents, err
 }
 
-func (s *surveyor) step() error {
+func (s *scanner) step() error {
 	switch c := s.text[s.pos]; {
 	case s.skipBreak():
 		for s.skipBlanks(); s.skipBreak(); {
@@ -74,7 +79,7 @@ func (s *surveyor) step() error {
 	case c == '#', c == '%' && s.start < 0 && s.column() == 0:
 		s.skipLine()
 		if s.start >= 0 {
-			s.current.nodes++
+			s.current.Nodes++
 		}
 	case s.atMarker():
 		s.pos += len("---")
@@ -91,70 +96,68 @@ func (s *surveyor) step() error {
 }
 
 // afterBraces reports whether the document so far is one whole {…}.
-func (s *surveyor) afterBraces() bool {
+func (s *scanner) afterBraces() bool {
 	return s.start >= 0 && len(s.flows)+len(s.blocks) == 0 && s.text[s.start] == '{'
 }
 
-func (s *surveyor) beginDocument(c byte) {
+func (s *scanner) beginDocument(c byte) {
 	if s.start >= 0 {
 		return
 	}
 	if c == '{' {
 		s.lineStart = s.pos
 	}
-	s.start, s.current = s.lineStart, document{source: s.source.at(s.line), nodes: 1}
+	s.start, s.current = s.lineStart, Document{Line: s.line, Nodes: 1}
 }
 
-func (s *surveyor) endDocument() error {
+func (s *scanner) endDocument() error {
 	if s.start < 0 {
 		return nil
 	}
-	s.current.text = s.text[s.start:s.end]
+	s.current.Text = s.text[s.start:s.end]
 	s.documents = append(s.documents, s.current)
 	s.start, s.keyColumn, s.blocks, s.flows, s.inItems = -1, -1, s.blocks[:0], s.flows[:0], false
 
 	added := s.anchors.added
 	s.anchors = anchors{}
-	if added.nodes += s.current.nodes; s.current.objects == 0 {
-		added.nodes += parserCost
+	if added.Nodes += s.current.Nodes; s.current.objects == 0 {
+		added.Nodes += parserCost
 	}
-	if *s.objects += s.current.objects; *s.objects > maxObjects {
-		return errorAt(s.current.source, "%s", tooManyObjects)
-	}
-	return s.total.spend(added, s.current.source)
+	added.Objects = s.current.objects
+	return s.total.Add(added, s.current.Line)
 }
 
-func (s *surveyor) checkLimits() error {
+func (s *scanner) checkLimits() error {
 	s.anchors.reach(s.depth())
 	switch {
-	case s.anchors.deepest > maxDepth:
-		return errorAt(s.source.at(s.line), "%s", tooDeep)
-	case s.current.nodes > maxDocumentNodes:
-		return errorAt(s.current.source, "%s", tooDense)
+	case s.anchors.deepest > MaxDepth:
+		return errorAt(s.line, TooDeep)
+	case s.current.Nodes > MaxDocumentNodes:
+		return errorAt(s.current.Line, TooDense)
 	default:
-		total := *s.total // A trial: the document is charged when it ends.
-		return total.spend(s.anchors.added, s.source.at(s.line))
+		total := *s.total // A copy: the document is counted when it ends.
+		return total.Add(s.anchors.added, s.line)
 	}
 }
 
 // progress is the size of the document so far, without what aliases add.
-func (s *surveyor) progress() size {
-	return size{bytes: s.pos, nodes: s.current.nodes}
+func (s *scanner) progress() Size {
+	return Size{Bytes: s.pos, Nodes: s.current.Nodes}
 }
 
-func (s *surveyor) depth() int {
+func (s *scanner) depth() int {
 	return len(s.blocks) + len(s.flows)
 }
 
 // indent is the column of the innermost block collection, or -1.
-func (s *surveyor) indent() int {
+func (s *scanner) indent() int {
 	if len(s.blocks) == 0 {
 		return -1
 	}
 	return s.blocks[len(s.blocks)-1] / 2
 }
 
-func (s *surveyor) token(c byte) {
+func (s *scanner) token(c byte) {
 	inFlow := len(s.flows) > 0
 	if !inFlow {
 		s.closeBlocks(2*s.column() + 1)
@@ -171,16 +174,16 @@ func (s *surveyor) token(c byte) {
 		s.entry(2*s.column(), 2)
 	case c == ':' && (inFlow || s.blankAt(s.pos+1)):
 		s.entry(2*s.keyColumn, 2)
-		s.noteKey()
+		s.countKey()
 	case c == '&':
-		s.current.nodes++ // Remembering it costs as much.
+		s.current.Nodes++ // Remembering it costs as much.
 		s.anchors.begin(s.skipAnchor(), s.progress(), s.depth())
 	case c == '*':
 		s.current.aliasLine = cmp.Or(s.current.aliasLine, s.line)
 		s.anchors.alias(s.skipAnchor(), s.depth())
 	case c == '!':
 		if s.blankAt(s.pos + 1) {
-			s.current.nodes++
+			s.current.Nodes++
 			s.current.bareTags = append(s.current.bareTags, s.pos+1-s.start)
 		}
 		s.skipWord()
@@ -198,7 +201,7 @@ func (s *surveyor) token(c byte) {
 	}
 }
 
-func (s *surveyor) flowIndicator(c byte) {
+func (s *scanner) flowIndicator(c byte) {
 	s.pos++
 	if c != '[' && c != '{' {
 		s.anchors.end(s.progress(), s.depth())
@@ -210,50 +213,50 @@ func (s *surveyor) flowIndicator(c byte) {
 	case '[', '{':
 		s.flows = append(s.flows, c)
 		if c == '{' {
-			s.noteMapping()
+			s.countMapping()
 		}
 	}
-	s.current.nodes++
+	s.current.Nodes++
 	if s.inBraces() {
-		s.current.nodes++
+		s.current.Nodes++
 	}
 }
 
-func (s *surveyor) inBraces() bool {
+func (s *scanner) inBraces() bool {
 	return len(s.flows) > 0 && s.flows[len(s.flows)-1] == '{'
 }
 
 // entry passes the indicator of an entry in the block collection at level.
-func (s *surveyor) entry(level, nodes int) {
+func (s *scanner) entry(level, nodes int) {
 	s.pos++
 	if len(s.flows) == 0 {
 		s.enterBlock(level)
 		s.anchors.end(s.progress(), s.depth())
 	}
 	if !s.inBraces() { // There, the brace or comma before has counted the pair.
-		s.current.nodes += nodes
+		s.current.Nodes += nodes
 	}
 }
 
-func (s *surveyor) enterBlock(level int) {
+func (s *scanner) enterBlock(level int) {
 	s.keyColumn = -1
 	s.closeBlocks(level)
 	if len(s.blocks) == 0 || s.blocks[len(s.blocks)-1] < level {
 		s.blocks = append(s.blocks, level)
 		if level%2 == 0 {
-			s.noteMapping()
+			s.countMapping()
 		}
 	}
 }
 
-func (s *surveyor) closeBlocks(level int) {
+func (s *scanner) closeBlocks(level int) {
 	for len(s.blocks) > 0 && s.blocks[len(s.blocks)-1] > level {
 		s.blocks = s.blocks[:len(s.blocks)-1]
 	}
 }
 
-// noteKey and noteMapping count a document as one object, or as its items.
-func (s *surveyor) noteKey() {
+// countKey and countMapping count a document as one object, or as its items.
+func (s *scanner) countKey() {
 	if s.depth() != 1 {
 		return
 	}
@@ -264,7 +267,7 @@ func (s *surveyor) noteKey() {
 	}
 }
 
-func (s *surveyor) noteMapping() {
+func (s *scanner) countMapping() {
 	if s.inItems && s.depth() == 3 {
 		s.current.objects++
 	}

@@ -1,6 +1,8 @@
-package bundle
+package yamlscan
 
 import "bytes"
+
+const byteOrderMark = "\uFEFF"
 
 // cursor moves over the pieces of YAML text without reading them.
 type cursor struct {

@@ -1,22 +1,22 @@
-package bundle
+package yamlscan
 
 import "go.yaml.in/yaml/v3"
 
 // extent is what a node comes to once its aliases are expanded.
 type extent struct {
-	size
+	Size
 	depth int
 }
 
-// expansion measures what aliases add to a parsed document, before they are
-// expanded. The survey has estimated that already, but only the tree shows a cycle.
+// expansion measures what aliases add to a parsed Document, before they are
+// expanded. The scan has estimated that already, but only the tree shows a cycle.
 type expansion struct {
-	document document
-	total    *size
+	document Document
+	total    *Size
 	anchors  map[*yaml.Node]extent
 }
 
-func checkAliases(d document, root *yaml.Node, total *size) error {
+func checkAliases(d Document, root *yaml.Node, total *Size) error {
 	if d.aliasLine == 0 {
 		return nil
 	}
@@ -26,39 +26,32 @@ func checkAliases(d document, root *yaml.Node, total *size) error {
 }
 
 func (e *expansion) measure(node *yaml.Node) (extent, error) {
-	source := e.document.at(node.Line)
+	line := e.document.LineOf(node.Line)
 	if node.Kind == yaml.AliasNode {
 		anchored, complete := e.anchors[node.Alias]
 		if !complete {
-			return extent{}, errorAt(source, "the alias stands inside its own anchor")
+			return extent{}, errorAt(line, "the alias stands inside its own anchor")
 		}
-		return anchored, e.total.spend(anchored.size, source)
+		return anchored, e.total.Add(anchored.Size, line)
 	}
-	result := extent{size: size{bytes: len(node.Value), nodes: 1}}
+	result := extent{Size: Size{Bytes: len(node.Value), Nodes: 1}}
 	for _, child := range node.Content {
 		part, err := e.measure(child)
 		if err != nil {
 			return extent{}, err
 		}
-		result.bytes += part.bytes
-		result.nodes += part.nodes
+		result.Bytes += part.Bytes
+		result.Nodes += part.Nodes
 		result.depth = max(result.depth, part.depth)
 	}
 	if node.Kind != yaml.ScalarNode {
 		result.depth++
 	}
-	if result.depth > maxDepth {
-		return extent{}, errorAt(source, "%s", tooDeep)
+	if result.depth > MaxDepth {
+		return extent{}, errorAt(line, TooDeep)
 	}
 	if node.Anchor != "" {
 		e.anchors[node] = result
 	}
 	return result, nil
-}
-
-func followAlias(node *yaml.Node) *yaml.Node {
-	if node != nil && node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }

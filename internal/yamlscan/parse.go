@@ -1,4 +1,4 @@
-package bundle
+package yamlscan
 
 import (
 	"bytes"
@@ -21,67 +21,68 @@ var (
 	grammarError = regexp.MustCompile(`^did not find expected (key|node content|'-'|',' or|<document)`)
 )
 
-// parse returns the document's tree, in which lines count from its start.
-func (d document) parse() (*yaml.Node, error) {
-	if d.text[0] == '{' && json.Valid(d.text) {
-		return parseJSON(d.text), nil
+// Parse returns the document's tree, in which lines count from its start. It
+// adds to aliased what the aliases expand to.
+func (d Document) Parse(aliased *Size) (*yaml.Node, error) {
+	if d.Text[0] == '{' && json.Valid(d.Text) {
+		return ParseJSON(d.Text), nil
 	}
-	d.text = d.withoutBareTags()
-	if bytes.Contains(d.text, []byte(byteOrderMark)) {
-		d.text = joinedMarks.ReplaceAll(d.text, []byte("$1"))
+	d.Text = d.withoutBareTags()
+	if bytes.Contains(d.Text, []byte(byteOrderMark)) {
+		d.Text = joinedMarks.ReplaceAll(d.Text, []byte("$1"))
 	}
 	var root yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(d.text))
+	decoder := yaml.NewDecoder(bytes.NewReader(d.Text))
 	if err := decoder.Decode(&root); err != nil {
 		return nil, d.syntaxError(err)
 	}
 	// The library stops at the end of the first value, whatever follows it.
 	if err := decoder.Decode(new(yaml.Node)); !errors.Is(err, io.EOF) {
 		line, _ := splitError(err)
-		return nil, errorAt(d.at(line+1), `text follows the end of the document; check the indentation, or put "---" between two objects`)
+		return nil, errorAt(d.LineOf(line+1), `text follows the end of the document; check the indentation, or put "---" between two objects`)
 	}
-	return root.Content[0], nil
+	return root.Content[0], checkAliases(d, root.Content[0], aliased)
 }
 
 // withoutBareTags spells "!" as "!!str". That is what it means to kubectl, but
 // the library leaves no trace of it in the tree.
-func (d document) withoutBareTags() []byte {
+func (d Document) withoutBareTags() []byte {
 	if len(d.bareTags) == 0 {
-		return d.text
+		return d.Text
 	}
 	var text []byte
 	var done int
 	for _, end := range d.bareTags {
-		text, done = append(append(text, d.text[done:end]...), "!str"...), end
+		text, done = append(append(text, d.Text[done:end]...), "!str"...), end
 	}
-	return append(text, d.text[done:]...)
+	return append(text, d.Text[done:]...)
 }
 
-// at turns a line of the document into a place in the input.
-func (d document) at(line int) Source {
-	return d.source.at(d.source.Line + max(line, 1) - 1)
+// LineOf turns a line of the document into a line of the scanned text.
+func (d Document) LineOf(line int) int {
+	return d.Line + max(line, 1) - 1
 }
 
-func (d document) syntaxError(err error) error {
+func (d Document) syntaxError(err error) error {
 	if strings.Contains(err.Error(), "unknown anchor") {
-		return errorAt(d.source.at(d.aliasLine), "an alias here or below names no anchor of its document; quote a value that starts with *")
+		return errorAt(d.aliasLine, "an alias here or below names no anchor of its document; quote a value that starts with *")
 	}
-	if i := bytes.IndexFunc(d.text, isControl); i >= 0 {
-		return errorAt(d.at(lineOf(d.text, i)), "the text holds a control character; remove it, or escape it in double quotes")
+	if i := bytes.IndexFunc(d.Text, isControl); i >= 0 {
+		return errorAt(d.LineOf(1+bytes.Count(d.Text[:i], []byte("\n"))), "the text holds a control character; remove it, or escape it in double quotes")
 	}
 	line, cause := splitError(err)
 	if grammarError.MatchString(cause) {
 		// The library's previous version gives the line of the fault, from 0.
-		line, _ = splitError(yamlv2.Unmarshal(d.text, new(struct{})))
+		line, _ = splitError(yamlv2.Unmarshal(d.Text, new(struct{})))
 		line++
 	}
-	return errorAt(d.at(line), "invalid YAML or JSON: %s%s", cause, d.advice(line, cause))
+	return errorAt(d.LineOf(line), "invalid YAML or JSON: "+cause+d.advice(line, cause))
 }
 
-// advice names the usual slip behind a syntax error, which often shows a line late.
-func (d document) advice(line int, cause string) string {
+// advice names the usual mistake behind a syntax error, which often shows a line late.
+func (d Document) advice(line int, cause string) string {
 	var number int
-	for text := range bytes.Lines(d.text) {
+	for text := range bytes.Lines(d.Text) {
 		if number++; number < line-1 {
 			continue
 		} else if number > max(line, 1) {
@@ -92,7 +93,7 @@ func (d document) advice(line int, cause string) string {
 			return "; remove the Markdown fence"
 		case bytes.HasPrefix(text, []byte("//")), bytes.HasPrefix(text, []byte("/*")):
 			return "; JSON has no comments, and those of YAML start with #"
-		case bytes.Contains(text, []byte(noBreakSpace)):
+		case bytes.Contains(text, []byte("\u00A0")):
 			return "; replace the no-break space in this line or the one above"
 		}
 	}

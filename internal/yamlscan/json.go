@@ -1,4 +1,4 @@
-package bundle
+package yamlscan
 
 import (
 	"bytes"
@@ -9,10 +9,10 @@ import (
 
 var endsJSONLiteral = byteSet(",]} \t\r\n")
 
-// parseJSON gives valid JSON the tree that YAML would have. The YAML parser
+// ParseJSON gives valid JSON the tree that YAML would have. The YAML parser
 // refuses some JSON, such as surrogate pairs, and encoding/json keeps neither
 // lines nor repeated keys.
-func parseJSON(valid []byte) *yaml.Node {
+func ParseJSON(valid []byte) *yaml.Node {
 	c := cursor{text: valid, line: 1}
 	return c.jsonValue()
 }
