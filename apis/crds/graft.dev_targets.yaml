@@ -190,6 +190,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedInputs:
+                description: |-
+                  observedInputs names the generation, and the version of the kubeconfig's Secret,
+                  that Ready is about. It is empty for a Target that is refused whatever its Secret holds.
+                type: string
               version:
                 description: version is the Kubernetes version that the cluster last
                   reported.

@@ -8,9 +8,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/inventory"
@@ -65,22 +67,18 @@ func (c *Cluster) List(ctx context.Context, resource Resource, namespace string,
 
 // EachMetadata visits the metadata of a kind's objects in a namespace, or in all for "", a page at a time.
 func (c *Cluster) EachMetadata(ctx context.Context, resource Resource, namespace, selector string, visit func(*metav1.PartialObjectMetadata)) error {
-	options := metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
-	for {
-		var page *metav1.PartialObjectMetadataList
-		if err := c.request(ctx, func(ctx context.Context) (err error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (page runtime.Object, err error) {
+		err = c.request(ctx, func(ctx context.Context) (err error) {
 			page, err = c.metadata.Resource(resource.GroupVersionResource).Namespace(namespace).List(ctx, options)
 			return err
-		}); err != nil {
-			return err
-		}
-		for i := range page.Items {
-			visit(&page.Items[i])
-		}
-		if options.Continue = page.Continue; options.Continue == "" {
-			return nil
-		}
-	}
+		})
+		return page, err
+	})
+	pages.PageSize, pages.PageBufferSize = pageSize, 0
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
+		visit(object.(*metav1.PartialObjectMetadata))
+		return nil
+	})
 }
 
 // Writer sends writes to a cluster. Each names the object that it was decided

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -28,11 +29,6 @@ const (
 	// requestTimeout is just past the server's own, so that its answer is the one reported.
 	requestTimeout = 65 * time.Second
 )
-
-// ErrConnecting is a Cluster's state until its first probe has ended.
-var ErrConnecting = errors.New("the target cluster has not answered yet")
-
-var errClosed = errors.New("the connection to the target cluster was closed")
 
 // Options configure a Cluster.
 type Options struct {
@@ -70,10 +66,10 @@ type Cluster struct {
 	kinds     kindCache
 	slots     *semaphore.Weighted
 
-	stop     context.CancelFunc
-	stopped  chan struct{}
-	poked    chan struct{}
-	identity identity
+	stop          context.CancelFunc
+	stopped       chan struct{}
+	probeRequests chan struct{}
+	identity      identity
 
 	mu    sync.Mutex
 	state State
@@ -86,17 +82,17 @@ type Cluster struct {
 // Connect returns a Cluster at once, and starts to probe it.
 func Connect(config *rest.Config, options Options) (*Cluster, error) {
 	c := &Cluster{
-		options: options,
-		slots:   semaphore.NewWeighted(maxRequests),
-		stopped: make(chan struct{}),
-		poked:   make(chan struct{}, 1),
-		changed: make(chan struct{}),
-		state:   State{Err: ErrConnecting},
+		options:       options,
+		slots:         semaphore.NewWeighted(maxRequests),
+		stopped:       make(chan struct{}),
+		probeRequests: make(chan struct{}, 1),
+		changed:       make(chan struct{}),
+		state:         State{Err: ErrConnecting},
 	}
 	if err := c.buildClients(config); err != nil {
 		return nil, fmt.Errorf("cannot build a client for the target cluster: %w", err)
 	}
-	c.identity.turn, c.identity.pinned = semaphore.NewWeighted(1), options.PinnedUID
+	c.identity.lock, c.identity.pinned = semaphore.NewWeighted(1), options.PinnedUID
 	c.Watches = newWatches(c)
 	c.session, c.endSession = context.WithCancelCause(context.Background())
 	c.endSession(ErrConnecting)
@@ -120,6 +116,7 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 		return network.DialContext(ctx, kind, address)
 	})
 	config.Dial = c.dialer.DialContext
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return opaqueTransport{next} })
 
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -173,6 +170,7 @@ func (c *Cluster) Close() {
 
 // setState reports whether the state changed.
 func (c *Cluster) setState(state State) bool {
+	state.Err = outage(state.Err)
 	c.mu.Lock()
 	before := c.state
 	if fmt.Sprint(before) == fmt.Sprint(state) {
@@ -220,13 +218,12 @@ func (c *Cluster) request(ctx context.Context, send func(context.Context) error)
 		return err
 	}
 	err := send(ctx)
-	// The request may have made a new connection itself. A stranger's "not found" must never be believed.
-	if doubt := c.confirmIdentity(ctx); doubt != nil && !isOutage(err) {
-		err = doubt
+	// The request may have made a new connection itself. Another cluster's "not found" must never be believed.
+	if mismatch := c.confirmIdentity(ctx); mismatch != nil && !isConnectionError(err) {
+		err = mismatch
 	}
 	if err != nil && session.Err() != nil {
 		return context.Cause(session)
 	}
-	c.suspect(err)
-	return err
+	return c.classify(err)
 }

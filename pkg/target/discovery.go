@@ -64,7 +64,7 @@ func (k *kindCache) clear() { k.groupVersions.Clear() }
 func (k *kindCache) forget(version schema.GroupVersion) { k.groupVersions.Delete(version) }
 
 // Resolve returns how a kind is served at one version. Only a hit comes from
-// the cache: that a kind is not served is always fresh news.
+// the cache: "not served" always rests on a new request.
 func (c *Cluster) Resolve(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	arrived := time.Now()
 	value, found := c.kinds.groupVersions.Load(kind.GroupVersion())
@@ -137,7 +137,7 @@ func CheckReady(ctx context.Context, server rest.Interface) error {
 	switch err := server.Get().AbsPath("/readyz").Do(ctx).Error(); {
 	case err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
 		return nil
-	case isOutage(err):
+	case isConnectionError(err):
 		return err
 	default:
 		return errors.New("discovery cannot be trusted while the target cluster's /readyz fails")

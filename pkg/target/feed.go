@@ -118,7 +118,7 @@ func (f *feed) stopUnused() {
 	}
 }
 
-// store keeps a record that a stream delivered, and wakes those to whom it is news.
+// store keeps a record that a stream delivered, and wakes its subscribers if it differs.
 func (f *feed) store(key types.NamespacedName, record Record) {
 	old, found := f.records[key]
 	if found && !old.Gone && !record.supersedes(old) {
@@ -130,7 +130,7 @@ func (f *feed) store(key types.NamespacedName, record Record) {
 	} else {
 		f.records[key] = record
 	}
-	if !found || !record.tellsTheSame(old) {
+	if !found || !record.equivalent(old) {
 		f.wake(key)
 	}
 }

@@ -25,23 +25,23 @@ func (e *IdentityChangedError) Error() string {
 type identity struct {
 	dials, checkedAt atomic.Int64
 
-	// turn guards pinned. Unlike a mutex, it lets a probe give up on a check that hangs.
-	turn   *semaphore.Weighted
+	// lock guards pinned. Unlike a mutex, it lets a probe give up on a check that hangs.
+	lock   *semaphore.Weighted
 	pinned types.UID
 }
 
-func (i *identity) inDoubt() bool { return i.dials.Load() != i.checkedAt.Load() }
+func (i *identity) needsCheck() bool { return i.dials.Load() != i.checkedAt.Load() }
 
 // confirmIdentity costs nothing unless there has been a dial since the last check.
 func (c *Cluster) confirmIdentity(ctx context.Context) error {
-	if !c.mustKeepIdentity() || !c.identity.inDoubt() {
+	if !c.mustKeepIdentity() || !c.identity.needsCheck() {
 		return nil
 	}
 	_, err := c.identify(ctx, false)
 	if err != nil {
-		c.poke()
+		c.probeSoon()
 	}
-	return err
+	return outage(err)
 }
 
 func (c *Cluster) mustKeepIdentity() bool { return c.options.RequireUID || c.options.PinnedUID != "" }
@@ -49,17 +49,17 @@ func (c *Cluster) mustKeepIdentity() bool { return c.options.RequireUID || c.opt
 // identify returns the UID of kube-system, if it was read, and why the cluster cannot be used.
 func (c *Cluster) identify(ctx context.Context, always bool) (types.UID, error) {
 	i := &c.identity
-	if err := i.turn.Acquire(ctx, 1); err != nil {
+	if err := i.lock.Acquire(ctx, 1); err != nil {
 		return "", &unreachableError{err}
 	}
-	defer i.turn.Release(1)
-	if !always && !i.inDoubt() {
+	defer i.lock.Release(1)
+	if !always && !i.needsCheck() {
 		return "", nil
 	}
 	dials := i.dials.Load()
 	system, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {
-	case isOutage(err):
+	case isConnectionError(err):
 		return "", &unreachableError{err}
 	case err != nil && c.mustKeepIdentity():
 		return "", fmt.Errorf("cannot read the Namespace kube-system, which identifies the target cluster: %w", err)

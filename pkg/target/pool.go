@@ -23,11 +23,11 @@ type Route struct {
 	Abandoned bool
 }
 
-// Usable returns nil if the route's cluster can be used now, and else why not.
+// Usable returns nil if the route's cluster can be used now, and else the outage.
 func (r Route) Usable() error {
 	switch {
 	case r.Err != nil:
-		return r.Err
+		return outage(r.Err)
 	case r.Cluster == nil:
 		return ErrConnecting
 	default:

@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
-	"regexp"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,14 +29,14 @@ func (c *Cluster) probeUntilClosed(ctx context.Context) {
 		if c.setState(state) && c.options.OnChange != nil {
 			c.options.OnChange()
 		}
-		pause, poked := probeInterval, c.poked
+		pause, probeRequests := probeInterval, c.probeRequests
 		if state.Err != nil {
-			pause, poked, retry = retry, nil, min(2*retry, lastRetry)
+			pause, probeRequests, retry = retry, nil, min(2*retry, lastRetry)
 		} else {
 			retry = firstRetry
 		}
 		// The shortest pause always passes, so that a stream of failures is no stream of probes.
-		if !sleep(ctx, firstRetry, nil) || !sleep(ctx, pause-firstRetry, poked) {
+		if !sleep(ctx, firstRetry, nil) || !sleep(ctx, pause-firstRetry, probeRequests) {
 			return
 		}
 	}
@@ -55,7 +52,7 @@ func sleep(ctx context.Context, pause time.Duration, cutShort <-chan struct{}) b
 	return true
 }
 
-// probe asks for the version, and for the identity where that is in doubt.
+// probe asks for the version, and for the identity where that is in mismatch.
 func (c *Cluster) probe(ctx context.Context) State {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -65,7 +62,7 @@ func (c *Cluster) probe(ctx context.Context) State {
 	if apierrors.IsUnauthorized(err) {
 		err = errUnauthorized
 	}
-	if isOutage(err) {
+	if isConnectionError(err) {
 		state.Err = &unreachableError{err}
 		return state
 	}
@@ -83,38 +80,18 @@ func (c *Cluster) probe(ctx context.Context) State {
 // errUnauthorized has the server's word for a 401, which Gardener looks for in conditions.
 var errUnauthorized = apierrors.NewUnauthorized("Unauthorized")
 
-// isOutage reports whether an error is about the connection and not about one
-// request. A proxy whose cluster has gone answers 502, 503 or 504.
-func isOutage(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return err != nil
+// classify marks a client's error if it is an outage, and then brings the next probe forward.
+func (c *Cluster) classify(err error) error {
+	if !isConnectionError(err) || errors.Is(err, context.Canceled) {
+		return err
 	}
-	return slices.Contains([]int32{http.StatusUnauthorized, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, status.Status().Code)
+	c.probeSoon()
+	return outage(err)
 }
 
-// fleeting are the words that differ with each attempt, and would rewrite
-// conditions each time: addresses, and the time at which a certificate had expired.
-var fleeting = regexp.MustCompile(`\b(dial|read|write) (tcp|udp)\S* \S+: |current time \S+ `)
-
-type unreachableError struct{ cause error }
-
-func (e *unreachableError) Error() string {
-	return "cannot reach the target cluster: " + fleeting.ReplaceAllString(e.cause.Error(), "")
-}
-
-func (e *unreachableError) Unwrap() error { return e.cause }
-
-// suspect brings the next probe forward if an error looks like an outage.
-func (c *Cluster) suspect(err error) {
-	if isOutage(err) && !errors.Is(err, context.Canceled) {
-		c.poke()
-	}
-}
-
-func (c *Cluster) poke() {
+func (c *Cluster) probeSoon() {
 	select {
-	case c.poked <- struct{}{}:
+	case c.probeRequests <- struct{}{}:
 	default:
 	}
 }

@@ -70,13 +70,13 @@ func recordOf(topic topic, object metav1.Object) Record {
 		record.Footprint = plan.FootprintOf(object)
 		if hasBody {
 			record.Expires = content.Get(whole.Object, "spec", "ttlSecondsAfterFinished") != nil
-			record.detail = judge(topic, whole)
+			record.detail = checkHealth(topic, whole)
 		}
 	}
 	return record
 }
 
-func judge(topic topic, object *unstructured.Unstructured) *detail {
+func checkHealth(topic topic, object *unstructured.Unstructured) *detail {
 	gardener := health.Check(object, false)
 	standard := gardener
 	if health.NeedsBody(topic.kind, true) && !health.NeedsBody(topic.kind, false) {
@@ -93,8 +93,8 @@ func (r Record) supersedes(old Record) bool {
 	return r.version == 0 || r.version > old.version || r.version == old.version && (r.hasBody || !old.hasBody)
 }
 
-// tellsTheSame reports whether no one needs to be woken for the step from old to r.
-func (r Record) tellsTheSame(old Record) bool {
+// equivalent reports whether no one needs to be woken for the step from old to r.
+func (r Record) equivalent(old Record) bool {
 	if r.Gone != old.Gone || !r.Equal(old.Footprint) || r.detail == nil || old.detail == nil {
 		return r.Gone == old.Gone && r.Equal(old.Footprint) && r.detail == old.detail
 	}

@@ -92,7 +92,7 @@ func (s *stream) list(ctx context.Context, options metav1.ListOptions) (runtime.
 	}
 	cut := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}}
 	return cut, meta.EachListItem(page, func(object runtime.Object) error {
-		cut.Items = append(cut.Items, s.sight(object))
+		cut.Items = append(cut.Items, s.reduce(object))
 		return nil
 	})
 }
@@ -106,7 +106,7 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (events 
 		events, err = cluster.metadata.Resource(resource.GroupVersionResource).Namespace(s.namespace).Watch(ctx, options)
 	}
 	// A server without streaming lists refuses this form, and is then asked for a plain list.
-	if options.SendInitialEvents == nil || err == nil || isOutage(err) {
+	if options.SendInitialEvents == nil || err == nil || isConnectionError(err) {
 		s.report(resource, err)
 	}
 	return events, err
@@ -128,7 +128,7 @@ func (s *stream) report(resource Resource, err error) {
 	if apierrors.IsNotFound(err) {
 		cluster.kinds.forget(resource.GroupVersion())
 	} else if !IsNotServed(err) {
-		cluster.suspect(err)
+		err = cluster.classify(err)
 	}
 	s.locked(func(f *feed) {
 		if apierrors.IsForbidden(err) && resource.Namespaced && s.namespace == metav1.NamespaceAll && !f.perNamespace {
@@ -137,7 +137,7 @@ func (s *stream) report(resource Resource, err error) {
 			f.start()
 			return
 		}
-		if err != nil && !s.failing && !isOutage(err) {
+		if err != nil && !s.failing && !isConnectionError(err) {
 			log.Log.Info("Cannot watch a kind in the target cluster; its objects are read each sync period instead",
 				"kind", f.topic.kind.String(), "namespace", s.namespace, "cause", err.Error())
 		}
@@ -158,29 +158,29 @@ func (s *stream) locked(change func(*feed)) {
 	}
 }
 
-// sighting is an object that has been cut down to its name and its record.
-type sighting struct {
+// reduced is an object that has been cut down to its name and its record.
+type reduced struct {
 	metav1.PartialObjectMetadata
 	record Record
 }
 
-func (s *sighting) key() types.NamespacedName {
+func (s *reduced) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: s.Namespace, Name: s.Name}
 }
 
-func (s *stream) sight(object any) *sighting {
-	if cut, ok := object.(*sighting); ok {
+func (s *stream) reduce(object any) *reduced {
+	if cut, ok := object.(*reduced); ok {
 		return cut
 	}
 	whole, _ := object.(metav1.Object)
-	cut := &sighting{record: recordOf(s.feed.topic, whole)}
+	cut := &reduced{record: recordOf(s.feed.topic, whole)}
 	cut.Namespace, cut.Name = whole.GetNamespace(), whole.GetName()
 	return cut
 }
 
 // Transformer cuts the objects of a streaming list down as they arrive.
 func (s *stream) Transformer() cache.TransformFunc {
-	return func(object any) (any, error) { return s.sight(object), nil }
+	return func(object any) (any, error) { return s.reduce(object), nil }
 }
 
 func (s *stream) Add(object any) error    { return s.deliver(object, false) }
@@ -189,7 +189,7 @@ func (s *stream) Delete(object any) error { return s.deliver(object, true) }
 func (*stream) Resync() error             { return nil }
 
 func (s *stream) deliver(object any, gone bool) error {
-	seen := s.sight(object)
+	seen := s.reduce(object)
 	seen.record.Gone = gone
 	s.locked(func(f *feed) {
 		s.version = seen.record.version
@@ -201,7 +201,7 @@ func (s *stream) deliver(object any, gone bool) error {
 func (s *stream) Replace(objects []any, resourceVersion string) error {
 	listed := make(map[types.NamespacedName]Record, len(objects))
 	for _, object := range objects {
-		seen := s.sight(object)
+		seen := s.reduce(object)
 		listed[seen.key()] = seen.record
 	}
 	s.locked(func(f *feed) {

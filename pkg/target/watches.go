@@ -30,8 +30,8 @@ var (
 	podsTopic            = topic{kind: schema.GroupKind{Kind: "Pod"}, unmanaged: true}
 	serviceWarningsTopic = topic{kind: schema.GroupKind{Kind: "Event"}, unmanaged: true, fieldSelector: "involvedObject.kind=Service,type=Warning"}
 
-	// companions are the topics that the health of a kind also depends on.
-	companions = map[schema.GroupKind]topic{{Group: "apps", Kind: "Deployment"}: podsTopic, {Kind: "Service"}: serviceWarningsTopic}
+	// healthTopics are the topics that the health of a kind also depends on.
+	healthTopics = map[schema.GroupKind]topic{{Group: "apps", Kind: "Deployment"}: podsTopic, {Kind: "Service"}: serviceWarningsTopic}
 )
 
 // Tracked is an object that a subscriber wants to hear about.
@@ -62,8 +62,8 @@ type Watches struct {
 	mu          sync.Mutex
 	subscribers map[types.NamespacedName]*subscriber
 	feeds       map[topic]*feed
-	// scout is the stream that finds out whether the server has streaming lists.
-	scout *stream
+	// firstStream finds out whether the server has streaming lists.
+	firstStream *stream
 }
 
 func newWatches(cluster *Cluster) *Watches {
@@ -103,15 +103,15 @@ func (w *Watches) eachInterest(s *subscriber, visit func(*feed, *subscriber, Tra
 	}
 	for _, object := range s.objects {
 		visit(feedOf(topic{kind: object.GroupKind()}), s, object)
-		if companion, found := companions[object.GroupKind()]; found {
-			visit(feedOf(companion), s, Tracked{inventory.Ref{ID: inventory.ID{Namespace: object.Namespace}, Version: "v1"}, true})
+		if related, found := healthTopics[object.GroupKind()]; found {
+			visit(feedOf(related), s, Tracked{inventory.Ref{ID: inventory.ID{Namespace: object.Namespace}, Version: "v1"}, true})
 		}
 	}
 }
 
 // Start starts the watches of the given kinds that are not running, and waits
-// up to patience for each to have listed its objects or to have failed.
-func (w *Watches) Start(ctx context.Context, kinds []schema.GroupKind, patience time.Duration) {
+// up to timeout for each to have listed its objects or to have failed.
+func (w *Watches) Start(ctx context.Context, kinds []schema.GroupKind, timeout time.Duration) {
 	var starting []*stream
 	w.mu.Lock()
 	for _, kind := range kinds {
@@ -120,13 +120,13 @@ func (w *Watches) Start(ctx context.Context, kinds []schema.GroupKind, patience 
 		}
 	}
 	w.mu.Unlock()
-	await(ctx, starting, patience)
+	await(ctx, starting, timeout)
 }
 
-func await(ctx context.Context, streams []*stream, patience time.Duration) {
+func await(ctx context.Context, streams []*stream, timeout time.Duration) {
 	for _, stream := range streams {
 		// Counted from its start, so that a list that hangs is waited for only once.
-		sleep(ctx, time.Until(stream.started.Add(patience)), stream.settled)
+		sleep(ctx, time.Until(stream.started.Add(timeout)), stream.settled)
 	}
 }
 
@@ -167,8 +167,8 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 		hasPassed := stream.works() && record.version != 0 && stream.version >= record.version
 		if old, found := feed.records[keyOf(id)]; !hasPassed && (!found || record.supersedes(old)) {
 			feed.records[keyOf(id)] = record
-			// The watch's event will be no news, so the caller's rivals must hear of this now.
-			if len(feed.listeners[keyOf(id)]) > 1 && (!found || !record.tellsTheSame(old)) {
+			// The watch's event will change nothing, so the object's other subscribers are woken now.
+			if len(feed.listeners[keyOf(id)]) > 1 && (!found || !record.equivalent(old)) {
 				feed.wake(keyOf(id))
 			}
 		}
@@ -180,7 +180,7 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 // if the pods of its namespace cannot be watched.
 func (w *Watches) CountPods(ctx context.Context, namespace, selector string) (count int, known bool) {
 	parsed, err := labels.Parse(selector)
-	known = err == nil && w.eachCompanion(ctx, podsTopic, namespace, func(pod *detail) {
+	known = err == nil && w.eachRelated(ctx, podsTopic, namespace, func(pod *detail) {
 		if parsed.Matches(labels.Set(pod.podLabels)) {
 			count++
 		}
@@ -190,7 +190,7 @@ func (w *Watches) CountPods(ctx context.Context, namespace, selector string) (co
 
 // Warnings returns the distinct Warning Events of a tracked Service, sorted.
 func (w *Watches) Warnings(ctx context.Context, service inventory.ID) (warnings []string) {
-	w.eachCompanion(ctx, serviceWarningsTopic, service.Namespace, func(event *detail) {
+	w.eachRelated(ctx, serviceWarningsTopic, service.Namespace, func(event *detail) {
 		if event.subject == service.Name {
 			warnings = append(warnings, event.warning)
 		}
@@ -199,8 +199,8 @@ func (w *Watches) Warnings(ctx context.Context, service inventory.ID) (warnings 
 	return slices.Compact(warnings)
 }
 
-// eachCompanion starts a namespace's watch when it is first asked for.
-func (w *Watches) eachCompanion(ctx context.Context, topic topic, namespace string, visit func(*detail)) bool {
+// eachRelated starts a namespace's watch when it is first asked for.
+func (w *Watches) eachRelated(ctx context.Context, topic topic, namespace string, visit func(*detail)) bool {
 	w.mu.Lock()
 	feed := w.feeds[topic]
 	if feed == nil || feed.namespaces[namespace] == 0 {
@@ -226,7 +226,7 @@ func (w *Watches) eachCompanion(ctx context.Context, topic topic, namespace stri
 func (w *Watches) reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.scout = nil
+	w.firstStream = nil
 	for _, feed := range w.feeds {
 		for namespace := range feed.streams {
 			feed.stop(namespace)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Class returns spec.class, or the name.
@@ -21,6 +23,22 @@ func (t *Target) Outranks(other *Target) bool {
 		return takenOn
 	}
 	return cmp.Or(t.CreationTimestamp.Compare(other.CreationTimestamp.Time), cmp.Compare(t.Name, other.Name)) < 0
+}
+
+// Inputs returns the status.observedInputs of a status that is about this generation,
+// and about that resourceVersion of the kubeconfig's Secret, which is "" if it is missing.
+func (t *Target) Inputs(secretVersion string) string {
+	return fmt.Sprintf("%d/%s", t.Generation, secretVersion)
+}
+
+// CurrentReady returns the Ready condition, or nil while it is about other inputs.
+// A status without observedInputs is judged by its generation alone.
+func (t *Target) CurrentReady(secretVersion string) *metav1.Condition {
+	ready, observed := meta.FindStatusCondition(t.Status.Conditions, Ready), t.Status.ObservedInputs
+	if ready == nil || ready.ObservedGeneration != t.Generation || observed != "" && observed != t.Inputs(secretVersion) {
+		return nil
+	}
+	return ready
 }
 
 // Kubeconfig returns the kubeconfig in the Secret that the Target names.

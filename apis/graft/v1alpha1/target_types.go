@@ -94,6 +94,10 @@ type TargetStatus struct {
 	// it lets go or its Lease expires.
 	// +optional
 	Writer *Writer `json:"writer,omitempty"`
+	// observedInputs names the generation, and the version of the kubeconfig's Secret,
+	// that Ready is about. It is empty for a Target that is refused whatever its Secret holds.
+	// +optional
+	ObservedInputs string `json:"observedInputs,omitempty"`
 	// conditions holds Ready, with the cause when graft cannot work in the cluster.
 	// +optional
 	// +listType=map

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,9 @@ type Options struct {
 	// QPS and Burst limit the requests to each Target. Zero is no limit.
 	QPS   float32
 	Burst int
+	// WrapTransport, if set, wraps the transport of each Target's connection. A request
+	// that it fails counts as an outage, and never as the cluster's answer.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
 	// OnStarted, if set, is called once every Target has a route.
 	OnStarted func()
 }
@@ -107,7 +111,7 @@ func (r *reconciler) watchSecrets(mgr manager.Manager) error {
 		For(&corev1.Secret{}, builder.OnlyMetadata).
 		Watches(&graftv1alpha1.Target{}, enqueue(secretKey), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).
-		Complete(reconcile.Func(r.protectSecret))
+		Complete(reconcile.Func(r.syncSecretFinalizer))
 }
 
 // enqueue wakes the key of an object, from before and from after a change.

@@ -59,6 +59,7 @@ func (r *reconciler) dial(s *session, t *graftv1alpha1.Target, kubeconfig []byte
 	if err != nil {
 		return nil, err
 	}
+	config.Wrap(r.WrapTransport)
 	if r.QPS > 0 {
 		// One limiter for the cluster: config.QPS would give each of its clients a budget of its own.
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(r.QPS, max(r.Burst, 1))

@@ -36,8 +36,8 @@ func (r *reconciler) remainingUsers(ctx context.Context, t *graftv1alpha1.Target
 	return names, nil
 }
 
-// release lets a deleted Target go, if a live read confirms that nothing uses it.
-func (r *reconciler) release(ctx context.Context, s *session, t *graftv1alpha1.Target) (time.Duration, error) {
+// finishDeletion removes the finalizer of a deleted Target, if a live read confirms that nothing uses it.
+func (r *reconciler) finishDeletion(ctx context.Context, s *session, t *graftv1alpha1.Target) (time.Duration, error) {
 	if wait := closingGrace - time.Since(s.closingSince); wait > 0 {
 		return wait, nil
 	}
@@ -60,9 +60,9 @@ func goneRoute(t *graftv1alpha1.Target) target.Route {
 	return target.Route{Err: fmt.Errorf("cannot use Target %s: it is being deleted", t.Name), UID: t.Status.ClusterUID, Closing: true}
 }
 
-// protectSecret gives a Secret the finalizer for exactly as long as a Target names it. Going by
+// syncSecretFinalizer gives a Secret the finalizer for exactly as long as a Target names it. Going by
 // the Secret covers one that is shared, and one that a Target left while graft was not running.
-func (r *reconciler) protectSecret(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *reconciler) syncSecretFinalizer(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	secret := source.SecretMetadata()
 	if err := r.cache.Get(ctx, request.NamespacedName, secret); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)

@@ -95,13 +95,13 @@ func (r *reconciler) serve(ctx context.Context, s *session, t *graftv1alpha1.Tar
 		return r.refuseBuiltIn(ctx, s, t)
 	}
 	if !r.isAssigned(t) {
-		return 0, r.letGo(ctx, s, t)
+		return 0, r.handOver(ctx, s, t)
 	}
 	if free, err := r.mayWrite(ctx, s, t); !free {
 		s.disconnect(target.Route{Elsewhere: true, UID: t.Status.ClusterUID})
 		return leasePoll, err
 	}
-	if t.DeletionTimestamp != nil && !isProtected(t) {
+	if t.DeletionTimestamp != nil && !hasFinalizer(t) {
 		s.disconnect(goneRoute(t))
 		return 0, nil
 	}
@@ -123,7 +123,7 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 		return 0, err
 	}
 	before := t.Status.ClusterUID
-	if err := r.writeStatus(ctx, t, nextStatus(t, r.self, state, users)); err != nil {
+	if err := r.writeStatus(ctx, t, nextStatus(t, r.self, s.inputs(t), state, users)); err != nil {
 		return 0, err
 	}
 	if before != t.Status.ClusterUID {
@@ -135,7 +135,7 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 	}
 	s.publish(routeOf(t, s.cluster, state))
 	if t.DeletionTimestamp != nil && len(users) == 0 {
-		return r.release(ctx, s, t)
+		return r.finishDeletion(ctx, s, t)
 	}
 	return 0, nil
 }
@@ -145,12 +145,12 @@ func (r *reconciler) refuseBuiltIn(ctx context.Context, s *session, t *graftv1al
 	state := target.State{Err: &source.Problem{Reason: graftv1alpha1.ReasonBuiltInClass, Err: fmt.Errorf(
 		"the class of Target %s, %s, is also graft's --resource-class, so it could mean two clusters; "+
 			"delete the Target, or run graft with another --resource-class", t.Name, t.Class())}}
-	if r.isWriter(t) && isProtected(t) {
+	if r.isWriter(t) && hasFinalizer(t) {
 		// It was served before --resource-class changed, so it still has to outlive its ManagedResources.
 		return r.record(ctx, s, t, state)
 	}
 	s.disconnect(target.Route{Err: state.Err, Elsewhere: r.Shard != ""})
-	if isProtected(t) && t.DeletionTimestamp != nil && r.isAssigned(t) {
+	if hasFinalizer(t) && t.DeletionTimestamp != nil && r.isAssigned(t) {
 		// Whoever served it may be gone, and then no one else would let it go.
 		if free, err := r.mayWrite(ctx, s, t); !free {
 			return leasePoll, err
@@ -185,7 +185,7 @@ func routeOf(t *graftv1alpha1.Target, cluster *target.Cluster, state target.Stat
 	return route
 }
 
-func isProtected(t *graftv1alpha1.Target) bool {
+func hasFinalizer(t *graftv1alpha1.Target) bool {
 	return slices.Contains(t.Finalizers, graftv1alpha1.Finalizer)
 }
 

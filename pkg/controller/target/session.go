@@ -87,7 +87,15 @@ func (s *session) state() target.State {
 	return s.cluster.State()
 }
 
-// publish wakes the class's ManagedResources if there is news for them.
+// inputs names what state is about.
+func (s *session) inputs(t *graftv1alpha1.Target) string {
+	if s.secret != t.Spec.KubeconfigSecretRef {
+		return t.Inputs("")
+	}
+	return t.Inputs(s.secretVersion)
+}
+
+// publish wakes the class's ManagedResources if the route has changed.
 func (s *session) publish(route target.Route) {
 	if !s.changed.Swap(false) && sameRoute(route, s.route) {
 		return

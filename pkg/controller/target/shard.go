@@ -46,8 +46,8 @@ func (r *reconciler) confirmWriter(ctx context.Context, s *session, t *graftv1al
 	return nil
 }
 
-// letGo ends this process's requests to a cluster before it tells the next shard so.
-func (r *reconciler) letGo(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
+// handOver ends this process's requests to a cluster before it tells the next shard so.
+func (r *reconciler) handOver(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
 	s.disconnect(target.Route{Elsewhere: true, UID: t.Status.ClusterUID})
 	if !r.isWriter(t) {
 		return nil

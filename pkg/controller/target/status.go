@@ -23,7 +23,7 @@ const maxNamedUsers = 5
 
 // nextStatus is the status that a Target's writer gives it. users are the
 // ManagedResources that hold up its deletion.
-func nextStatus(t *graftv1alpha1.Target, writer graftv1alpha1.Writer, state target.State, users []string) graftv1alpha1.TargetStatus {
+func nextStatus(t *graftv1alpha1.Target, writer graftv1alpha1.Writer, inputs string, state target.State, users []string) graftv1alpha1.TargetStatus {
 	status := *t.Status.DeepCopy()
 	status.Class, status.Writer, status.ClusterUID = t.Class(), &writer, nextPin(t, state)
 	accepted := state.Err != nil && status.ClusterUID != t.Status.ClusterUID
@@ -32,7 +32,7 @@ func nextStatus(t *graftv1alpha1.Target, writer graftv1alpha1.Writer, state targ
 	}
 	switch {
 	case accepted || errors.Is(state.Err, target.ErrConnecting):
-		// The condition stands until the probe ends, so that a restart writes nothing.
+		return status // The condition and its inputs stand until the probe ends, so that a restart writes nothing.
 	case len(users) > 0:
 		setReady(t, &status, metav1.ConditionFalse, graftv1alpha1.ReasonDeletionPending, deletionMessage(users, state.Err, isAbandoned(t)))
 	case state.Err != nil:
@@ -41,6 +41,7 @@ func nextStatus(t *graftv1alpha1.Target, writer graftv1alpha1.Writer, state targ
 	default:
 		setReady(t, &status, metav1.ConditionTrue, graftv1alpha1.ReasonConnected, "the cluster answers, and is the pinned one")
 	}
+	status.ObservedInputs = inputs
 	return status
 }
 
@@ -60,7 +61,7 @@ func nextPin(t *graftv1alpha1.Target, state target.State) types.UID {
 // refusedStatus is that of a Target that no one serves.
 func refusedStatus(t *graftv1alpha1.Target, cause error) graftv1alpha1.TargetStatus {
 	status := *t.Status.DeepCopy()
-	status.Class, status.Writer = t.Class(), nil
+	status.Class, status.Writer, status.ObservedInputs = t.Class(), nil, ""
 	reason, message := explain(cause)
 	setReady(t, &status, metav1.ConditionFalse, reason, message)
 	return status

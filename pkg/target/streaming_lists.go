@@ -20,19 +20,19 @@ func (s *stream) needsPlainLists() bool {
 	w := s.feed.watches
 	w.mu.Lock()
 	// Another kind may be an aggregated server's, which can hang or differ.
-	if (w.scout == nil || w.scout.hasGivenUp()) && plan.IsBuiltIn(s.feed.topic.kind.Group) {
-		w.scout = s
+	if (w.firstStream == nil || w.firstStream.failedToList()) && plan.IsBuiltIn(s.feed.topic.kind.Group) {
+		w.firstStream = s
 	}
-	scout := w.scout
+	first := w.firstStream
 	w.mu.Unlock()
-	if scout == nil || scout == s {
+	if first == nil || first == s {
 		return false
 	}
-	await(s.ctx, []*stream{scout}, probeTimeout)
+	await(s.ctx, []*stream{first}, probeTimeout)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return scout.listedPlainly
+	return first.listedPlainly
 }
 
-func (s *stream) hasGivenUp() bool { return !s.listed && (s.failing || s.ended()) }
+func (s *stream) failedToList() bool { return !s.listed && (s.failing || s.ended()) }
