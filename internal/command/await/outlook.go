@@ -1,0 +1,89 @@
+package await
+
+import (
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/command/statustext"
+	"github.com/graft/graft/internal/terminal"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/internal/view/statusview"
+)
+
+// shownTargets is how many troubled clusters the progress names.
+const shownTargets = 5
+
+// outlook is how a wait stands.
+type outlook struct {
+	view.Verdict
+	reached bool
+	// stuck says that it takes an operator to go on.
+	stuck    bool
+	progress []terminal.Line
+	// refusing counts the Targets of a Set on which an object is refused or held.
+	refusing int
+	// remarks are for when the goal is reached.
+	remarks []string
+}
+
+// resourceOutlook takes the status that was there when the content changed, or nil if it did not.
+func resourceOutlook(before *resourcesv1alpha1.ManagedResourceStatus, latest *resourcesv1alpha1.ManagedResource, goal Goal) outlook {
+	now := view.JudgeResource(latest)
+	// A failure carries no generation. It is the previous content's for as long as the status has not moved.
+	if now.NeedsAction() && equality.Semantic.DeepEqual(before, &latest.Status) {
+		return outlook{Verdict: view.StatePending.Because("no controller has reported on the latest change yet; before it, " + now.Message)}
+	}
+	// The controller carries a hold's message into the next pass, so only another one is surely this content's.
+	if now.State == view.StateHeld && before != nil && before.Condition(resourcesv1alpha1.ResourcesApplied).Message == now.Message {
+		return outlook{Verdict: view.StateApplying.Because("as before the latest change, " + now.Message)}
+	}
+	return outlook{
+		Verdict: now,
+		remarks: view.RemarksOn(latest),
+		reached: now.State == view.StateReady || goal == Applied && view.IsApplied(latest),
+		stuck:   now.NeedsAction() || now.State == view.StateIgnored || now.State == view.StateDeleting,
+	}
+}
+
+func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal) outlook {
+	o := outlook{Verdict: report.Verdict}
+	if o.State == view.StatePending {
+		o.progress = []terminal.Line{{Style: terminal.Yellow, Text: o.Verdict.String()}}
+		return o
+	}
+	o.progress = []terminal.Line{terminal.Linef(statustext.StyleOf(o.State), "%s: revision %d", o.State, report.Revision)}
+	for _, stage := range report.Stages {
+		line := statustext.StageLine(stage)
+		o.progress = append(o.progress, terminal.Linef(line.Style, "  %s", line.Text))
+	}
+	var applied, troubled int32
+	for _, t := range report.Targets {
+		if t.Child == nil || t.Stage == "" || t.Revision != report.Revision {
+			continue
+		}
+		if view.IsApplied(t.Child) {
+			applied++
+			o.remarks = append(o.remarks, view.RemarksOn(t.Child)...)
+		} else if t.NeedsAction() {
+			o.refusing++
+		}
+		if t.State != view.StateReady && troubled < shownTargets {
+			troubled++
+			o.progress = append(o.progress, terminal.Linef(terminal.Faint, "  Target %s: %s", t.Name, t.Verdict))
+		}
+	}
+	switch counts := report.Counts; {
+	case o.State == graftv1alpha1.ReasonRolledOut || o.State == graftv1alpha1.ReasonNoTargets:
+		o.reached = true
+	case o.State == graftv1alpha1.ReasonInvalidSpec || o.State == graftv1alpha1.ReasonCannotReadSecret || o.State == view.StateDeleting:
+		o.stuck = true // The counts are those of an earlier revision.
+	case goal == Applied && counts.Updated == counts.Targets && applied == counts.Targets:
+		o.reached = true
+	case o.State == graftv1alpha1.ReasonProgressing || o.State == graftv1alpha1.ReasonSoaking || o.State == graftv1alpha1.ReasonWriteFailed:
+		o.stuck = o.refusing > int(spec.MaxFailures)
+	default:
+		o.stuck = true
+	}
+	return o
+}

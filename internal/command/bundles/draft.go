@@ -1,0 +1,109 @@
+package bundles
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/bundle"
+)
+
+// bundleLabel names, on a packed Secret, the ManagedResource or Set that it was packed for.
+const bundleLabel = graftv1alpha1.Prefix + "bundle"
+
+// setSuffix keeps the Secrets of a Set apart from those of a ManagedResource of the same name.
+const setSuffix = ".set"
+
+// readFiles gives up on an interrupt, which a read of standard input would not.
+func readFiles(ctx context.Context, s *session.Session, paths []string) ([]bundle.Manifest, error) {
+	if len(paths) == 0 {
+		return nil, errors.New("name the manifests with -f FILE, -f FOLDER or -f - for standard input")
+	}
+	var read *bundle.Bundle
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		read, err = bundle.ReadFiles(paths, s.In)
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, warning := range read.Warnings {
+		s.Note("%s", warning)
+	}
+	return read.Manifests, nil
+}
+
+// prepare returns what apply would submit.
+func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current view.Subject, manifests []bundle.Manifest) (*view.Draft, error) {
+	if !current.IsZero() {
+		if current.Object().GetDeletionTimestamp() != nil {
+			return nil, fmt.Errorf("%s is being deleted; apply it once it is gone. %s shows what it waits for", current.Name(), s.Hint("status "+ref.Name))
+		}
+		if set := view.SetOf(current.Object()); set != "" {
+			return nil, fmt.Errorf("%s belongs to the ManagedResourceSet %s, which would undo the change; apply %[2]s instead", current.Name(), set)
+		}
+	}
+	described, err := flags.describe(ref, s.Namespace, current)
+	if err != nil {
+		return nil, err
+	}
+	next, err := packInto(s, described, manifests)
+	if err == nil && next.MR != nil {
+		_, err = next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
+	}
+	return next, err
+}
+
+// pack puts the manifests into Secrets, and points a subject at them.
+func packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest) (*view.Draft, error) {
+	name := to.Object().GetName()
+	options := bundle.PackOptions{Name: name, Namespace: to.Object().GetNamespace(), DefaultNamespace: to.Object().GetAnnotations()[defaultNamespaceAnnotation]}
+	if to.Set != nil {
+		options.Name += setSuffix
+	} else if salt := saltOf(to.MR); salt != "" {
+		options.Name += "-" + salt
+	}
+	packed, err := bundle.Pack(manifests, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range packed.Warnings {
+		s.Warn("%s", warning)
+	}
+	to.Spec().SecretRefs = []corev1.LocalObjectReference{}
+	for _, secret := range packed.Secrets {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, bundleLabel, graftv1alpha1.LabelValue(name))
+		to.Spec().SecretRefs = append(to.Spec().SecretRefs, corev1.LocalObjectReference{Name: secret.Name})
+	}
+	return &view.Draft{Subject: to, Secrets: packed.Secrets, Packed: packed.Manifests}, nil
+}
+
+// saltOf goes into the names of the Secrets. New values or policies then make
+// a new generation, and a wait can tell their status from the previous one.
+func saltOf(mr *resourcesv1alpha1.ManagedResource) string {
+	chosen := maps.Clone(mr.Annotations)
+	maps.DeleteFunc(chosen, func(key, _ string) bool {
+		return !strings.HasPrefix(key, graftv1alpha1.Prefix) || key == graftv1alpha1.Origin || key == graftv1alpha1.ControllerFlags
+	})
+	if len(chosen) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.3x", sha256.Sum256(fmt.Appendf(nil, "%q", chosen)))
+}

@@ -1,0 +1,131 @@
+package bundles
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/policy"
+)
+
+// defaultNamespaceAnnotation remembers --default-namespace on a ManagedResource
+// or Set. It has its own prefix, as it is nothing to the controller.
+const defaultNamespaceAnnotation = "cli." + graftv1alpha1.Prefix + "default-namespace"
+
+// draftFlags describe a ManagedResource or Set. pack, apply and plan share
+// them. What no flag mentions stays as it is, so that a forgotten --class or
+// --selector moves nothing.
+type draftFlags struct {
+	flags            *pflag.FlagSet
+	files            []string
+	defaultNamespace string
+	class, selector  string
+	stages           []string
+	progressDeadline time.Duration
+	annotations      session.Pairs
+}
+
+func (d *draftFlags) addTo(cmd *cobra.Command) {
+	d.flags = cmd.Flags()
+	d.flags.StringArrayVarP(&d.files, "filename", "f", nil, "file or folder of manifests, or - for standard input; repeatable")
+	d.flags.StringVar(&d.defaultNamespace, "default-namespace", "", "namespace for the objects that name none (default: as last given, else default)")
+	d.flags.StringVar(&d.class, "class", "", "class of the ManagedResource, which picks the cluster: a Target's name, for one")
+	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
+	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest; repeatable, in order; '' for no stages")
+	d.flags.DurationVar(&d.progressDeadline, "progress-deadline", 0, "how long a Target may take to become healthy before the rollout halts (default 10m)")
+	d.flags.Var(&d.annotations, "annotation", "annotation for the ManagedResources, such as graft.dev/prune-limit=10; KEY- removes one; repeatable")
+}
+
+// describe returns what the flags make of the current subject, which may be zero.
+func (d *draftFlags) describe(ref view.Reference, namespace string, current view.Subject) (view.Subject, error) {
+	if problems := validation.IsDNS1123Label(d.defaultNamespace); d.defaultNamespace != "" && len(problems) > 0 {
+		return view.Subject{}, fmt.Errorf("--default-namespace: %q is not the name of a namespace", d.defaultNamespace)
+	}
+	next, metadata := current.Clone(), metav1.ObjectMeta{Namespace: namespace, Name: ref.Name}
+	switch {
+	case !current.IsZero():
+	case d.flags.Changed("selector") && !ref.IsResource:
+		next.Set = &graftv1alpha1.ManagedResourceSet{ObjectMeta: metadata}
+	case ref.IsSet:
+		return next, errors.New("a new ManagedResourceSet needs --selector; '' selects all Targets")
+	default:
+		next.MR = &resourcesv1alpha1.ManagedResource{ObjectMeta: metadata}
+	}
+	if err := d.recordDefaultNamespace(next.Object()); err != nil {
+		return next, err
+	}
+	if next.Set != nil {
+		return next, d.describeSet(next.Set)
+	}
+	return next, d.describeResource(next.MR)
+}
+
+// recordDefaultNamespace keeps a forgotten flag, or an unset variable, from moving the objects.
+func (d *draftFlags) recordDefaultNamespace(object metav1.Object) error {
+	switch recorded := object.GetAnnotations()[defaultNamespaceAnnotation]; {
+	case d.defaultNamespace != "":
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{defaultNamespaceAnnotation: d.defaultNamespace}))
+	case d.flags.Changed("default-namespace") && recorded != "" && recorded != metav1.NamespaceDefault:
+		return fmt.Errorf("--default-namespace is empty; to move the objects out of %s, pass --default-namespace default", recorded)
+	}
+	return nil
+}
+
+func (d *draftFlags) describeResource(mr *resourcesv1alpha1.ManagedResource) error {
+	switch {
+	case d.flags.Changed("selector"):
+		return fmt.Errorf("--selector is for a ManagedResourceSet, and %s is a ManagedResource; choose another name", mr.Name)
+	case d.flags.Changed("stage") || d.flags.Changed("progress-deadline"):
+		return errors.New("--stage and --progress-deadline are for a ManagedResourceSet, which --selector makes")
+	case d.class != "" && len(validation.IsQualifiedName(resourcesv1alpha1.Finalizer(d.class))) > 0, d.class == resourcesv1alpha1.AllClasses:
+		return fmt.Errorf("--class: %q cannot be a class: use at most 37 letters, digits, '-', '_' and '.'", d.class)
+	case d.class != "":
+		mr.Spec.Class = &d.class
+	case d.flags.Changed("class") && mr.Class() != resourcesv1alpha1.DefaultClass:
+		// An unset variable in a script must not empty a cluster.
+		return fmt.Errorf("--class is empty; to move %s out of class %s, pass --class %s", mr.Name, mr.Class(), resourcesv1alpha1.DefaultClass)
+	}
+	return d.annotate(&mr.Annotations)
+}
+
+func (d *draftFlags) describeSet(set *graftv1alpha1.ManagedResourceSet) (err error) {
+	if d.flags.Changed("class") {
+		return errors.New("--class is for one cluster; a ManagedResourceSet picks its Targets by --selector")
+	}
+	if d.flags.Changed("selector") {
+		if set.Spec.TargetSelector, err = parseSelector(d.selector); err != nil {
+			return fmt.Errorf("--selector: %w", err)
+		}
+	}
+	if d.flags.Changed("stage") {
+		set.Spec.Rollout = cmp.Or(set.Spec.Rollout, &graftv1alpha1.Rollout{})
+		if set.Spec.Rollout.Stages, err = parseStages(d.stages, set.Spec.Rollout.Stages); err != nil {
+			return fmt.Errorf("--stage: %w", err)
+		}
+	}
+	if d.flags.Changed("progress-deadline") {
+		if d.progressDeadline <= 0 {
+			return errors.New("--progress-deadline: use a positive duration, such as 10m")
+		}
+		set.Spec.Rollout = cmp.Or(set.Spec.Rollout, &graftv1alpha1.Rollout{})
+		set.Spec.Rollout.ProgressDeadline = &metav1.Duration{Duration: d.progressDeadline}
+	}
+	return d.annotate(&set.Spec.Template.Metadata.Annotations)
+}
+
+func (d *draftFlags) annotate(annotations *map[string]string) error {
+	*annotations = d.annotations.ApplyTo(*annotations)
+	_, err := policy.Policies{}.ForResource(*annotations)
+	return err
+}

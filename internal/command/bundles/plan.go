@@ -1,0 +1,115 @@
+package bundles
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/internal/view/planview"
+)
+
+type planCommand struct {
+	*session.Session
+	draft              draftFlags
+	controller         controllerFlags
+	all, allNamespaces bool
+}
+
+// Plan returns the command 'graft plan'.
+func Plan(streams session.Streams) *cobra.Command {
+	c := &planCommand{Session: session.New(streams)}
+	cmd := &cobra.Command{
+		Use:   "plan NAME [-f FILE]",
+		Short: "Show what apply would create, change and delete, without a write",
+		Long: `Run the controller's own planner against the target, with every write as a dry run.
+
+Without -f, it plans the stored bundle. For a Set, it plans each Target.
+Exit code: 0 no change, 1 changes, conflicts or holds, 2 error.`,
+		Example: `  helm template web ./chart | graft plan web -f -
+  graft plan ingress                       # what is still to be rolled out or repaired
+  graft plan --all -A --class seed         # what graft would do in place of Gardener's applier`,
+		Args:              session.Arguments("[NAME]"),
+		ValidArgsFunction: c.CompleteNames(view.ResourceKind, view.SetKind),
+		Annotations:       map[string]string{session.FailsWithTwo: "true"},
+	}
+	c.draft.addTo(cmd)
+	c.controller.addTo(cmd)
+	c.AddTargetFlags(cmd, session.BuiltInTarget)
+	cmd.Flags().BoolVar(&c.all, "all", false, "plan the stored bundle of every ManagedResource, or with --class of those of one class")
+	cmd.Flags().BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "with --all: of all namespaces")
+	return c.Bind(cmd, c.run)
+}
+
+func (c *planCommand) run(ctx context.Context, args []string) error {
+	if err := c.checkFlags(args); err != nil {
+		return err
+	}
+	report, err := c.plan(ctx, args)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(c.Print(planText(report)), planText(report).exit())
+}
+
+func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, error) {
+	if c.allNamespaces {
+		return planview.All(ctx, &c.Reader, &c.controller, "", c.draft.class)
+	} else if c.all {
+		return planview.All(ctx, &c.Reader, &c.controller, c.Namespace, c.draft.class)
+	}
+	next, err := c.readDraft(ctx, args[0])
+	if err != nil {
+		return planview.Plan{}, err
+	}
+	return planview.Of(ctx, &c.Reader, &c.controller, next)
+}
+
+func (c *planCommand) checkFlags(args []string) error {
+	describes := slices.ContainsFunc([]string{"filename", "selector", "stage", "annotation"}, c.draft.flags.Changed)
+	switch {
+	case c.all == (len(args) == 1):
+		return errors.New("pass either a NAME or --all")
+	case c.all && describes:
+		return errors.New("--all plans what is stored; to plan a change, pass a NAME")
+	case c.allNamespaces && !c.all:
+		return errors.New("-A goes with --all; for a NAME, pass -n")
+	case c.draft.defaultNamespace != "" && len(c.draft.files) == 0:
+		return errors.New("--default-namespace goes with -f")
+	default:
+		return nil
+	}
+}
+
+// readDraft returns what apply would submit or, without files, the stored bundle.
+func (c *planCommand) readDraft(ctx context.Context, argument string) (*view.Draft, error) {
+	ref, err := view.ParseReference(argument)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.draft.files) == 0 {
+		current, err := c.Find(ctx, argument)
+		if err != nil {
+			return nil, err
+		}
+		next := &view.Draft{}
+		if next.Subject, err = c.draft.describe(ref, c.Namespace, current); err != nil || current.Object().GetDeletionTimestamp() != nil {
+			return next, err
+		}
+		next.Secrets, err = c.ReadSecrets(ctx, current)
+		return next, err
+	}
+	manifests, err := readFiles(ctx, c.Session, c.draft.files)
+	if err != nil {
+		return nil, err
+	}
+	current, err := c.LookUp(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return prepare(c.Session, &c.draft, ref, current, manifests)
+}

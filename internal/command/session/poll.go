@@ -1,0 +1,51 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/graft/graft/internal/terminal"
+)
+
+// Poll asks often at first, and then once a second. It rides out an API server
+// that restarts. A timeout of 0 is none; its end is context.DeadlineExceeded.
+func (s *Session) Poll(ctx context.Context, timeout time.Duration, step func(context.Context) (bool, error)) error {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	pauses := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Cap: time.Second, Steps: math.MaxInt32}
+	return pauses.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		done, err := step(ctx)
+		switch {
+		case err == nil || ctx.Err() != nil:
+		case isPassing(err):
+			s.Log.Progress(terminal.Linef(terminal.Yellow, "trying again: %v", err))
+		default:
+			return false, err
+		}
+		return done && err == nil, nil
+	})
+}
+
+func isPassing(err error) bool {
+	_, isNetwork := errors.AsType[net.Error](err)
+	return isNetwork || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
+}
+
+// RaceBackoff is patient: the controller writes status all the time, so a conflict says little.
+var RaceBackoff = wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.5, Jitter: 1}
+
+// IsRace reports whether another write came first.
+func IsRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+// ErrStuck ends a Poll in which waiting will not help.
+var ErrStuck = errors.New("stuck")

@@ -1,0 +1,146 @@
+package view
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/version"
+	"github.com/graft/graft/pkg/target"
+)
+
+// Connection is a target cluster that has answered. Its user closes it.
+type Connection struct {
+	*target.Cluster
+	Config *rest.Config
+	// Name is the Target's, or empty for the built-in target.
+	Name string
+	// Assumed says that nothing named a target, so that this is the source.
+	Assumed bool
+}
+
+func (c *Connection) String() string {
+	switch {
+	case c.Name != "":
+		return "Target " + c.Name
+	case c.Assumed:
+		return "the source cluster"
+	default:
+		return "the cluster at " + c.Config.Host
+	}
+}
+
+// InventoryClass is the class whose cluster holds a ManagedResource's objects.
+// It differs from spec.class while the old cluster is being emptied.
+func InventoryClass(mr *resourcesv1alpha1.ManagedResource) string {
+	if class, found := resourcesv1alpha1.FinalizerClass(mr.Finalizers); found {
+		return class
+	}
+	return mr.Class()
+}
+
+// TargetOf returns the Target that serves a class in a namespace, or nil.
+func TargetOf(targets []graftv1alpha1.Target, namespace, class string) (serving *graftv1alpha1.Target) {
+	for i := range targets {
+		if t := &targets[i]; t.Namespace == namespace && t.Class() == class && (serving == nil || t.Outranks(serving)) {
+			serving = t
+		}
+	}
+	return serving
+}
+
+// ReachObjects connects to the cluster that holds a ManagedResource's objects.
+func (r *Reader) ReachObjects(ctx context.Context, mr *resourcesv1alpha1.ManagedResource) (*Connection, error) {
+	targets, err := r.ListTargets(ctx, mr.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	return r.Reach(ctx, TargetOf(targets, mr.Namespace, InventoryClass(mr)))
+}
+
+// Reach connects to a Target's cluster or, for nil, to the built-in target.
+func (r *Reader) Reach(ctx context.Context, t *graftv1alpha1.Target) (_ *Connection, err error) {
+	c, options := &Connection{}, target.Options{}
+	switch {
+	case t != nil:
+		c.Name, options.PinnedUID = t.Name, t.Status.ClusterUID
+		c.Config, err = r.configOf(ctx, t)
+	case r.NamesTarget():
+		c.Config, err = r.TargetConfig()
+	default:
+		c.Config, c.Assumed = r.Config, true
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.Cluster, err = target.Connect(c.Config, options); err != nil {
+		return nil, fmt.Errorf("%s: %w", c, err)
+	}
+	if err := c.AwaitProbe(ctx).Err; err != nil {
+		c.Close()
+		return nil, fmt.Errorf("%s: %w", c, err)
+	}
+	return c, nil
+}
+
+// configOf trusts a Target's kubeconfig no more than the controller does.
+func (r *Reader) configOf(ctx context.Context, t *graftv1alpha1.Target) (*rest.Config, error) {
+	var secret corev1.Secret
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Spec.KubeconfigSecretRef.Name}, &secret); err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig of Target %s: %w", t.Name, err)
+	}
+	kubeconfig, err := t.Kubeconfig(&secret)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig of Target %s: %w", t.Name, err)
+	}
+	config, err := target.ParseKubeconfig(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig of Target %s: %w", t.Name, err)
+	}
+	config.UserAgent, config.WarningHandlerWithContext = version.UserAgent(), rest.NoWarnings{}
+	return config, nil
+}
+
+// WarnOfWrongCluster is for a ManagedResource that is applied, yet has no object where it was looked for.
+func (r *Reader) WarnOfWrongCluster(c *Connection, mr *resourcesv1alpha1.ManagedResource) {
+	if c.Name == "" && IsApplied(mr) {
+		r.Warn("%s has none of the objects of class %s; if the controller applies them to another, pass --target-kubeconfig or --target-context", c, mr.Class())
+	}
+}
+
+// FindTarget reads --target, which is NAME or NAMESPACE/NAME.
+func FindTarget(targets []graftv1alpha1.Target, argument string) (*graftv1alpha1.Target, error) {
+	var matches []graftv1alpha1.Target
+	for _, t := range targets {
+		if t.Name == argument || t.Namespace+"/"+t.Name == argument {
+			matches = append(matches, t)
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return nil, fmt.Errorf("there is no Target %s; 'kubectl get targets -A' lists them", argument)
+	case 1:
+		return &matches[0], nil
+	default:
+		return nil, fmt.Errorf("several Targets are named %s; pass --target with one of: %s", argument, TargetNames(matches))
+	}
+}
+
+// TargetNames lists the first few, for a message.
+func TargetNames(targets []graftv1alpha1.Target) string {
+	const shown = 10
+	var names []string
+	for _, t := range targets[:min(len(targets), shown)] {
+		names = append(names, t.Namespace+"/"+t.Name)
+	}
+	if len(targets) > shown {
+		names = append(names, fmt.Sprintf("and %d more", len(targets)-shown))
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,103 @@
+package planview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/terminal"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// Failed is the action of an object that the controller or the server would refuse.
+const Failed plan.Verb = "error"
+
+// ByGravity orders the actions. The gravest come last, where they stay on the screen.
+var ByGravity = []plan.Verb{
+	plan.Share, plan.Create, plan.Update, plan.Adopt, plan.Forget, plan.Release, plan.HandOver, plan.Wait,
+	plan.Recreate, plan.Delete, plan.Hold, plan.Conflict, Failed,
+}
+
+// Change is what would happen to one object.
+type Change struct {
+	Action plan.Verb `json:"action"`
+	view.ObjectName
+	Reason string `json:"reason,omitempty"`
+	Source string `json:"source,omitempty"`
+	// Diff is a unified diff without file names, with Secret values masked.
+	Diff string `json:"diff,omitempty"`
+	// DroppedFields are the fields of the manifest that the cluster does not know.
+	DroppedFields string `json:"droppedFields,omitempty"`
+}
+
+func changesOf(outcome apply.Outcome, desired *plan.Desired, claims []Change) []Change {
+	changes := slices.Clone(claims)
+	covered := sets.New[inventory.ID]()
+	for _, result := range outcome.Results {
+		covered.Insert(result.ID)
+		if result.Verb == plan.Forget && result.Before == nil && result.Err == nil {
+			continue // It is gone already.
+		}
+		each := Change{Action: result.Verb, ObjectName: view.ObjectName(result.ID), Reason: result.Reason, DroppedFields: outcome.Inventory[result.ID].UnknownFields}
+		if wanted := desired.Get(result.ID); wanted != nil {
+			each.Source = wanted.Source.String()
+		}
+		if result.Verb == plan.Limit {
+			each.Action = plan.Hold
+		}
+		if result.Err != nil {
+			each.Action, each.Reason = Failed, result.Err.Error()
+		} else if result.Before != nil && result.After != nil {
+			each.Diff = diff(result.Before, result.After)
+		}
+		changes = append(changes, each)
+	}
+	// After a failure the controller prunes nothing, but whoever mends it must know what follows.
+	for _, entry := range outcome.Inventory.Sorted() {
+		if !entry.Wanted() && !covered.Has(entry.ID) {
+			changes = append(changes, Change{Action: plan.Wait, ObjectName: view.ObjectName(entry.ID), Reason: "has left the bundle, and is pruned once all others are applied"})
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b Change) int { return slices.Index(ByGravity, a.Action) - slices.Index(ByGravity, b.Action) })
+	return changes
+}
+
+// diff compares two answers of the server, so its defaults are on both sides.
+func diff(before, after *unstructured.Unstructured) string {
+	before, after = bundle.MaskChange(before, after)
+	unified := udiff.Unified("", "", forDiff(before), forDiff(after))
+	if _, hunks, found := strings.Cut(unified, "\n@@"); found {
+		return "@@" + hunks
+	}
+	return ""
+}
+
+func forDiff(object *unstructured.Unstructured) string {
+	object = object.DeepCopy()
+	delete(object.Object, "status")
+	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
+		content.Remove(object.Object, "metadata", field)
+	}
+	// The one is always the same, and the other repeats the whole object.
+	content.Remove(object.Object, "metadata", "annotations", resourcesv1alpha1.Description)
+	content.Remove(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+	if len(object.GetAnnotations()) == 0 {
+		object.SetAnnotations(nil)
+	}
+	var text strings.Builder
+	if err := terminal.NewPrinter(&text).YAML(object.Object); err != nil {
+		return fmt.Sprintf("(the object cannot be shown: %v)\n", err)
+	}
+	return text.String()
+}

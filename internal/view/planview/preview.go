@@ -1,0 +1,137 @@
+package planview
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+)
+
+// preview runs one job. It decides nothing itself: package apply does, as for the controller.
+func (p *planner) preview(ctx context.Context, j job) Resource {
+	result := Resource{Namespace: j.mr.Namespace, Name: j.mr.Name, Class: view.InventoryClass(j.mr), Changes: []Change{}}
+	t := p.TargetOf(j.mr)
+	if t != nil {
+		result.Target = t.Name
+	}
+	if j.mr.DeletionTimestamp == nil && view.IsIgnored(j.mr) {
+		result.Skipped = "it has the annotation " + resourcesv1alpha1.Ignore
+		return result
+	}
+	if j.mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationWaitForState {
+		result.Skipped = "it has the annotation " + resourcesv1alpha1.Operation + "=" + resourcesv1alpha1.OperationWaitForState
+		return result
+	}
+	cluster, err := p.reader.Reach(ctx, t)
+	if err == nil {
+		defer cluster.Close()
+		result.Cluster = cluster.String()
+		result.Changes, result.WaitsFor, err = p.dryRun(ctx, j, cluster)
+	}
+	if result.Changes = view.OrEmpty(result.Changes); err != nil {
+		result.Error = err.Error()
+	}
+	return result
+}
+
+func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection) ([]Change, []Dependency, error) {
+	if cluster.Assumed && len(j.mr.Status.Resources) == 0 {
+		p.reader.Note("class %s has no Target: assuming that it is applied to the source cluster; --target-kubeconfig names another", view.InventoryClass(j.mr))
+	}
+	applier, err := p.newApplier(ctx, j.mr, cluster)
+	if err != nil {
+		return nil, nil, err
+	}
+	stored := inventory.Read(j.mr.Status.Resources)
+	if j.leaves {
+		removal := applier.Remove(ctx, plan.Leave(stored), apply.Options{})
+		claims, err := deletedClaims(ctx, cluster, applier.Owner, removal)
+		return changesOf(removal, &plan.Desired{}, claims), nil, err
+	}
+	manifests, err := p.manifestsOf(ctx, j)
+	if err != nil {
+		return nil, nil, err
+	}
+	desired, err := applier.Desire(ctx, manifests, stored)
+	if err != nil {
+		return nil, nil, err
+	}
+	recorded, changed := desired.Record(stored)
+	if err := recorded.Fits(inventory.Budget(j.mr)); err != nil {
+		return nil, nil, err
+	}
+	if _, found := view.FirstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
+		p.reader.WarnOfWrongCluster(cluster, j.mr)
+	}
+	awaited := p.awaitedBy(j.mr, recorded)
+	converged := applier.Converge(ctx, desired, recorded, apply.Options{Changed: changed})
+	claims, err := deletedClaims(ctx, cluster, applier.Owner, converged)
+	return changesOf(converged, desired, claims), awaited, err
+}
+
+// deletedClaims returns the PersistentVolumeClaims that go with deleted
+// StatefulSets. No inventory lists them, so a dry run has no result for them.
+func deletedClaims(ctx context.Context, cluster *view.Connection, owner *plan.Owner, dryRun apply.Outcome) (changes []Change, _ error) {
+	for _, result := range dryRun.Results {
+		if result.Verb != plan.Delete || result.Err != nil || result.Before == nil {
+			continue
+		}
+		selector, hasClaims := owner.ClaimsOf(result.ID, result.Before)
+		if !hasClaims {
+			continue
+		}
+		claims, err := listClaims(ctx, cluster, result.Namespace, selector)
+		if err != nil {
+			return changes, fmt.Errorf("cannot list the claims of %s: %w", result.ID, err)
+		}
+		for _, claim := range claims {
+			if claim.DeletionTimestamp == nil && plan.IsClaimOf(result.Before, &claim) {
+				changes = append(changes, Change{Action: plan.Delete, ObjectName: view.NameOf(view.ClaimKind, &claim), Reason: "goes with " + result.ID.String()})
+			}
+		}
+	}
+	return changes, nil
+}
+
+func listClaims(ctx context.Context, cluster *view.Connection, namespace, selector string) ([]metav1.PartialObjectMetadata, error) {
+	reader, err := view.NewClient(cluster.Config)
+	if err != nil {
+		return nil, err
+	}
+	claims := view.MetadataList(view.ClaimKind)
+	err = reader.List(ctx, claims, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{LabelSelector: selector}})
+	return claims.Items, err
+}
+
+func (p *planner) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {
+	if j.draft != nil {
+		return j.draft.Decode(j.mr)
+	}
+	stored, err := p.reader.ReadBundle(ctx, view.Subject{MR: j.mr})
+	if err != nil {
+		return nil, err
+	}
+	return stored.Manifests, nil
+}
+
+func (p *planner) newApplier(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, cluster *view.Connection) (*apply.Applier, error) {
+	settings, err := p.settingsFor(ctx, mr, cluster)
+	if err != nil {
+		return nil, err
+	}
+	here := cluster.State().UID
+	inSource := cluster.Assumed || here != "" && here == p.reader.SourceUID(ctx)
+	owner, err := plan.NewOwner(mr, settings, inSource)
+	if err != nil {
+		return nil, err
+	}
+	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: p.newPeers(mr, settings.ClusterID, here), DryRun: true}, nil
+}

@@ -1,0 +1,38 @@
+package planview
+
+import (
+	"github.com/graft/graft/pkg/plan"
+)
+
+// Plan is the changes in every cluster.
+type Plan struct {
+	Plans []Resource `json:"plans"`
+	// Summary counts the changes by action.
+	Summary map[plan.Verb]int `json:"summary"`
+}
+
+// Resource is the changes of one ManagedResource in one cluster.
+type Resource struct {
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+	Class     string   `json:"class"`
+	Target    string   `json:"target,omitempty"`
+	Changes   []Change `json:"changes"`
+	// WaitsFor are the dependencies that have to be ready before the changes are made.
+	WaitsFor []Dependency `json:"waitsFor,omitempty"`
+	Skipped  string       `json:"skipped,omitempty"`
+	Error    string       `json:"error,omitempty"`
+
+	// Cluster says in words where that is.
+	Cluster string `json:"-"`
+}
+
+func newReport(plans []Resource) Plan {
+	report := Plan{plans, map[plan.Verb]int{}}
+	for _, p := range plans {
+		for _, each := range p.Changes {
+			report.Summary[each.Action]++
+		}
+	}
+	return report
+}

@@ -1,0 +1,79 @@
+// Package view reads the source and the targets with a user's rights, for the reports in its folders.
+//
+// A report is data: no view parses a flag, prints or writes, so a command and a web page
+// can show the same. What a view had to assume goes to Reader.Notify. The price is that
+// every report reads live, with no cache.
+package view
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// Reader reads the source cluster, and through it the targets, with one user's rights.
+type Reader struct {
+	Client client.Reader
+	Config *rest.Config
+	// Namespace is where a name is looked up.
+	Namespace string
+	// TargetConfig leads to the cluster of the classes without a Target. Where it is nil, that is the source.
+	TargetConfig func() (*rest.Config, error)
+	// Notify receives what is said beside a report. It may be called concurrently, and twice with one text.
+	Notify func(level Level, text string)
+}
+
+// Level says how much a notice matters.
+type Level int
+
+// The levels of a notice.
+const (
+	LevelProgress Level = iota
+	levelNote
+	LevelWarning
+)
+
+// Warn says that a result may be wrong, or not what was meant.
+func (r *Reader) Warn(format string, args ...any) {
+	r.Notify(LevelWarning, fmt.Sprintf(format, args...))
+}
+
+// Note says what was assumed or left out.
+func (r *Reader) Note(format string, args ...any) { r.Notify(levelNote, fmt.Sprintf(format, args...)) }
+
+// NamesTarget reports whether the user named the cluster of the classes without a Target.
+func (r *Reader) NamesTarget() bool { return r.TargetConfig != nil }
+
+// Key places a name in the reader's namespace.
+func (r *Reader) Key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.Namespace, Name: name}
+}
+
+// NewClient knows its few kinds in advance, which saves the requests of discovery.
+func NewClient(config *rest.Config) (client.Client, error) {
+	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, resourcesv1alpha1.AddToScheme, graftv1alpha1.AddToScheme)
+	if err := groups.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	for kind := range scheme.AllKnownTypes() {
+		if kind.Kind == "Namespace" || kind.Kind == "ClusterRoleBinding" {
+			mapper.Add(kind, meta.RESTScopeRoot)
+		} else {
+			mapper.Add(kind, meta.RESTScopeNamespace)
+		}
+	}
+	c, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
+	if err != nil {
+		return nil, err
+	}
+	return client.WithFieldOwner(c, "graft-cli"), nil
+}

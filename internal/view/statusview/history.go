@@ -1,0 +1,41 @@
+package statusview
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// History is the kept revisions of a Set, oldest first.
+type History struct {
+	Revisions []Revision `json:"revisions"`
+}
+
+// Revision is one entry of a History.
+type Revision struct {
+	Number      int64       `json:"number"`
+	Hash        string      `json:"hash"`
+	Time        metav1.Time `json:"time"`
+	Current     bool        `json:"current"`
+	Stable      bool        `json:"stable"`
+	Targets     int         `json:"targets"`
+	ChangeCause string      `json:"changeCause,omitempty"`
+}
+
+// HistoryOf counts a Set's children by revision.
+func HistoryOf(set *graftv1alpha1.ManagedResourceSet, children map[string]*resourcesv1alpha1.ManagedResource) History {
+	atRevision := map[string]int{}
+	for _, child := range children {
+		atRevision[child.Annotations[graftv1alpha1.Revision]]++
+	}
+	h := History{Revisions: []Revision{}}
+	for _, record := range set.Status.Revisions {
+		h.Revisions = append(h.Revisions, Revision{
+			Number: record.Number, Hash: record.Hash, Time: record.Time, Targets: atRevision[record.Hash],
+			Current: record.Hash == set.Status.Revision, Stable: record.Hash == set.Status.StableRevision,
+			ChangeCause: record.Template.Metadata.Annotations["kubernetes.io/change-cause"],
+		})
+	}
+	return h
+}

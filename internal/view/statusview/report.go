@@ -1,0 +1,170 @@
+package statusview
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/inventory"
+)
+
+// inspectedClusters is how many of a Set's troubled clusters are looked into.
+const inspectedClusters = 10
+
+// Report is a ManagedResource with its objects, or a Set with its clusters.
+type Report struct {
+	Summary
+	Objects []Object                    `json:"objects,omitempty"`
+	Stages  []graftv1alpha1.StageStatus `json:"stages,omitempty"`
+	Targets []Target                    `json:"targets,omitempty"`
+}
+
+// Target is one cluster of a Set.
+type Target struct {
+	Name            string `json:"name"`
+	Stage           string `json:"stage,omitempty"`
+	ManagedResource string `json:"managedResource,omitempty"`
+	Revision        int64  `json:"revision,omitempty"`
+	view.Verdict
+	// Objects are those that are not ready.
+	Objects []Object `json:"objects,omitempty"`
+
+	Child *resourcesv1alpha1.ManagedResource `json:"-"`
+}
+
+// Read reports on a subject, with the objects as they are in the targets.
+func Read(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error) {
+	if of.MR != nil {
+		return &Report{Summary: Summarise(of), Objects: inspectObjects(ctx, r, of.MR)}, ctx.Err()
+	}
+	report, err := ReadSet(ctx, r, of.Set)
+	if err != nil {
+		return nil, err
+	}
+	var troubled []*Target
+	for i, t := range report.Targets {
+		if t.Child != nil && t.State != view.StateReady && t.State != view.StateUnknown && len(troubled) < inspectedClusters {
+			troubled = append(troubled, &report.Targets[i])
+		}
+	}
+	for i, objects := range view.InParallel(troubled, func(t *Target) []Object { return inspectObjects(ctx, r, t.Child) }) {
+		troubled[i].Objects = WithoutReady(objects)
+	}
+	return report, ctx.Err()
+}
+
+// WithoutReady keeps the objects that are not ready.
+func WithoutReady(objects []Object) []Object {
+	return slices.DeleteFunc(objects, func(object Object) bool { return object.State == view.StateReady })
+}
+
+// inspectObjects falls back on the inventory where the cluster cannot be reached from here.
+func inspectObjects(ctx context.Context, r *view.Reader, mr *resourcesv1alpha1.ManagedResource) (objects []Object) {
+	if len(mr.Status.Resources) == 0 {
+		return nil
+	}
+	cluster, err := r.ReachObjects(ctx, mr)
+	if err == nil {
+		defer cluster.Close()
+		objects = NewInspector(cluster, mr).inspect(ctx)
+		allMissing := !slices.ContainsFunc(objects, func(object Object) bool { return object.State != view.StateMissing })
+		if !allMissing || !cluster.Assumed || !view.IsApplied(mr) {
+			return objects
+		}
+		r.WarnOfWrongCluster(cluster, mr)
+	} else {
+		r.Warn("the objects were not read: %v", err)
+	}
+	objects = nil
+	for _, entry := range inventory.Read(mr.Status.Resources).Sorted() {
+		objects = append(objects, Object{view.ObjectName(entry.ID), view.Verdict{State: view.StateUnknown}})
+	}
+	return objects
+}
+
+// ReadSet reads only the source.
+func ReadSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (*Report, error) {
+	var targets graftv1alpha1.TargetList
+	err := r.Client.List(ctx, &targets, client.InNamespace(set.Namespace))
+	seesTargets := !apierrors.IsForbidden(err)
+	if !seesTargets {
+		r.Note("a change of a Target may not show yet, as you may not list them")
+	} else if client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	selected, _ := set.Select(targets.Items) // The condition reports a bad selector.
+	versions, err := secretVersions(ctx, r, set)
+	if err != nil {
+		return nil, err
+	}
+	children, err := r.ChildrenOf(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Summary: Summarise(view.Subject{Set: set}), Stages: set.Status.Stages, Targets: judgeTargets(set, selected, children)}
+	if seesTargets && len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
+		report.Verdict = view.JudgeSet(set, set.Inputs(versions, selected))
+	}
+	return report, nil
+}
+
+// secretVersions returns none to someone who may not read Secrets.
+func secretVersions(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (versions []string, _ error) {
+	for _, name := range view.SecretNames(view.Subject{Set: set}) {
+		var secret metav1.PartialObjectMetadata
+		secret.SetGroupVersionKind(view.SecretKind)
+		if err := r.Client.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, &secret); apierrors.IsForbidden(err) {
+			r.Note("an edit of the Set's Secrets may not show yet, as you may not read them")
+			return nil, nil
+		} else if client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		versions = append(versions, secret.ResourceVersion)
+	}
+	return versions, nil
+}
+
+// judgeTargets gives the selected Targets, and then those whose child is leaving.
+func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alpha1.Target, children map[string]*resourcesv1alpha1.ManagedResource) (all []Target) {
+	describe := func(name string, child *resourcesv1alpha1.ManagedResource) Target {
+		if child == nil {
+			return Target{Name: name, Verdict: view.StatePending.Because("it waits for its turn")}
+		}
+		return Target{Name: name, ManagedResource: child.Name, Child: child, Verdict: view.JudgeResource(child),
+			Revision: view.RevisionOf(set, child.Annotations[graftv1alpha1.Revision]).Number}
+	}
+	leaving := maps.Clone(children)
+	for _, t := range selected {
+		status := describe(t.Name, children[graftv1alpha1.ChildName(set.Name, t)])
+		status.Stage = stageOf(set, t)
+		if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
+			status.Verdict = view.StateUnknown.Because(view.Because("the Target is "+ready.Reason, ready.Message))
+		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && status.Child == nil {
+			status.Verdict = view.StateFailed.Because(set.Status.Failures[i].Message)
+		}
+		delete(leaving, status.ManagedResource)
+		all = append(all, status)
+	}
+	for _, name := range slices.Sorted(maps.Keys(leaving)) {
+		all = append(all, describe(leaving[name].Labels[graftv1alpha1.TargetLabel], leaving[name]))
+	}
+	return all
+}
+
+func stageOf(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Target) string {
+	for _, stage := range view.RolloutOf(set).Stages {
+		if selector, err := metav1.LabelSelectorAsSelector(&stage.Selector); err == nil && selector.Matches(labels.Set(t.Labels)) {
+			return stage.Name
+		}
+	}
+	return "rest"
+}
