@@ -1,0 +1,73 @@
+# No image is published. Build one as docs/install.md describes, and name it here.
+image:
+  repository: graft
+  # If empty, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# The id of this cluster in each stamp: empty; a name; "<cluster>" to read it from
+# ConfigMap kube-system/cluster-identity; or "<default>" to do so only if that exists.
+clusterID: ""
+# The class that is applied to the built-in target. "*" is every class, and turns Targets and Sets off.
+resourceClass: resources
+# Serve only these namespaces, with Roles in place of a ClusterRole. They must exist. If empty, all.
+namespaces: []
+
+# The built-in target. Without a Secret, it is the cluster that graft runs in.
+target:
+  # A Secret in the release's namespace. All its keys are mounted side by side.
+  kubeconfigSecret: ""
+  kubeconfigKey: kubeconfig
+
+# One more Deployment for each name, serving the Targets labelled graft.dev/shard=<name>.
+shards: []
+
+# The default of each policy, by the name of its flag, such as {cascade: allow, prune-limit: 25%}.
+policies: {}
+# Further flags of `graft run`, such as --sync-period=5m. See docs/flags.md.
+extraArgs: []
+
+crds:
+  # Install the CRDs and keep them current. One that this release does not own is left as it is.
+  install: true
+
+rbac:
+  # If false, all Deployments share one ServiceAccount, which you bind yourself.
+  create: true
+  # Grant what Targets and Sets need, which includes writing Secrets.
+  fleet: true
+  # The ClusterRole with which graft applies to the cluster it runs in. Whoever may write a
+  # ManagedResource acts with it. If empty, or with target.kubeconfigSecret, none is bound.
+  targetClusterRole: cluster-admin
+
+serviceAccount:
+  # Of the main Deployment's ServiceAccount, and of each shard's.
+  annotations: {}
+
+# Of each Deployment. One replica works, and the others stand by.
+replicas: 1
+podDisruptionBudget:
+  # Lets one replica of each Deployment be evicted at a time.
+  enabled: true
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap labelled for Grafana's dashboard sidecar.
+  dashboard: false
+  # Added to all three, for the selectors that find them.
+  labels: {}
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
