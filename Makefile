@@ -86,3 +86,16 @@ soak:
 # Takes each safeguard out of a copy of graft, and expects the model-based test to fail.
 mutants:
 	go test -count=1 -timeout=0 -v -run=TestMutants ./test/model -mutants -histories=200 -seed=$(SEED)
+
+.PHONY: baseline
+
+# Makes a commit the release that test/compat and test/upgrade hold every change against. Run it once for each release, and
+# commit the result: it replaces the snapshot of interfaces, and adds a stored state beside those of earlier releases.
+baseline:
+	@test -n "$(RELEASE)" || { echo "Name the commit: make baseline RELEASE=<commit or tag>"; exit 1; }
+	rm -rf bin/release && mkdir -p bin/release
+	git archive $(RELEASE) | tar -x -C bin/release
+	$(MAKE) -C bin/release build VERSION=$(RELEASE)
+	go test -count=1 ./test/compat -record=$(abspath bin/release)
+	GRAFT_BINARY=$(abspath bin/release/bin/graft) go test -count=1 ./test/upgrade -record=testdata/$(RELEASE).json.gz
+	rm -rf bin/release
