@@ -22,8 +22,10 @@ const (
 	tightest, loosest = 33, 300
 )
 
-// Pace adjusts the collector after each of its cycles, unless GOGC is set.
+// Pace adjusts the collector after each of its cycles, unless GOGC is set, and
+// gives it the container's memory limit, unless GOMEMLIMIT is set.
 func Pace() {
+	limitToContainer()
 	if os.Getenv("GOGC") == "" {
 		adjust(struct{}{})
 	}

@@ -15,11 +15,27 @@ import (
 // values, the graft.dev/values annotation. Namespaces stay as written, and
 // manifests with mode Ignore stay in the list. Its errors are *Error.
 func Decode(secrets []*corev1.Secret, values string) (*Bundle, error) {
-	parsed, err := parseValues(values)
+	return DecodeWith(secrets, DecodeOptions{Values: values})
+}
+
+// DecodeOptions are for a process that has to bound its memory.
+type DecodeOptions struct {
+	// Values is the graft.dev/values annotation.
+	Values string
+	// IdentitiesOnly keeps of each object its type, name, namespace and mode, and of
+	// a CustomResourceDefinition its group, kind and scope. Faults elsewhere may go unnoticed.
+	IdentitiesOnly bool
+	// Reserve, if set, is told the bytes that decoding needs in all, before it takes more. Its error ends the decoding.
+	Reserve func(bytes int) error
+}
+
+// DecodeWith is Decode with options.
+func DecodeWith(secrets []*corev1.Secret, options DecodeOptions) (*Bundle, error) {
+	parsed, err := parseValues(options.Values)
 	if err != nil {
 		return nil, err
 	}
-	return decodeSecrets(secrets, &decoder{values: parsed})
+	return decodeSecrets(secrets, &decoder{DecodeOptions: options, values: parsed})
 }
 
 // DecodeUnfilled is Decode for a template: it leaves placeholders as they are.
@@ -53,12 +69,15 @@ type input struct {
 
 // decoder holds what the inputs of one bundle share.
 type decoder struct {
+	DecodeOptions
 	values      map[string]string // nil leaves placeholders unfilled
 	total       yamlscan.Size
 	aliased     yamlscan.Size // what aliases really add; total has the estimate
 	objectCount int
 	warnings    []string
 	warned      int // leaves out the notes on skipped files, which have no cap
+	// largestDocument is in nodes.
+	largestDocument int
 }
 
 // decode scans all inputs first, so that a limit is met before anything is built.
@@ -67,6 +86,9 @@ func (d *decoder) decode(inputs []*input) (*Bundle, error) {
 		if err := d.scan(in); err != nil {
 			return nil, err
 		}
+	}
+	if err := d.reserve(0); err != nil {
+		return nil, err
 	}
 	var all []Manifest
 	for _, in := range inputs {
@@ -83,7 +105,7 @@ func (d *decoder) decode(inputs []*input) (*Bundle, error) {
 }
 
 func (d *decoder) scan(in *input) error {
-	text, err := readText(in.stored, in.source, &d.total)
+	text, err := d.readText(in.stored, in.source)
 	if err != nil {
 		return err
 	}
@@ -92,8 +114,13 @@ func (d *decoder) scan(in *input) error {
 		d.total.Bytes -= len(text)
 		return nil
 	}
-	in.documents, err = yamlscan.Scan(text, &d.total)
-	return in.source.locate(err)
+	if in.documents, err = yamlscan.Scan(text, &d.total); err != nil {
+		return in.source.locate(err)
+	}
+	for _, doc := range in.documents {
+		d.largestDocument = max(d.largestDocument, doc.Nodes)
+	}
+	return nil
 }
 
 func (d *decoder) convert(in *input) error {

@@ -155,7 +155,7 @@ func isToolFile(path string, stored []byte) bool {
 	if !slices.Contains(toolFiles, strings.ToLower(filepath.Base(path))) {
 		return false
 	}
-	text, err := readText(stored, Source{Key: path}, &yamlscan.Size{})
+	text, err := new(decoder).readText(stored, Source{Key: path})
 	if err != nil {
 		return false // The decoder reports it.
 	}

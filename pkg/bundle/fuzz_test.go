@@ -36,7 +36,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func checkScan(t *testing.T, text string) {
-	decoded, err := readText([]byte(text), Source{}, &yamlscan.Size{})
+	decoded, err := new(decoder).readText([]byte(text), Source{})
 	if err != nil {
 		return
 	}

@@ -15,7 +15,7 @@ var clusterScoped = map[string][]string{
 		"MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration",
 		"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
 	},
-	"apiextensions.k8s.io":         {"CustomResourceDefinition"},
+	"apiextensions.k8s.io":         {definitionKind},
 	"apiregistration.k8s.io":       {"APIService"},
 	"certificates.k8s.io":          {"CertificateSigningRequest", "ClusterTrustBundle"},
 	"flowcontrol.apiserver.k8s.io": {"FlowSchema", "PriorityLevelConfiguration"},
@@ -47,7 +47,7 @@ func withNamespace(manifests []Manifest, namespace string) []Manifest {
 func clusterScopedDefinitions(manifests []Manifest) map[schema.GroupKind]bool {
 	defined := map[schema.GroupKind]bool{}
 	for _, m := range manifests {
-		if m.Object.GetKind() != "CustomResourceDefinition" {
+		if m.Object.GetKind() != definitionKind {
 			continue
 		}
 		group, _, _ := unstructured.NestedString(m.Object.Object, "spec", "group")

@@ -9,7 +9,10 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
 
-const secretKind = "Secret"
+const (
+	secretKind     = "Secret"
+	definitionKind = "CustomResourceDefinition"
+)
 
 // What an exported object brings along from the cluster that it was read from.
 var (

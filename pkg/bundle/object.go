@@ -44,6 +44,9 @@ func (c *converter) objects(node *yaml.Node, list header) ([]Manifest, error) {
 	if c.objectCount++; c.objectCount > yamlscan.MaxObjects {
 		return nil, errorAt(source, "%s", yamlscan.TooManyObjects)
 	}
+	if c.IdentitiesOnly {
+		node = c.identity(node, h.kind)
+	}
 	content, err := c.mapping(node, rootPlace(h.apiVersion, h.kind), 1)
 	if err != nil {
 		return nil, err

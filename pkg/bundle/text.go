@@ -20,15 +20,18 @@ const (
 )
 
 // readText turns a stored value into UTF-8, and counts it against the limit.
-func readText(stored []byte, source Source, total *yamlscan.Size) (text []byte, err error) {
+func (d *decoder) readText(stored []byte, source Source) (text []byte, err error) {
 	if strings.HasSuffix(source.Key, compressedSuffix) {
-		if stored, err = decompress(stored, yamlscan.MaxBytes-total.Bytes, source); err != nil {
+		if stored, err = d.decompress(stored, source); err != nil {
 			return nil, err
 		}
 	}
+	if err := d.reserve(len(stored)); err != nil {
+		return nil, err
+	}
 	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), stored)
 	if err == nil {
-		err = total.Add(yamlscan.Size{Bytes: len(text)}, 0)
+		err = d.total.Add(yamlscan.Size{Bytes: len(text)}, 0)
 	}
 	if err != nil {
 		return nil, source.locate(err)
@@ -45,21 +48,38 @@ func readText(stored []byte, source Source, total *yamlscan.Size) (text []byte, 
 	return text, nil
 }
 
-func decompress(stored []byte, limit int, source Source) ([]byte, error) {
-	reader := io.LimitReader(brotli.NewReader(bytes.NewReader(stored)), int64(limit)+1)
-	text, err := io.ReadAll(io.LimitReader(reader, smallText))
-	var rest int64
-	if err == nil && len(text) == smallText {
-		rest, err = io.Copy(io.Discard, reader)
-	}
-	switch length := len(text) + int(rest); {
+// decompress keeps long text only once it knows that it fits, and has reserved room for it.
+func (d *decoder) decompress(stored []byte, source Source) ([]byte, error) {
+	limit := yamlscan.MaxBytes - d.total.Bytes
+	text, length, err := measureBrotli(stored, limit)
+	switch {
 	case length > limit:
 		return nil, errorAt(source, "%s", yamlscan.TooManyBytes)
 	case err != nil:
 		return nil, errorAt(source, "the value is cut short, damaged or not Brotli, though its name ends in %s", compressedSuffix)
-	case rest > 0:
-		text = make([]byte, length)
-		_, err = io.ReadFull(brotli.NewReader(bytes.NewReader(stored)), text)
+	case length == len(text):
+		return text, nil
 	}
+	if err := d.reserve(length); err != nil {
+		return nil, err
+	}
+	text = make([]byte, length)
+	_, err = io.ReadFull(brotli.NewReader(bytes.NewReader(stored)), text)
 	return text, err
+}
+
+// measuring bounds the Brotli readers that no room is reserved for. Each takes up to 16 MiB.
+var measuring = make(chan struct{}, 4)
+
+// measureBrotli returns the start of the text, and its length as far as just past limit.
+func measureBrotli(stored []byte, limit int) (start []byte, length int, err error) {
+	measuring <- struct{}{}
+	defer func() { <-measuring }()
+	reader := io.LimitReader(brotli.NewReader(bytes.NewReader(stored)), int64(limit)+1)
+	start, err = io.ReadAll(io.LimitReader(reader, smallText))
+	var rest int64
+	if err == nil && len(start) == smallText {
+		rest, err = io.Copy(io.Discard, reader)
+	}
+	return start, len(start) + int(rest), err
 }

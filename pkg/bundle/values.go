@@ -61,7 +61,10 @@ func (c *converter) lookUp(node *yaml.Node, key string) (string, error) {
 }
 
 func (c *converter) count(node *yaml.Node, filled yamlscan.Size) error {
-	return c.source.locate(c.total.Add(filled, c.at(node).Line))
+	if err := c.total.Add(filled, c.at(node).Line); err != nil {
+		return c.source.locate(err)
+	}
+	return c.reserve(0)
 }
 
 // fillText replaces the placeholders of text. What they bring in is not searched again.
