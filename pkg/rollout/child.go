@@ -69,8 +69,8 @@ func Values(template graftv1alpha1.Template, target *graftv1alpha1.Target) (stri
 }
 
 // generationMarker is a set of equivalent kinds with one member, which means nothing
-// to an applier. Annotations do not move a generation, and without this change to the
-// spec, the verdict on a child's old values would pass for one on its new values.
+// to an applier. It moves the generation with the values, for a graft that echoes no
+// inputs. A Set leaves it out everywhere else.
 func generationMarker(revision, values string) []metav1.GroupKind {
 	sum := sha256.Sum256([]byte(revision + values))
 	return []metav1.GroupKind{{Group: graftv1alpha1.GroupVersion.Group, Kind: fmt.Sprintf("Values%x", sum[:8])}}

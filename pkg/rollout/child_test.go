@@ -86,6 +86,12 @@ var _ = Describe("a child", func() {
 	})
 })
 
+var goodConditions = []resourcesv1alpha1.Condition{
+	{Type: resourcesv1alpha1.ResourcesApplied, Status: resourcesv1alpha1.ConditionTrue},
+	{Type: resourcesv1alpha1.ResourcesHealthy, Status: resourcesv1alpha1.ConditionTrue},
+	{Type: resourcesv1alpha1.ResourcesProgressing, Status: resourcesv1alpha1.ConditionFalse},
+}
+
 var _ = DescribeTable("a child that was updated at noon",
 	func(edit func(*resourcesv1alpha1.ManagedResource), reason string, since time.Duration) {
 		child := childOf(newSet(nil), newTarget("eu", nil))

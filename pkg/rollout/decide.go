@@ -1,4 +1,4 @@
-// Package rollout decides how a ManagedResourceSet's revisions reach its Targets.
+// Package rollout has the rules of revisions and stages. internal/fleet plans a Set with them.
 //
 // Everything here is a pure function of API objects and the time. A rollout has
 // no cursor: what it has done is written on the children, and each decision
@@ -21,7 +21,6 @@ import (
 
 const (
 	defaultDeadline = 10 * time.Minute
-	lastStageName   = "rest"
 	// precision is that of the API's timestamps. It is added to every wait, so that none is cut short.
 	precision = time.Second
 )
@@ -104,7 +103,7 @@ func Decide(spec graftv1alpha1.Rollout, members []Member, past Past, now time.Ti
 		d.decideStage(stage, byStage[i])
 	}
 	if rest := byStage[len(spec.Stages)]; len(rest) > 0 {
-		d.decideStage(graftv1alpha1.Stage{Name: lastStageName}, rest)
+		d.decideStage(graftv1alpha1.Stage{Name: graftv1alpha1.LastStage}, rest)
 	}
 	d.Complete = d.open && len(members) > 0
 	return d.Decision

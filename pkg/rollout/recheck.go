@@ -13,6 +13,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 )
 
 // A recheck is a marker like generationMarker: Checked<Unix seconds>, and for a repair also For<hash>.
@@ -20,9 +21,14 @@ const recheckPrefix, repairPrefix = "Checked", "For"
 
 // Recheck returns a child that asks for a new verdict. Conditions look the same
 // whether all is well or no graft has been watching, but only one that runs and
-// reaches the cluster can move observedGeneration.
+// reaches the cluster can answer. One that echoes no inputs is asked by a marker.
 func Recheck(live *resourcesv1alpha1.ManagedResource, now time.Time) *resourcesv1alpha1.ManagedResource {
-	return recheck(live, now, "")
+	if !status.Echoes(live) {
+		return recheck(live, now, "")
+	}
+	child := live.DeepCopy()
+	metav1.SetMetaDataAnnotation(&child.ObjectMeta, graftv1alpha1.CheckRequested, strconv.FormatInt(now.Unix(), 10))
+	return child
 }
 
 // RecheckRepair is Recheck for a child whose spec is being repaired, so that the deadline
@@ -61,6 +67,9 @@ func KeepRecheck(wanted, live *resourcesv1alpha1.ManagedResource) {
 
 // recheckedAt returns when a child was last asked for a verdict, or zero.
 func recheckedAt(child *resourcesv1alpha1.ManagedResource) (asked time.Time) {
+	if seconds, err := strconv.ParseInt(child.Annotations[graftv1alpha1.CheckRequested], 10, 64); err == nil && status.Echoes(child) {
+		asked = time.Unix(seconds, 0)
+	}
 	for _, kinds := range child.Spec.Equivalences {
 		asked = later(asked, timeOfRecheck(kinds))
 	}

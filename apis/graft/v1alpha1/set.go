@@ -12,6 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+// LastStage is the name of the stage of the Targets that no stage picks.
+const LastStage = "rest"
+
+// AwaitedLabel on a child is since when its Set has waited for a new status, as <Unix seconds>.<the outdated one>.
+const AwaitedLabel = Prefix + "awaited"
+
 // Select returns the Targets that the Set picks among those of its namespace, sorted by name.
 func (s *ManagedResourceSet) Select(targets []Target) ([]*Target, error) {
 	selector, err := metav1.LabelSelectorAsSelector(&s.Spec.TargetSelector)

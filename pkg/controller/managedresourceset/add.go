@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +19,9 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/pkg/policy"
 )
 
 const (
@@ -35,17 +36,21 @@ const (
 type Options struct {
 	// ResourceClass is the built-in class. A Target of that class gets no child.
 	ResourceClass string
+	// Policies are the defaults, of which protect bears on a Set.
+	Policies policy.Policies
+	// Lease is the namespace/name of the Lease that the controller runs under, if any.
+	Lease string
 }
 
 // Add runs the controller of ManagedResourceSets in a manager. Shards do not run it.
 func Add(mgr manager.Manager, opts Options) error {
 	r := &reconciler{
-		client:       mgr.GetClient(),
-		cache:        mgr.GetCache(),
-		live:         mgr.GetAPIReader(),
-		events:       mgr.GetEventRecorder("graft"),
-		builtInClass: opts.ResourceClass,
-		now:          time.Now,
+		client:  mgr.GetClient(),
+		cache:   mgr.GetCache(),
+		live:    mgr.GetAPIReader(),
+		events:  mgr.GetEventRecorder("graft"),
+		Options: opts,
+		now:     time.Now,
 	}
 	ctx, indexer := context.Background(), mgr.GetFieldIndexer()
 	if err := errors.Join(
@@ -77,11 +82,10 @@ func setKeys(object client.Object) []string {
 }
 
 func owningSet(object client.Object) string {
-	owner := metav1.GetControllerOfNoCopy(object)
-	if owner == nil || owner.Kind != graftv1alpha1.SetKind || owner.APIVersion != graftv1alpha1.GroupVersion.String() {
-		return ""
+	if owner := protect.SetOf(object); owner != nil {
+		return owner.Name
 	}
-	return owner.Name
+	return ""
 }
 
 func templateSecrets(object client.Object) []string {

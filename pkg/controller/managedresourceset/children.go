@@ -6,12 +6,15 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
 )
 
@@ -21,47 +24,71 @@ const (
 	cacheTimeout   = 10 * time.Second
 )
 
-// ofSet selects a Set's children or copies in the cache. The result must not be changed.
-func ofSet(set *graftv1alpha1.ManagedResourceSet) []client.ListOption {
-	return []client.ListOption{
-		client.InNamespace(set.Namespace), client.MatchingFields{bySet: graftv1alpha1.LabelValue(set.Name)}, client.UnsafeDisableDeepCopy,
+// carryOut runs every action, whatever becomes of the others. It returns
+// those that were refused for more than a lost race, and the first error.
+func (r *reconciler) carryOut(ctx context.Context, plan *fleet.Plan) (refused []graftv1alpha1.Failure, _ error) {
+	errs := make([]error, len(plan.Actions))
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for i, action := range plan.Actions {
+		group.Go(func() error {
+			if action.Verb == fleet.Remove {
+				errs[i] = r.removeChild(ctx, plan.Set, action)
+			} else {
+				errs[i] = r.writeChild(ctx, action.Child)
+			}
+			return errs[i]
+		})
 	}
-}
-
-func (r *reconciler) listChildren(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) ([]resourcesv1alpha1.ManagedResource, error) {
-	var children resourcesv1alpha1.ManagedResourceList
-	if err := r.cache.List(ctx, &children, ofSet(set)...); err != nil {
-		return nil, fmt.Errorf("cannot list ManagedResources: %w", err)
-	}
-	return children.Items, nil
-}
-
-// writeChildren returns the writes that were refused for more than a lost race, and the first error.
-func (r *reconciler) writeChildren(ctx context.Context, writes []write) ([]graftv1alpha1.Failure, error) {
-	errs := make([]error, len(writes))
-	err := inParallel(len(writes), func(i int) error {
-		errs[i] = r.writeChild(ctx, writes[i].child)
-		return errs[i]
-	})
-	var refused []graftv1alpha1.Failure
+	err := group.Wait()
 	var written []*resourcesv1alpha1.ManagedResource
-	for i, w := range writes {
-		switch {
-		case errs[i] == nil:
-			written = append(written, w.child)
-		case !source.IsStale(errs[i]):
-			refused = append(refused, graftv1alpha1.Failure{Target: w.target, Reason: graftv1alpha1.ReasonWriteFailed, Message: errs[i].Error()})
+	for i, action := range plan.Actions {
+		if errs[i] == nil && action.Verb != fleet.Remove && action.Child.DeletionTimestamp == nil {
+			written = append(written, action.Child)
+		} else if errs[i] != nil && !source.IsStale(errs[i]) {
+			refused = append(refused, graftv1alpha1.Failure{Target: action.TargetName(), Reason: graftv1alpha1.ReasonWriteFailed, Message: errs[i].Error()})
 		}
 	}
 	r.awaitCache(ctx, written)
 	return refused, err
 }
 
+func (r *reconciler) removeChild(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, action fleet.Action) error {
+	child := action.Live.DeepCopy()
+	if action.Target == nil {
+		return r.deleteAsSeen(ctx, child)
+	}
+	// The cache may not have the label yet that goes with the Set's new selector.
+	target := &graftv1alpha1.Target{}
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(action.Target), target); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if !action.HoldsFor(target) {
+		return source.ErrStale
+	}
+	if action.Child != nil {
+		child = action.Child
+		if err := r.writeChild(ctx, child); err != nil {
+			return fmt.Errorf("cannot set keepObjects on ManagedResource %s: %w", child.Name, err)
+		}
+	}
+	// The precondition ties the delete to the version of the child that says what to keep.
+	if err := r.deleteAsSeen(ctx, child); err != nil {
+		return fmt.Errorf("cannot delete ManagedResource %s: %w", child.Name, err)
+	}
+	r.events.Eventf(set, target, corev1.EventTypeNormal, "Deselected", "Delete",
+		"Target %s is no longer selected: deleted ManagedResource %s, with keepObjects=%t", target.Name, child.Name, ptr.Deref(child.Spec.KeepObjects, false))
+	return nil
+}
+
 func (r *reconciler) writeChild(ctx context.Context, child *resourcesv1alpha1.ManagedResource) error {
 	// The reply is decoded into the object, which must share no memory with the cache or the Set.
 	*child = *child.DeepCopy()
 	if child.ResourceVersion != "" {
-		return r.client.Update(ctx, child)
+		if err := r.client.Update(ctx, child); !apierrors.IsNotFound(err) {
+			return err
+		}
+		return source.ErrStale
 	}
 	err := r.client.Create(ctx, child)
 	if !apierrors.IsAlreadyExists(err) {
@@ -71,7 +98,7 @@ func (r *reconciler) writeChild(ctx context.Context, child *resourcesv1alpha1.Ma
 	if r.live.Get(ctx, client.ObjectKeyFromObject(child), existing) != nil || owningSet(existing) == owningSet(child) {
 		return source.ErrStale
 	}
-	return fmt.Errorf("ManagedResource %s exists and is not a child of this Set; it has to go first", child.Name)
+	return fmt.Errorf("ManagedResource %s exists and is not a child of this Set; delete it", child.Name)
 }
 
 // awaitCache keeps the next pass from missing this one's updates, and starting more than maxConcurrent.
@@ -92,14 +119,4 @@ func (r *reconciler) awaitCache(ctx context.Context, written []*resourcesv1alpha
 func (r *reconciler) deleteAsSeen(ctx context.Context, object client.Object) error {
 	seen := client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
 	return client.IgnoreNotFound(r.client.Delete(ctx, object, seen))
-}
-
-// inParallel runs every task, whatever becomes of the others, and returns the first error.
-func inParallel(tasks int, run func(task int) error) error {
-	var group errgroup.Group
-	group.SetLimit(parallelWrites)
-	for task := range tasks {
-		group.Go(func() error { return run(task) })
-	}
-	return group.Wait()
 }

@@ -1,5 +1,5 @@
-// Package managedresourceset gives each selected Target a child ManagedResource,
-// and moves the children from revision to revision as package rollout decides.
+// Package managedresourceset reads a snapshot of a Set, and carries out what
+// internal/fleet plans for it. That package says why a rollout waits.
 //
 // A pass works from the cache, but reads live whatever a deletion rests on, and
 // every write to a child carries the resourceVersion that was seen. When in doubt
@@ -9,7 +9,6 @@ package managedresourceset
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -18,73 +17,59 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
 )
 
 type reconciler struct {
-	client       client.Client
-	cache, live  client.Reader
-	events       events.EventRecorder
-	builtInClass string
-	now          func() time.Time
-	memories     sync.Map // client.ObjectKey to *memory
+	Options
+
+	client      client.Client
+	cache, live client.Reader
+	events      events.EventRecorder
+	now         func() time.Time
+	memories    sync.Map // client.ObjectKey to *memory
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	// Targets come first and the Set is read live, so that a Target is never judged
-	// by a selector or a whenDeselected from before its last change.
-	var targets graftv1alpha1.TargetList
-	if err := r.cache.List(ctx, &targets, client.InNamespace(request.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-		return reconcile.Result{}, fmt.Errorf("cannot list Targets: %w", err)
-	}
-	set := &graftv1alpha1.ManagedResourceSet{}
-	if err := r.live.Get(ctx, request.NamespacedName, set); err != nil {
-		r.memories.Delete(request.NamespacedName)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
-	}
-	if set.DeletionTimestamp != nil {
-		return source.Result(0, r.finalize(ctx, set))
-	}
-	if err := source.AddFinalizer(ctx, r.client, set); err != nil {
+	snapshot, err := r.readSnapshot(ctx, request.NamespacedName)
+	if err != nil || snapshot.Set == nil {
 		return source.Result(0, err)
 	}
-	return source.Result(r.converge(ctx, set, targets.Items))
+	plan, err := r.plan(ctx, snapshot)
+	if err != nil {
+		return source.Result(0, err)
+	}
+	if snapshot.Set.DeletionTimestamp != nil {
+		return source.Result(0, r.finalize(ctx, plan))
+	}
+	return source.Result(r.converge(ctx, plan))
 }
 
 // converge returns how long it is until time alone calls for another pass, or 0.
-func (r *reconciler) converge(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, targets []graftv1alpha1.Target) (time.Duration, error) {
-	memory := r.memoryOf(client.ObjectKeyFromObject(set))
-	memory.targets.Store(int64(len(targets)))
-
-	children, err := r.listChildren(ctx, set)
-	if err != nil {
+func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Duration, error) {
+	if err := r.storeIntent(ctx, plan.Set, plan); err != nil {
 		return 0, err
 	}
-	fleet := survey(set, targets, children, r.builtInClass)
-	revision, revisionErr := r.loadRevision(ctx, set, memory)
-	if revisionErr == nil && fleet.invalid == nil {
-		revisionErr = r.ensureCopies(ctx, set, revision)
-	}
-	step := planStep(set, fleet, revision, revisionErr, r.now())
-
-	if err := r.recordFirst(ctx, set, step); err != nil {
+	refused, actionErr := r.carryOut(ctx, plan)
+	postponed, err := r.writeStatus(ctx, plan.Set, plan.Status(refused))
+	switch {
+	case err != nil:
 		return 0, err
+	case plan.Obstacle == nil: // Otherwise the copies of a half-made revision would be deleted and made again without end.
+		err = r.pruneCopies(ctx, plan.Set, plan.Children)
+	case plan.Obstacle.Reason != graftv1alpha1.ReasonInvalidSpec: // A new spec starts a pass anyway, and so does a missing Secret's creation.
+		err = client.IgnoreNotFound(plan.Obstacle)
 	}
-	// A broken template must not hold up a Target's removal.
-	leaveErr := r.removeDeselected(ctx, set, fleet)
-	refused, writeErr := r.writeChildren(ctx, step.writes)
+	return soonest(r.now(), plan.Next(), postponed), errors.Join(actionErr, err)
+}
 
-	status := step.status(set, fleet, refused, leaveErr)
-	postponed, err := r.writeStatus(ctx, set, status, memory)
-	if err != nil {
-		return 0, err
+func (r *reconciler) finalize(ctx context.Context, plan *fleet.Plan) error {
+	if _, err := r.carryOut(ctx, plan); err != nil {
+		return err
 	}
-	if step.obstacle == nil {
-		// Otherwise the copies of a half-made revision would be deleted and made again without end.
-		err = r.pruneCopies(ctx, set, children)
-	}
-	return soonest(r.now(), step.decision.Next, postponed), errors.Join(retryable(revisionErr), leaveErr, writeErr, err)
+	return source.RemoveFinalizer(ctx, r.client, plan.Set)
 }
 
 func soonest(now time.Time, times ...time.Time) time.Duration {

@@ -13,37 +13,30 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/rollout"
 )
 
-// revision is what a Set's template and Secrets stand for now.
-type revision struct {
-	graftv1alpha1.RevisionRecord
-
-	// secretVersions and digests describe the template's Secrets, in order.
-	secretVersions, digests []string
-}
-
-// loadRevision returns the versions of the Secrets even if one of them cannot be read.
-func (r *reconciler) loadRevision(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, memory *memory) (revision, error) {
-	var loaded revision
+// loadRevision adds the template's revision to a snapshot and makes its copies, or adds why it cannot.
+func (r *reconciler) loadRevision(ctx context.Context, s *fleet.Snapshot, memory *memory) {
+	var digests []string
 	var errs []error
 	read := map[string]secretDigest{}
-	for _, name := range secretNames(set.Spec.Template.Spec) {
-		secret, err := r.digestSecret(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, memory.secrets[name])
+	for _, name := range secretNames(s.Set.Spec.Template.Spec) {
+		secret, err := r.digestSecret(ctx, client.ObjectKey{Namespace: s.Set.Namespace, Name: name}, memory.secrets[name])
 		if err != nil {
 			errs = append(errs, fmt.Errorf("cannot read Secret %s: %w", name, err))
 		}
 		read[name] = secret
-		loaded.secretVersions, loaded.digests = append(loaded.secretVersions, secret.resourceVersion), append(loaded.digests, secret.digest)
+		s.SecretVersions, digests = append(s.SecretVersions, secret.resourceVersion), append(digests, secret.digest)
 	}
-	memory.secrets = read
-	if len(errs) > 0 {
-		return loaded, &source.Problem{Reason: graftv1alpha1.ReasonCannotReadSecret, Err: errors.Join(errs...)}
+	if memory.secrets = read; len(errs) > 0 {
+		s.Obstacle = &source.Problem{Reason: graftv1alpha1.ReasonCannotReadSecret, Err: errors.Join(errs...)}
+	} else if fleet.Validate(s.Set) == nil {
+		s.Revision = rollout.Revise(s.Set, digests)
+		s.Obstacle = r.ensureCopies(ctx, s.Set, s.Revision, digests)
 	}
-	loaded.RevisionRecord = rollout.Revise(set, loaded.digests)
-	return loaded, nil
 }
 
 func (r *reconciler) digestSecret(ctx context.Context, key client.ObjectKey, known secretDigest) (secretDigest, error) {
@@ -58,14 +51,14 @@ func (r *reconciler) digestSecret(ctx context.Context, key client.ObjectKey, kno
 }
 
 // ensureCopies makes the immutable Secrets of a revision, before any child names them.
-func (r *reconciler) ensureCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, revision revision) error {
+func (r *reconciler) ensureCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, revision graftv1alpha1.RevisionRecord, digests []string) *source.Problem {
 	for i, name := range secretNames(revision.Template.Spec) {
 		cached := source.SecretMetadata()
 		if r.cache.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, cached) == nil && metav1.IsControlledBy(cached, set) {
 			continue
 		}
 		original := set.Spec.Template.Spec.SecretRefs[i].Name
-		if err := r.copySecret(ctx, set, original, name, revision.digests[i]); err != nil {
+		if err := r.copySecret(ctx, set, original, name, digests[i]); err != nil {
 			return &source.Problem{Reason: graftv1alpha1.ReasonWriteFailed, Err: fmt.Errorf("cannot copy Secret %s to %s: %w", original, name, err)}
 		}
 	}
@@ -97,7 +90,7 @@ func (r *reconciler) adoptCopy(ctx context.Context, set *graftv1alpha1.ManagedRe
 	case metav1.IsControlledBy(existing, set):
 		return nil
 	case metav1.GetControllerOfNoCopy(existing) != nil || rollout.Digest(existing) != digest:
-		return errors.New("a Secret of that name has another owner or other content; it has to go first")
+		return errors.New("a Secret of that name has another owner or other content; delete it")
 	}
 	patch := client.MergeFromWithOptions(existing.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	existing.OwnerReferences = append(existing.OwnerReferences, rollout.OwnedBy(set, name).OwnerReferences...)

@@ -1,0 +1,141 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/pkg/rollout"
+)
+
+// observe says how far a selected Target is, and notes the repair that its child needs.
+func (p *Plan) observe(at *placement) rollout.Member {
+	switch {
+	case at.refusal != nil:
+		return rollout.Member{Position: rollout.Refused, Health: rollout.Health{Reason: at.refusal.Reason, Message: at.refusal.Message}}
+	case at.child == nil:
+		return rollout.Member{Position: rollout.Absent}
+	case at.child.DeletionTimestamp != nil:
+		return rollout.Member{Position: rollout.Leaving, Health: rollout.Assess(at.child)}
+	}
+	at.repaired = p.repaired(*at)
+	member := rollout.Member{Position: rollout.Current, Health: p.health(at)}
+	values, _ := rollout.Values(p.current().Template, at.target) // Only a valid template is in the history.
+	if at.child.Annotations[graftv1alpha1.Revision] != p.current().Hash {
+		member.Position = rollout.OldRevision
+	} else if at.child.Annotations[graftv1alpha1.Values] != values {
+		member.Position = rollout.OldValues
+	}
+	return member
+}
+
+// health gives a child whose inputs have just changed, by a repair or by hand, a new deadline to report on them.
+func (p *Plan) health(at *placement) rollout.Health {
+	live, health := at.child, rollout.Assess(at.child)
+	isPending := status.Of(live).Phase == status.Pending
+	switch since, isAwaited := awaitedSince(live); {
+	case isAwaited && isPending && since.After(health.Since):
+		health.Since = since
+	case isAwaited:
+		// That includes a repair which an admission webhook undoes each time.
+	case at.repaired != nil && changesInputs(live, at.repaired):
+		at.repaired, health = p.awaiting(live, at.repaired), rollout.Health{Since: p.Now, Reason: resourcesv1alpha1.ReasonChecksPending}
+	case isPending && status.Echoes(live):
+		at.repaired, health.Since = p.awaiting(live, cmp.Or(at.repaired, live).DeepCopy()), p.Now
+	}
+	return health
+}
+
+func changesInputs(live, next *resourcesv1alpha1.ManagedResource) bool {
+	return !equality.Semantic.DeepEqual(live.Spec, next.Spec) || status.InputsOf(live, nil) != status.InputsOf(next, nil)
+}
+
+// awaiting notes on the next version of a child that, from now on, the live one's status is outdated.
+func (p *Plan) awaiting(live, next *resourcesv1alpha1.ManagedResource) *resourcesv1alpha1.ManagedResource {
+	metav1.SetMetaDataLabel(&next.ObjectMeta, graftv1alpha1.AwaitedLabel, fmt.Sprint(p.Now.Unix(), ".", reportID(live)))
+	return next
+}
+
+// awaitedSince returns the time that awaiting noted, unless the child has reported since.
+func awaitedSince(child *resourcesv1alpha1.ManagedResource) (time.Time, bool) {
+	digits, report, _ := strings.Cut(child.Labels[graftv1alpha1.AwaitedLabel], ".")
+	seconds, err := strconv.ParseInt(digits, 10, 64)
+	return time.Unix(seconds, 0), err == nil && report == reportID(child)
+}
+
+func reportID(child *resourcesv1alpha1.ManagedResource) string {
+	return strconv.FormatInt(child.Status.ObservedGeneration, 10) + status.Echoed(child).Resource
+}
+
+// promoted returns the child that a Create or a Promote writes.
+func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
+	values, _ := rollout.Values(a.revision.Template, a.Target) // Only a valid template is in the history.
+	child := rollout.ChildWithValues(p.Set, a.Target, a.revision, values)
+	rollout.MarkUpdated(child, p.Now)
+	if a.Live == nil || !needsMarkers(a.Live) {
+		child.Spec.Equivalences = slices.DeleteFunc(child.Spec.Equivalences, isMarker)
+	}
+	if a.Live == nil {
+		return child
+	}
+	previous, _ := find(p.history, a.Live.Annotations[graftv1alpha1.Revision])
+	return p.awaiting(a.Live, rollout.Merge(a.Live, child, previous.Template.Metadata))
+}
+
+// repaired returns a child as its own revision and values have it, or nil if it is so already.
+func (p *Plan) repaired(at placement) *resourcesv1alpha1.ManagedResource {
+	live := at.child
+	wanted := &resourcesv1alpha1.ManagedResource{ObjectMeta: rollout.OwnedBy(p.Set, live.Name), Spec: live.Spec}
+	wanted.Spec.KeepObjects = p.Set.Spec.Template.Spec.KeepObjects
+	if revision, known := find(p.history, live.Annotations[graftv1alpha1.Revision]); known {
+		wanted = rollout.ChildWithValues(p.Set, at.target, revision, live.Annotations[graftv1alpha1.Values])
+		keepMarkers(wanted, live)
+	}
+	if equality.Semantic.DeepEqual(live.Spec, wanted.Spec) && metav1.IsControlledBy(live, p.Set) &&
+		contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) {
+		return nil
+	}
+	return rollout.Merge(live, wanted, graftv1alpha1.TemplateMetadata{})
+}
+
+// needsMarkers reports whether a child is served by a graft that echoes no inputs. Its
+// verdicts tell only the generation, so an entry of spec.equivalences has to move that.
+func needsMarkers(child *resourcesv1alpha1.ManagedResource) bool {
+	return len(child.Status.Conditions) > 0 && !status.Echoes(child)
+}
+
+func isMarker(kinds []metav1.GroupKind) bool {
+	return len(kinds) == 1 && kinds[0].Group == graftv1alpha1.GroupVersion.Group
+}
+
+// keepMarkers leaves the markers that a child has until its next promotion: taking them off would be a write for nothing.
+func keepMarkers(wanted, live *resourcesv1alpha1.ManagedResource) {
+	if needsMarkers(live) {
+		rollout.KeepRecheck(wanted, live)
+		return
+	}
+	wanted.Spec.Equivalences = slices.DeleteFunc(wanted.Spec.Equivalences, isMarker)
+	for _, kinds := range live.Spec.Equivalences {
+		if isMarker(kinds) {
+			wanted.Spec.Equivalences = append(wanted.Spec.Equivalences, kinds)
+		}
+	}
+}
+
+func contains(all, some map[string]string) bool {
+	for key, value := range some {
+		if actual, found := all[key]; !found || actual != value {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,20 @@
+// Package fleet plans one pass of a ManagedResourceSet: a Snapshot goes in, and
+// Actions on its children come out, with the status that follows. It is pure, so
+// the controller, graft plan and the simulation all get the same answer.
+//
+// Decide pairs each Target with its child (placement.go) and proposes what that
+// child needs: to be created, promoted, repaired, rechecked (plan.go) or removed
+// (removal.go). Every proposal passes the same gates (gates.go). A rollout waits for
+// one of these, and the message of the Set's Ready condition (status.go) says which:
+//
+//   - The template is invalid, or one of its Secrets cannot be read or copied.
+//   - spec.rollout.paused is set.
+//   - It is not the Target's turn, as rollout.Decide works out: an earlier stage has a
+//     Target that is not done, is soaking, has yet to answer the check that ends its
+//     soak, or has lost all its Targets; maxConcurrent others of its own stage are
+//     updating; or more have failed than maxFailures allows.
+//
+// A Target is done when status.Of says that its child is ready at the current
+// revision and values. A rollout has no cursor: what it has done is written on the
+// children (child.go), so a restart at any point changes nothing.
+package fleet

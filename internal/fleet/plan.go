@@ -1,0 +1,208 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/pkg/policy"
+	"github.com/graft/graft/pkg/rollout"
+)
+
+// Snapshot is all that a plan depends on. Planning changes none of it.
+type Snapshot struct {
+	Set *graftv1alpha1.ManagedResourceSet
+	// Targets are all those of the Set's namespace.
+	Targets  []graftv1alpha1.Target
+	Children []resourcesv1alpha1.ManagedResource
+	// Revision is what rollout.Revise makes of the template and its Secrets, which have SecretVersions.
+	Revision       graftv1alpha1.RevisionRecord
+	SecretVersions []string
+	// Obstacle says why there is no Revision to roll out.
+	Obstacle *source.Problem
+	// BuiltInClass and Policies are the controller's flags.
+	BuiltInClass string
+	Policies     policy.Policies
+	// NamespaceTerminating costs a request, and matters only to a Plan that HasDepartures.
+	NamespaceTerminating bool
+	Now                  time.Time
+}
+
+// Verb is what an Action does to a child.
+type Verb string
+
+// The verbs.
+const (
+	Create Verb = "create"
+	// Promote gives a child the current revision and its Target's values.
+	Promote Verb = "promote"
+	// Repair restores a child at the revision and the values that it has.
+	Repair Verb = "repair"
+	// Recheck asks for a new verdict.
+	Recheck Verb = "recheck"
+	Remove  Verb = "remove"
+)
+
+// Action is what happens to the child on one Target.
+type Action struct {
+	Verb Verb
+	// Target is nil for a child whose Target does not exist.
+	Target *graftv1alpha1.Target
+	// Live is the child as it was seen. It is nil for Create.
+	Live *resourcesv1alpha1.ManagedResource
+	// Child is to be written. For Remove that comes before the delete, and it may be nil.
+	Child *resourcesv1alpha1.ManagedResource
+
+	// revision is the one that Create or Promote gives.
+	revision graftv1alpha1.RevisionRecord
+	// inTurn says that the stages allow it now.
+	inTurn bool
+}
+
+// TargetName also knows that of a Target that has gone.
+func (a Action) TargetName() string {
+	if a.Target == nil {
+		return a.Live.Labels[graftv1alpha1.TargetLabel]
+	}
+	return a.Target.Name
+}
+
+// Plan is what one pass does. Its Actions are independent of each other.
+type Plan struct {
+	Actions []Action
+	// HasDepartures says that a child is leaving, or is to leave.
+	HasDepartures bool
+
+	Snapshot
+
+	selected         []*graftv1alpha1.Target
+	wanted, unwanted []placement
+	// history ends with the current revision.
+	history []graftv1alpha1.RevisionRecord
+	past    rollout.Past
+	// members has one entry for each of wanted.
+	members  []rollout.Member
+	decision rollout.Decision
+}
+
+// Decide returns the next step of a Set.
+func Decide(s Snapshot) *Plan {
+	p := &Plan{Snapshot: s, history: s.Set.Status.Revisions}
+	if s.Set.DeletionTimestamp != nil {
+		p.planDeletion()
+		return p
+	}
+	if err := Validate(s.Set); err != nil {
+		p.Obstacle = &source.Problem{Reason: graftv1alpha1.ReasonInvalidSpec, Err: err}
+	}
+	var err error
+	if p.selected, err = s.Set.Select(s.Targets); err == nil { // A broken selector deselects nothing.
+		p.wanted, p.unwanted = pairChildren(s, p.selected)
+	}
+	if p.Obstacle == nil {
+		p.history = rollout.Record(s.Set, s.Revision, p.revisionsInUse(), s.Now)
+	}
+	p.decideTurns()
+	started, rechecked := sets.New(p.decision.Start...), sets.New(p.decision.Recheck...)
+	for i, at := range p.wanted {
+		p.takeFirst(p.proposals(at, p.members[i].Position, started.Has(i), rechecked.Has(i))...)
+	}
+	for _, at := range p.unwanted {
+		p.planRemoval(at)
+	}
+	return p
+}
+
+// Next is when time alone changes the plan, or zero if it never does.
+func (p *Plan) Next() time.Time { return p.decision.Next }
+
+func (p *Plan) decideTurns() {
+	stages, _ := stageSelectors(p.Set) // A broken one is the Obstacle.
+	p.members = make([]rollout.Member, len(p.wanted))
+	for i := range p.wanted {
+		at := &p.wanted[i]
+		p.members[i] = p.observe(at)
+		p.members[i].Stage = stageIndex(at.target, stages)
+	}
+	// What a gate keeps back must not count as started.
+	spec := RolloutOf(p.Set)
+	spec.Paused = !p.admits(Action{Verb: Promote, inTurn: true})
+	p.past = rollout.Past{Stable: p.current().Hash == p.Set.Status.StableRevision, Stages: p.Set.Status.Stages}
+	p.decision = rollout.Decide(spec, p.members, p.past, p.Now)
+}
+
+// proposals returns what a selected Target's child needs, the most wanted first.
+func (p *Plan) proposals(at placement, position rollout.Position, started, rechecked bool) (proposals []Action) {
+	propose := func(a Action) {
+		a.Target, a.Live = at.target, at.child
+		proposals = append(proposals, a)
+	}
+	switch position {
+	case rollout.Absent:
+		propose(Action{Verb: Create, revision: p.current(), inTurn: started})
+		// A new cluster does not stay empty for as long as a rollout is halted.
+		if stable, found := find(p.history, p.Set.Status.StableRevision); found {
+			propose(Action{Verb: Create, revision: stable, inTurn: true})
+		}
+	case rollout.OldRevision, rollout.OldValues:
+		propose(Action{Verb: Promote, revision: p.current(), inTurn: started})
+	case rollout.Leaving:
+		if keeps(p.Set.Spec.Template.Spec) && !keeps(at.child.Spec) {
+			propose(Action{Verb: Repair, Child: keeping(at.child)})
+		}
+	}
+	if at.repaired != nil {
+		propose(Action{Verb: Repair, Child: at.repaired})
+	}
+	if rechecked {
+		propose(Action{Verb: Recheck, Child: p.awaiting(at.child, rollout.Recheck(at.child, p.Now))})
+	}
+	return proposals
+}
+
+// takeFirst adds the first of the proposals that passes the gates.
+func (p *Plan) takeFirst(proposals ...Action) {
+	i := slices.IndexFunc(proposals, p.admits)
+	if i < 0 {
+		return
+	}
+	action := proposals[i]
+	if action.givesContent() {
+		action.Child = p.promoted(action)
+	}
+	p.Actions = append(p.Actions, action)
+}
+
+func (p *Plan) revisionsInUse() sets.Set[string] {
+	inUse := sets.New(p.Set.Status.StableRevision)
+	for _, at := range p.wanted {
+		if at.child != nil {
+			inUse.Insert(at.child.Annotations[graftv1alpha1.Revision])
+		}
+	}
+	return inUse
+}
+
+func (p *Plan) current() graftv1alpha1.RevisionRecord {
+	if len(p.history) == 0 {
+		return graftv1alpha1.RevisionRecord{}
+	}
+	return p.history[len(p.history)-1]
+}
+
+// RevisionOf looks a revision up in a Set's history.
+func RevisionOf(set *graftv1alpha1.ManagedResourceSet, hash string) (graftv1alpha1.RevisionRecord, bool) {
+	return find(set.Status.Revisions, hash)
+}
+
+func find(history []graftv1alpha1.RevisionRecord, hash string) (graftv1alpha1.RevisionRecord, bool) {
+	i := slices.IndexFunc(history, func(r graftv1alpha1.RevisionRecord) bool { return r.Hash == hash })
+	if i < 0 {
+		return graftv1alpha1.RevisionRecord{}, false
+	}
+	return history[i], true
+}

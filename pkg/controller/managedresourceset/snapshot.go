@@ -1,0 +1,86 @@
+package managedresourceset
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/source"
+)
+
+// readSnapshot returns one without a Set if that is gone. What it took from the cache must not be changed.
+func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (fleet.Snapshot, error) {
+	// Targets come first and the Set is read live, so that a Target is never judged
+	// by a selector or a whenDeselected from before its last change.
+	var targets graftv1alpha1.TargetList
+	if err := r.cache.List(ctx, &targets, client.InNamespace(name.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+		return fleet.Snapshot{}, fmt.Errorf("cannot list Targets: %w", err)
+	}
+	s := fleet.Snapshot{Set: &graftv1alpha1.ManagedResourceSet{}, Targets: targets.Items, BuiltInClass: r.ResourceClass, Policies: r.Policies}
+	if err := r.live.Get(ctx, name, s.Set); err != nil {
+		r.memories.Delete(name)
+		return fleet.Snapshot{}, client.IgnoreNotFound(err)
+	}
+	memory := r.memoryOf(name)
+	memory.targets.Store(int64(len(s.Targets)))
+	if s.Set.DeletionTimestamp != nil {
+		return r.readForDeletion(ctx, s)
+	}
+	if err := source.AddFinalizer(ctx, r.client, s.Set); err != nil {
+		return s, err
+	}
+	var children resourcesv1alpha1.ManagedResourceList
+	if err := r.cache.List(ctx, &children, ofSet(s.Set)...); err != nil {
+		return s, fmt.Errorf("cannot list ManagedResources: %w", err)
+	}
+	s.Children = children.Items
+	if r.loadRevision(ctx, &s, memory); s.Obstacle != nil && source.IsStale(s.Obstacle) {
+		return s, s.Obstacle
+	}
+	return s, nil
+}
+
+// readForDeletion reads live: once the finalizer is off, no pass can make up for what the cache lacked.
+func (r *reconciler) readForDeletion(ctx context.Context, s fleet.Snapshot) (fleet.Snapshot, error) {
+	var targets graftv1alpha1.TargetList
+	if err := r.live.List(ctx, &targets, client.InNamespace(s.Set.Namespace)); err != nil {
+		return s, fmt.Errorf("cannot list Targets: %w", err)
+	}
+	var children resourcesv1alpha1.ManagedResourceList
+	if err := r.live.List(ctx, &children, client.InNamespace(s.Set.Namespace),
+		client.MatchingLabels{graftv1alpha1.SetLabel: graftv1alpha1.LabelValue(s.Set.Name)}); err != nil {
+		return s, fmt.Errorf("cannot list ManagedResources: %w", err)
+	}
+	s.Targets, s.Children = targets.Items, children.Items
+	return s, nil
+}
+
+// plan asks why children are leaving only if some are, and after it has seen them leave.
+func (r *reconciler) plan(ctx context.Context, s fleet.Snapshot) (*fleet.Plan, error) {
+	s.Now = r.now()
+	if plan := fleet.Decide(s); !plan.HasDepartures {
+		return plan, nil
+	}
+	s.NamespaceTerminating = r.namespaceIsTerminating(ctx, s.Set.Namespace)
+	return fleet.Decide(s), nil
+}
+
+// namespaceIsTerminating asks with a dry run, which needs no right to read Namespaces.
+func (r *reconciler) namespaceIsTerminating(ctx context.Context, namespace string) bool {
+	probe := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "graft-"}}
+	return apierrors.HasStatusCause(r.client.Create(ctx, probe, client.DryRunAll), corev1.NamespaceTerminatingCause)
+}
+
+// ofSet selects a Set's children or copies in the cache.
+func ofSet(set *graftv1alpha1.ManagedResourceSet) []client.ListOption {
+	return []client.ListOption{
+		client.InNamespace(set.Namespace), client.MatchingFields{bySet: graftv1alpha1.LabelValue(set.Name)}, client.UnsafeDisableDeepCopy,
+	}
+}
