@@ -1,9 +1,12 @@
 // Package apply carries out the decisions of package plan against one cluster.
 //
-// It looks, asks and writes for each object in turn, many objects at once.
+// It reads, decides and writes for each object in turn, many objects at once.
 // Every write names the object that it was decided on, so a decision that has
 // gone stale is refused by the server and made again. The caller must have
 // stored the inventory that it passes in: nothing here writes to the source.
+//
+// wanted.go applies and prune.go prunes. Both write through a writer, which is
+// live or a dry run, and every delete goes through package deletion.
 package apply
 
 import (
@@ -15,7 +18,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -78,8 +83,29 @@ func (a *Applier) Desire(ctx context.Context, manifests []bundle.Manifest, recor
 	return a.Owner.Desire(manifests, scopes, recorded)
 }
 
-// Converge applies what is desired and prunes what is dropped. recorded is
-// what Desired.Record returned.
+// Change is a bundle that is ready to be applied, once Recorded is stored.
+type Change struct {
+	Desired  *plan.Desired
+	Recorded inventory.Inventory
+	// Changed says that Recorded differs from the stored inventory.
+	Changed bool
+}
+
+// Prepare is all that comes before Converge, for the controller and a dry run alike.
+// Its error is inventory.ErrTooLarge if the inventory would exceed room bytes, and else about the manifests.
+func (a *Applier) Prepare(ctx context.Context, manifests []bundle.Manifest, stored inventory.Inventory, room int) (change Change, err error) {
+	if change.Desired, err = a.Desire(ctx, manifests, stored); err != nil {
+		return Change{}, err
+	}
+	if change.Recorded, change.Changed = change.Desired.Record(stored); change.Changed {
+		if err := change.Recorded.Fits(room); err != nil {
+			return Change{}, err
+		}
+	}
+	return change, nil
+}
+
+// Converge applies what is desired and prunes what is dropped, as Prepare returned them.
 func (a *Applier) Converge(ctx context.Context, desired *plan.Desired, recorded inventory.Inventory, options Options) Outcome {
 	p := a.newPass(desired, recorded, options)
 	switch {
@@ -88,7 +114,7 @@ func (a *Applier) Converge(ctx context.Context, desired *plan.Desired, recorded 
 	case a.Owner.Policies.PruneFirst:
 		p.prune(ctx, pruneChange)
 		// A pending prune delays the change, but not the repair of what is unchanged.
-		p.RepairOnly = !a.DryRun && !p.outcome().Complete()
+		p.RepairOnly = slices.ContainsFunc(p.results, p.writer.waitsFor)
 		p.applyAll(ctx)
 	default:
 		if p.applyAll(ctx); len(p.unapplied) == 0 {
@@ -112,24 +138,37 @@ func (a *Applier) Remove(ctx context.Context, leaving inventory.Inventory, optio
 type pass struct {
 	*Applier
 	Options
-	writer  target.Writer
+	writer  writer
 	desired *plan.Desired
 	entries inventory.Inventory
 
 	results []Result
 	// unapplied are the wanted objects that are not yet as wanted.
 	unapplied []*plan.Wanted
-	// created are the objects that this pass has made, or would have.
-	created map[inventory.ID]bool
-	// redefined says until when a kind may be served as it was before this pass wrote its definition.
-	redefined map[schema.GroupKind]time.Time
+	// createsUnread lets an object that seems absent be created without a read.
+	createsUnread bool
+	// awaited is what the changes wait for under RepairOnly.
+	awaited status.Cause
 }
 
 func (a *Applier) newPass(desired *plan.Desired, entries inventory.Inventory, options Options) *pass {
-	return &pass{
-		Applier: a, Options: options, writer: a.Cluster.Writer(a.DryRun), desired: desired, entries: maps.Clone(entries),
-		created: map[inventory.ID]bool{}, redefined: map[schema.GroupKind]time.Time{},
+	p := &pass{Applier: a, Options: options, desired: desired, entries: maps.Clone(entries), awaited: status.Pruning}
+	if options.RepairOnly {
+		p.awaited = status.Dependency
 	}
+	if a.DryRun {
+		p.writer = &dryRunWriter{a.Cluster.Writer(true), sets.New[inventory.ID](), sets.New[schema.GroupKind]()}
+	} else {
+		p.writer, p.createsUnread = &liveWriter{a.Cluster.Writer(false), p, map[schema.GroupKind]time.Time{}}, options.Changed
+	}
+	return p
+}
+
+// report adds a result to the outcome. Its error is classified first, since redacting it loses the type.
+func (p *pass) report(result Result) {
+	result.Cause, result.shutOut = causeOf(result), result.Dropped && shutsOut(result.Err)
+	result.Err = redact(result.ID, result.Err)
+	p.results = append(p.results, result)
 }
 
 func (p *pass) outcome() Outcome {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
 )
 
@@ -29,7 +30,7 @@ func (p *pass) awaitEstablished(ctx context.Context, wanted *plan.Wanted, defini
 			case "Established=True":
 				return definition, nil
 			case "NamesAccepted=False":
-				return nil, fmt.Errorf("its names were not accepted: %s", content.String(condition, "message"))
+				return nil, because(status.Refused, fmt.Errorf("its names were not accepted: %s", content.String(condition, "message")))
 			}
 		}
 		if time.Now().After(deadline) || !pause(ctx) {

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -22,32 +23,32 @@ func located(wanted *plan.Wanted, err error) error {
 	return fmt.Errorf("%w (%s)", err, wanted.Source)
 }
 
-func orRefused(err error) error {
+func orIgnored(err error) error {
 	if err == nil {
-		return errors.New("the server kept them")
+		return because(status.Refused, errors.New("the API server ignored the managedFields patch"))
 	}
 	return err
 }
 
 func statusOf(err error) (metav1.Status, bool) {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
+	var answer apierrors.APIStatus
+	if !errors.As(err, &answer) {
 		return metav1.Status{}, false
 	}
-	return status.Status(), true
+	return answer.Status(), true
 }
 
 // isInternal reports whether the server answered 500 with these words, which is
 // how it refuses a manifest that it cannot fit to the schema.
 func isInternal(err error, words string) bool {
-	status, ok := statusOf(err)
-	return ok && status.Code == http.StatusInternalServerError && strings.Contains(status.Message, words)
+	answer, ok := statusOf(err)
+	return ok && answer.Code == http.StatusInternalServerError && strings.Contains(answer.Message, words)
 }
 
 // shutsOut reports whether the target's answer says nothing about the request.
 func shutsOut(err error) bool {
-	status, _ := statusOf(err)
-	return status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden || status.Code >= http.StatusInternalServerError
+	answer, _ := statusOf(err)
+	return answer.Code == http.StatusUnauthorized || answer.Code == http.StatusForbidden || answer.Code >= http.StatusInternalServerError
 }
 
 // fromSource keeps an answer of the source cluster from being taken for the target's.
@@ -56,23 +57,23 @@ func fromSource(err error) error { return errors.New(err.Error()) }
 // redact returns an error that is safe to show. What the server said is
 // shortened and, if it is about a Secret, put in words of our own.
 func redact(id inventory.ID, err error) error {
-	status, fromServer := statusOf(err)
+	answer, fromServer := statusOf(err)
 	if !fromServer {
 		return err
 	}
-	safe := shorten(status.Message)
+	safe := shorten(answer.Message)
 	if plan.IsSecret(id) {
-		if safe = harmless.FindString(status.Message); safe == "" {
-			safe = describeWithoutValues(status)
+		if safe = harmless.FindString(answer.Message); safe == "" {
+			safe = describeWithoutValues(answer)
 		}
 	}
-	if safe == status.Message {
+	if safe == answer.Message {
 		return err
 	}
-	if !strings.Contains(err.Error(), status.Message) || status.Message == "" {
+	if !strings.Contains(err.Error(), answer.Message) || answer.Message == "" {
 		return errors.New(safe)
 	}
-	return errors.New(strings.ReplaceAll(err.Error(), status.Message, safe))
+	return errors.New(strings.ReplaceAll(err.Error(), answer.Message, safe))
 }
 
 func shorten(message string) string {
@@ -92,11 +93,11 @@ var (
 	secretField = regexp.MustCompile(`^(metadata\.(name|namespace|labels|annotations|ownerReferences|finalizers)|data|type|immutable)\b`)
 )
 
-func describeWithoutValues(status metav1.Status) string {
-	description := fmt.Sprintf("the server answered %d %s", status.Code, http.StatusText(int(status.Code)))
+func describeWithoutValues(answer metav1.Status) string {
+	description := fmt.Sprintf("the server answered %d %s", answer.Code, http.StatusText(int(answer.Code)))
 	var fields []string
-	if status.Details != nil {
-		for _, cause := range status.Details.Causes {
+	if answer.Details != nil {
+		for _, cause := range answer.Details.Causes {
 			if field := secretField.FindString(cause.Field); field != "" {
 				fields = append(fields, field)
 			}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
@@ -110,7 +111,7 @@ func (p *Peers) claims(ctx context.Context) (map[inventory.ID]string, error) {
 		}
 	}
 	if !selfIsCurrent {
-		return nil, errors.New("the ManagedResource changed during the pass")
+		return nil, because(status.Pruning, errors.New("the ManagedResource changed during the pass"))
 	}
 	return claims, nil
 }

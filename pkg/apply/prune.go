@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -23,150 +24,156 @@ const (
 	pruneEverything
 )
 
-// leaver is a dropped entry on its way through a prune.
-type leaver struct {
+// pruneItem is a dropped object on its way through a prune.
+type pruneItem struct {
 	plan.Dropped
+	cause  graftv1alpha1.JournalCause
 	result Result
+	// statefulSet is set on a PersistentVolumeClaim that goes with one.
+	statefulSet *pruneItem
+	// hasUnrecordedVolumes is set on a StatefulSet whose stored entry lacks some of those claims.
+	hasUnrecordedVolumes bool
 }
 
-// open reports whether the object is to be deleted, and nothing has been done about it yet.
-func (l *leaver) open() bool { return l.result.Verb == plan.Delete && l.result.Err == nil }
+// deletable reports whether the object is to be deleted, and nothing has held or refused that.
+func (i *pruneItem) deletable() bool { return i.result.Verb == plan.Delete && i.result.Err == nil }
 
-func (l *leaver) postpone(action plan.Action) { l.result.Action, l.result.Pending = action, true }
+func (i *pruneItem) postpone(action plan.Action) { i.result.Action, i.result.Pending = action, true }
 
+// prune reads the dropped objects, decides, applies the policies that hold deletes, and only then writes.
 func (p *pass) prune(ctx context.Context, extent extent) {
-	leavers, waiting := p.leavers(extent)
-	inParallel(leavers, func(_ int, l *leaver) { p.observe(ctx, l) })
-	p.decideAll(ctx, leavers)
+	items, waiting := p.pruneItems(extent)
+	inParallel(items, func(_ int, item *pruneItem) { p.observe(ctx, item) })
+	p.decideAll(ctx, items)
 	if extent != pruneEverything {
-		p.limit(leavers)
+		p.holdOverLimit(items)
 	}
 	if extent == pruneObstacles {
-		leavers = slices.DeleteFunc(leavers, func(l *leaver) bool { return !p.isUrgent(l) })
+		items = slices.DeleteFunc(items, func(item *pruneItem) bool { return !p.isUrgent(item) })
 	}
-	inParallel(leavers, func(_ int, l *leaver) { p.settle(ctx, l) })
-	p.deleteInStages(ctx, leavers)
+	items = append(items, p.volumeItems(ctx, items)...)
 
-	for _, l := range slices.Concat(leavers, waiting) {
-		l.result.shutOut = shutsOut(l.result.Err)
-		if l.result.Err = redact(l.Entry.ID, l.result.Err); l.result.Err == nil && !l.result.Pending {
-			delete(p.entries, l.Entry.ID)
-		}
-		if p.DryRun {
-			l.result.Before = l.Live
-		}
-		p.results = append(p.results, l.result)
-	}
+	inParallel(items, func(_ int, item *pruneItem) { p.releaseOrFinalize(ctx, item) })
+	p.deleteInStages(ctx, items)
+	p.reportPrune(slices.Concat(items, waiting))
 }
 
-// leavers returns the dropped entries to look at now, and those that wait for claims.
-func (p *pass) leavers(extent extent) (now, waiting []*leaver) {
+// pruneItems returns the dropped entries to look at now, and those that wait for claims.
+func (p *pass) pruneItems(extent extent) (now, waiting []*pruneItem) {
+	keep, cause := false, graftv1alpha1.CauseLeftBundle
+	if extent == pruneEverything {
+		keep, cause = p.Owner.KeepsObjects(), graftv1alpha1.CauseResourceDeleted
+	}
 	for _, entry := range p.entries {
 		if entry.Wanted() {
 			continue
 		}
-		l := &leaver{plan.Dropped{Entry: entry, Keep: extent == pruneEverything && p.Owner.KeepsObjects()}, Result{Ref: entry.Ref, Dropped: true}}
-		if p.AwaitClaims && !l.Keep && entry.State != inventory.Releasing {
-			l.postpone(plan.Action{Verb: plan.Wait, Reason: "is about to be deleted"})
-			waiting = append(waiting, l)
+		item := &pruneItem{Dropped: plan.Dropped{Entry: entry, Keep: keep}, cause: cause, result: Result{Ref: entry.Ref, Dropped: true}}
+		if p.AwaitClaims && !keep && entry.State != inventory.Releasing {
+			item.postpone(plan.Action{Verb: plan.Wait, Reason: "is about to be deleted"})
+			waiting = append(waiting, item)
 		} else {
-			now = append(now, l)
+			now = append(now, item)
 		}
 	}
 	return now, waiting
 }
 
-// observe reads the object live, and the wanted objects that may be the same one.
-func (p *pass) observe(ctx context.Context, l *leaver) {
-	if l.Live, l.result.Err = p.Cluster.Get(ctx, l.Entry.Ref); l.Live == nil {
-		return
-	}
-	aliases, declared := p.Owner.Aliases(p.desired, l.Entry.ID)
-	l.Keep = l.Keep || declared
-	for _, alias := range aliases {
-		other, err := p.Cluster.Get(ctx, alias.Ref)
-		if err != nil {
-			l.result.Err = err
-			return
-		}
-		l.Aliased = l.Aliased || other != nil && other.GetUID() == l.Live.GetUID()
-	}
-}
-
-// decideAll reads the claims afresh, unless no delete hangs on them.
-func (p *pass) decideAll(ctx context.Context, leavers []*leaver) {
-	var doomed []*leaver
-	for _, l := range leavers {
-		if l.Claimant = ""; l.result.Err == nil {
-			if l.result.Action = p.Owner.DecideDropped(l.Dropped); l.open() {
-				doomed = append(doomed, l)
+// decideAll reads the claims afresh, unless no delete depends on them.
+func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
+	var deletes []*pruneItem
+	for _, item := range items {
+		if item.Claimant = ""; item.result.Err == nil {
+			if item.result.Action = p.Owner.DecideDropped(item.Dropped); item.deletable() {
+				deletes = append(deletes, item)
 			}
 		}
 	}
-	if len(doomed) == 0 {
+	if len(deletes) == 0 {
 		return
 	}
 	claims, err := p.Peers.claims(ctx)
-	for _, l := range doomed {
-		l.Claimant, l.result.Err = claims[l.Entry.ID], err
-		l.result.Action = p.Owner.DecideDropped(l.Dropped)
-		l.result.Pending = l.result.Verb == plan.HandOver
+	for _, item := range deletes {
+		if item.Claimant, item.result.Err = claims[item.Entry.ID], err; item.Claimant == "" {
+			item.Claimant = claims[item.GoesWith]
+		}
+		item.result.Action = p.Owner.DecideDropped(item.Dropped)
+		item.result.Pending = item.result.Verb == plan.HandOver
 	}
 }
 
-func (p *pass) limit(leavers []*leaver) {
+func (p *pass) holdOverLimit(items []*pruneItem) {
 	// One that could not be read may be a delete too.
-	doomed := slices.DeleteFunc(slices.Clone(leavers), func(l *leaver) bool { return !l.open() && l.result.Err == nil })
-	if hold, held := p.Owner.LimitPrune(len(doomed), p.entries); held {
-		for _, l := range doomed {
-			l.postpone(hold)
+	deletes := slices.DeleteFunc(slices.Clone(items), func(item *pruneItem) bool { return !item.deletable() && item.result.Err == nil })
+	if hold, held := p.Owner.LimitPrune(len(deletes), p.entries); held {
+		for _, item := range deletes {
+			item.postpone(hold)
 		}
 	}
 }
 
-func (p *pass) isUrgent(l *leaver) bool {
-	return l.result.Verb == plan.Forget || l.Entry.State == inventory.Releasing || l.open() && plan.Obstructs(l.Entry.ID, l.Live, p.unapplied)
+func (p *pass) isUrgent(item *pruneItem) bool {
+	return item.result.Verb == plan.Forget && len(item.Entry.VolumeClaims) == 0 || item.Entry.State == inventory.Releasing ||
+		item.deletable() && plan.Obstructs(item.Entry.ID, item.Live, p.unapplied)
 }
 
 // deleteInStages goes on to a stage only when those before it are gone.
-func (p *pass) deleteInStages(ctx context.Context, leavers []*leaver) {
+func (p *pass) deleteInStages(ctx context.Context, items []*pruneItem) {
 	blocked, claimsAreFresh := false, true
-	for _, stage := range plan.PruneStages(leavers, func(l *leaver) inventory.ID { return l.Entry.ID }) {
-		going := goingOf(leavers)
-		inParallel(stage, func(_ int, l *leaver) {
-			if l.open() && blocked {
-				l.postpone(plan.Action{Verb: plan.Wait, Reason: waitsItsTurn})
-			} else if l.open() {
-				if hold, held := p.guard(ctx, l.Entry.ID, l.Live, going); held {
-					l.postpone(hold)
-				}
-			}
-		})
-		doomed := slices.DeleteFunc(slices.Clone(stage), func(l *leaver) bool { return !l.open() })
-		if !claimsAreFresh || slices.ContainsFunc(doomed, func(l *leaver) bool { return p.Owner.Guards(l.Entry.ID, l.Live) }) {
-			p.decideAll(ctx, doomed)
+	for _, stage := range plan.PruneStages(items, func(item *pruneItem) inventory.ID { return item.Entry.ID }) {
+		going := uidsToDelete(items)
+		inParallel(stage, func(_ int, item *pruneItem) { p.admit(ctx, item, blocked, going) })
+		deletes := slices.DeleteFunc(slices.Clone(stage), func(item *pruneItem) bool { return !item.deletable() })
+		if !claimsAreFresh || slices.ContainsFunc(deletes, p.isGuarded) {
+			p.decideAll(ctx, deletes)
 		}
-		if !p.DryRun {
-			inParallel(doomed, func(_ int, l *leaver) { p.delete(ctx, l) })
-			blocked = blocked || slices.ContainsFunc(stage, func(l *leaver) bool { return l.result.Err != nil || l.result.Pending })
-			claimsAreFresh = claimsAreFresh && len(doomed) == 0
+		claimsAreFresh = !p.writer.prune(ctx, deletes) && claimsAreFresh
+		blocked = blocked || slices.ContainsFunc(stage, func(item *pruneItem) bool { return p.writer.waitsFor(item.result) })
+	}
+}
+
+// admit makes the checks that have to wait for an object's own stage.
+func (p *pass) admit(ctx context.Context, item *pruneItem, blocked bool, going sets.Set[types.UID]) {
+	switch {
+	case !item.deletable():
+	case item.statefulSet != nil && item.statefulSet.stays():
+		item.result.Action = plan.Action{Verb: plan.Forget, Reason: "stays with " + item.GoesWith.String()}
+	case blocked:
+		item.postpone(plan.Action{Verb: plan.Wait, Reason: "is deleted once the objects before it are gone"})
+		item.result.queued = true
+	default:
+		if hold, held := p.guard(ctx, item.Entry.ID, item.Live, going); held {
+			item.postpone(hold)
 		}
 	}
 }
 
-// goingOf returns what graft is deleting. It holds for one stage only: an
-// object may turn out to be another's when its own turn comes.
-func goingOf(leavers []*leaver) sets.Set[types.UID] {
+func (p *pass) isGuarded(item *pruneItem) bool { return p.Owner.Guards(item.Entry.ID, item.Live) }
+
+// uidsToDelete holds for one stage only: an object may turn out to be another's when its own turn comes.
+func uidsToDelete(items []*pruneItem) sets.Set[types.UID] {
 	going := sets.New[types.UID]()
-	for _, l := range leavers {
-		if l.open() {
-			going.Insert(l.Live.GetUID())
+	for _, item := range items {
+		if item.deletable() {
+			going.Insert(item.Live.GetUID())
 		}
 	}
 	return going
 }
 
-const waitsItsTurn = "is deleted once the objects before it are gone"
-
-// Queued reports whether the object only waits for other dropped objects.
-func (r Result) Queued() bool { return r.Reason == waitsItsTurn }
+// reportPrune removes the entries of what is done with. A StatefulSet's stays until its claims are too.
+func (p *pass) reportPrune(items []*pruneItem) {
+	unfinished := sets.New[inventory.ID]()
+	for _, item := range items {
+		if item.result.unfinished() {
+			unfinished.Insert(item.Entry.ID, item.GoesWith)
+		}
+	}
+	for _, item := range items {
+		if !unfinished.Has(item.Entry.ID) {
+			delete(p.entries, item.Entry.ID)
+		}
+		p.writer.describe(&item.result, nil, item.Live, nil)
+		p.report(item.result)
+	}
+}

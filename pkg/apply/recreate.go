@@ -8,12 +8,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
 )
 
 func changesImmutableField(err error) bool {
-	status, ok := statusOf(err)
-	return ok && plan.ChangesImmutableField(status)
+	answer, ok := statusOf(err)
+	return ok && plan.ChangesImmutableField(answer)
 }
 
 // recreate deletes an object and creates its replacement, if that is allowed
@@ -35,33 +36,19 @@ func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal
 	around.Live = nil
 	replacement := s.Owner.Render(s.wanted, around)
 	s.dropUnknownFields(replacement)
-	if err := s.rehearse(ctx, replacement, live); err != nil {
+	if err := s.checkReplacement(ctx, replacement, live); err != nil {
 		return written{}, fmt.Errorf("it has to be recreated, but stays because its replacement would be refused: %w", err)
 	}
 	if hold, held := s.guard(ctx, s.wanted.ID, live, nil); held {
-		return written{}, fmt.Errorf("it has to be recreated, but %s", hold.Reason)
+		return written{}, because(status.Cascade, fmt.Errorf("it has to be recreated, but %s", hold.Reason))
 	}
-	if s.DryRun {
-		return written{object: replacement, recreated: true}, nil
-	}
-	// Only what bears our stamp is ever deleted, so an adoption is completed first.
-	if live, err = s.stamp(ctx, s.wanted, live); err == nil {
-		err = s.writer.Delete(ctx, live, propagation)
-	}
-	if err != nil {
-		return written{}, err
-	}
-	created, err := s.send(ctx, replacement, nil)
-	if isStale(err) {
-		return written{recreated: true}, nil
-	}
-	return written{object: created, recreated: true}, err
+	return s.writer.recreate(ctx, s, live, replacement, propagation)
 }
 
 var errChanged = &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonConflict, Message: "it keeps changing"}}
 
-// rehearse relies on the server saying Invalid before it says AlreadyExists.
-func (s *sender) rehearse(ctx context.Context, replacement, live *unstructured.Unstructured) error {
+// checkReplacement creates it as a dry run. It relies on the server saying Invalid before it says AlreadyExists.
+func (s *sender) checkReplacement(ctx context.Context, replacement, live *unstructured.Unstructured) error {
 	object, clusterIP := plan.Rehearsal(replacement, live)
 	if _, err := s.Cluster.Writer(true).Put(ctx, object, nil); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
@@ -75,7 +62,7 @@ func (s *sender) rehearse(ctx context.Context, replacement, live *unstructured.U
 	}
 	holders, err := s.Cluster.List(ctx, services, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: "spec.clusterIP=" + clusterIP})
 	if err == nil && len(holders) > 0 {
-		err = fmt.Errorf("the cluster IP %s belongs to Service %s/%s", clusterIP, holders[0].GetNamespace(), holders[0].GetName())
+		err = because(status.Refused, fmt.Errorf("the cluster IP %s belongs to Service %s/%s", clusterIP, holders[0].GetNamespace(), holders[0].GetName()))
 	}
 	return err
 }

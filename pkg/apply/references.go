@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
 )
 
@@ -17,7 +18,7 @@ import (
 func (p *pass) checkOwners(ctx context.Context, wanted *plan.Wanted) ([]metav1.OwnerReference, error) {
 	var checked []metav1.OwnerReference
 	for _, reference := range wanted.OwnerReferences() {
-		if owner := p.desired.Owner(wanted, reference); p.DryRun && owner != nil && p.created[owner.ID] && reference.UID == "" {
+		if owner := p.desired.Owner(wanted, reference); owner != nil && p.writer.simulated(owner.ID) && reference.UID == "" {
 			continue // It has no UID yet.
 		}
 		resolved, err := p.checkOwner(ctx, wanted, reference)
@@ -32,7 +33,7 @@ func (p *pass) checkOwners(ctx context.Context, wanted *plan.Wanted) ([]metav1.O
 
 func (p *pass) checkOwner(ctx context.Context, wanted *plan.Wanted, reference metav1.OwnerReference) (metav1.OwnerReference, error) {
 	if reference.APIVersion == "" || reference.Kind == "" || reference.Name == "" {
-		return reference, errors.New("it needs an apiVersion, a kind and a name")
+		return reference, because(status.BadInput, errors.New("it needs an apiVersion, a kind and a name"))
 	}
 	resource, err := p.Cluster.Resolve(ctx, schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind))
 	if err != nil {
@@ -40,11 +41,12 @@ func (p *pass) checkOwner(ctx context.Context, wanted *plan.Wanted, reference me
 	}
 	location, err := plan.LocateOwner(wanted.ID, reference, resource.Namespaced)
 	if err != nil {
-		return reference, err
+		return reference, because(status.BadInput, err)
 	}
 	owner, err := p.Cluster.Get(ctx, location)
 	if err != nil {
 		return reference, err
 	}
-	return plan.CheckOwner(reference, location.ID, owner)
+	reference, err = plan.CheckOwner(reference, location.ID, owner)
+	return reference, because(status.Refused, err)
 }

@@ -7,14 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
-	"github.com/graft/graft/pkg/target"
 )
 
 // sender sends one object, and gets round the cases in which server-side apply
@@ -33,10 +32,6 @@ func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructur
 		switch {
 		case err == nil:
 			return result, nil
-		case s.mayLagBehindDefinition(err):
-			if !pause(ctx) {
-				return nil, err
-			}
 		case isInternal(err, "field not declared in schema"):
 			if err := s.leaveOutUnknownFields(ctx, object, err); err != nil {
 				return nil, err
@@ -50,9 +45,9 @@ func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructur
 			return replaced, replaceErr
 		case dropRefusedNulls(object, err):
 			continue
-		case live != nil && isInternal(err, "conver") && plan.VersionPatch(live) != nil && !s.DryRun:
+		case live != nil && isInternal(err, "conver") && plan.VersionPatch(live) != nil:
 			if live, err = s.writer.Patch(ctx, live, plan.VersionPatch(live)); err != nil || plan.VersionPatch(live) != nil {
-				return nil, fmt.Errorf("its managedFields name a version that is no longer served, and could not be repaired: %w", orRefused(err))
+				return nil, fmt.Errorf("its managedFields name a version that is no longer served, and could not be repaired: %w", orIgnored(err))
 			}
 		case live != nil && apierrors.IsInvalid(err):
 			// The merge may have kept a default that the change rules out, as rollingUpdate under Recreate.
@@ -83,24 +78,17 @@ func (s *sender) replace(ctx context.Context, object, live *unstructured.Unstruc
 // dropRefusedNulls removes the nulls that an error names, and reports whether
 // there were any. The others are values, which the schema allows.
 func dropRefusedNulls(object *unstructured.Unstructured, err error) (dropped bool) {
-	status, _ := statusOf(err)
-	if !apierrors.IsInvalid(err) || status.Details == nil {
+	answer, _ := statusOf(err)
+	if !apierrors.IsInvalid(err) || answer.Details == nil {
 		return false
 	}
-	for _, cause := range status.Details.Causes {
+	for _, cause := range answer.Details.Causes {
 		path, found := content.Locate(object.Object, cause.Field)
 		if found && len(path) > 0 && content.Get(object.Object, path...) == nil && content.Remove(object.Object, path...) {
 			dropped = true
 		}
 	}
 	return dropped
-}
-
-// mayLagBehindDefinition reports whether the server may just not have caught up
-// with a definition that this pass wrote.
-func (s *sender) mayLagBehindDefinition(err error) bool {
-	return !s.DryRun && time.Now().Before(s.redefined[s.wanted.GroupKind()]) &&
-		(target.IsNotServed(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || isInternal(err, "failed to create typed patch object"))
 }
 
 // leaveOutUnknownFields asks for their names with a strict dry run, because
@@ -117,7 +105,8 @@ func (s *sender) leaveOutUnknownFields(ctx context.Context, object *unstructured
 	case len(fields) == 0:
 		return cause
 	case s.wanted.Policies.RejectUnknownFields:
-		return located(s.wanted, fmt.Errorf("the target does not know the fields %s; remove them, or set graft.dev/unknown-fields=warn", strings.Join(s.showable(fields), ", ")))
+		return because(status.Refused, located(s.wanted, fmt.Errorf(
+			"the target does not know the fields %s; remove them, or set graft.dev/unknown-fields=warn", strings.Join(s.showable(fields), ", "))))
 	}
 	s.unknownFields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.unknownFields, fields))))
 	s.dropUnknownFields(object)

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -19,6 +20,8 @@ type Result struct {
 	Dropped bool
 	// Err says why the action failed. It holds no Secret value.
 	Err error
+	// Cause says what is in the way of a result that failed or is pending.
+	Cause status.Cause
 	// Pending says that a later pass has more to do.
 	Pending bool
 	// RetryAt, if set, is when that will be.
@@ -33,10 +36,16 @@ type Result struct {
 	entry inventory.Entry
 	// shutOut says that Err is the cluster's answer to whatever graft might ask.
 	shutOut bool
+	queued  bool
 }
 
 // Failed reports whether the object could not be applied or removed.
 func (r Result) Failed() bool { return r.Err != nil || r.Verb == plan.Conflict }
+
+func (r Result) unfinished() bool { return r.Failed() || r.Pending }
+
+// Queued reports whether the object only waits for other dropped objects.
+func (r Result) Queued() bool { return r.queued }
 
 // String reads "ConfigMap shop/flags was not applied: it belongs to …".
 func (r Result) String() string {
@@ -64,7 +73,16 @@ type Outcome struct {
 
 // Complete reports whether nothing failed and nothing is left to do.
 func (o Outcome) Complete() bool {
-	return !slices.ContainsFunc(o.Results, func(r Result) bool { return r.Failed() || r.Pending })
+	return !slices.ContainsFunc(o.Results, Result.unfinished)
+}
+
+// Cause returns the gravest cause among the results, or status.None.
+func (o Outcome) Cause() status.Cause {
+	causes := make([]status.Cause, len(o.Results))
+	for i, result := range o.Results {
+		causes[i] = result.Cause
+	}
+	return status.Gravest(causes...)
 }
 
 // ShutOut returns one of the cluster's answers if all that is left of a prune

@@ -2,11 +2,11 @@ package apply
 
 import (
 	"context"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
@@ -15,30 +15,22 @@ import (
 func (p *pass) applyAll(ctx context.Context) {
 	for _, stage := range p.desired.Stages() {
 		results := make([]Result, len(stage))
-		inParallel(stage, func(i int, wanted *plan.Wanted) {
-			results[i] = p.applyOne(ctx, wanted)
-			results[i].Err = redact(wanted.ID, results[i].Err)
-		})
+		inParallel(stage, func(i int, wanted *plan.Wanted) { results[i] = p.applyOne(ctx, wanted) })
 		for i, result := range results {
-			p.keep(stage[i], result)
+			p.collect(stage[i], result)
 		}
 	}
 }
 
-func (p *pass) keep(wanted *plan.Wanted, result Result) {
+func (p *pass) collect(wanted *plan.Wanted, result Result) {
 	p.entries[wanted.ID] = result.entry
-	if result.Verb != plan.None || result.Err != nil {
-		p.results = append(p.results, result)
-	}
-	if result.Failed() || result.Pending {
-		p.unapplied = append(p.unapplied, wanted)
+	if result.Verb == plan.None && result.Err == nil {
 		return
 	}
-	if result.Verb == plan.Create {
-		p.created[wanted.ID] = true
-	}
-	if kind, isDefinition := wanted.Defines(); isDefinition && result.Verb != plan.None {
-		p.redefined[kind] = time.Now().Add(definitionLag)
+	if p.report(result); result.unfinished() {
+		p.unapplied = append(p.unapplied, wanted)
+	} else {
+		p.writer.note(wanted, result.Verb)
 	}
 }
 
@@ -54,7 +46,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	}
 	switch {
 	case wanted.Err != nil:
-		return Result{Ref: wanted.Ref, Err: located(wanted, wanted.Err), entry: entry}
+		return Result{Ref: wanted.Ref, Err: because(status.BadInput, located(wanted, wanted.Err)), entry: entry}
 	case watched && record.Gone && entry.Finished():
 		return untouched(plan.None, "")
 	case watched && !record.Gone && !p.mustSend(entry) && p.Owner.Current(wanted, entry, record.Footprint):
@@ -62,7 +54,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		return untouched(plan.None, "")
 	case p.RepairOnly && !wanted.Unchanged(entry):
 		result := untouched(plan.Wait, "has a change that is waiting")
-		if !watched || record.Gone || record.Stamp != p.Owner.Origin.String() {
+		if result.Cause = p.awaited; !watched || record.Gone || record.Stamp != p.Owner.Origin.String() {
 			result.Err = p.takeOver(ctx, wanted)
 		}
 		return result
@@ -71,7 +63,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	}
 	// Only kube-apiserver is known to honour the precondition that saves the first read.
 	// A retry reads first: an object that the watch cannot see may be why it is one.
-	seemsAbsent := p.Changed && (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group) && !p.DryRun
+	seemsAbsent := p.createsUnread && (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group)
 	return p.lookAndAct(ctx, wanted, entry, seemsAbsent)
 }
 
@@ -170,11 +162,7 @@ func (p *pass) conclude(wanted *plan.Wanted, result Result, live *unstructured.U
 		result.Editor = plan.LastEditor(live)
 	}
 	result.entry.UnknownFields = written.unknownFields
-	if p.DryRun {
-		result.Before, result.After = live, written.object
-	} else {
-		result.entry = p.Owner.Applied(wanted, result.entry, p.Cluster.Watches.Note(written.object).Footprint)
-	}
+	p.writer.describe(&result, wanted, live, written.object)
 	return result
 }
 

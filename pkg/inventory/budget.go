@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -26,6 +27,9 @@ const (
 	withCopies
 )
 
+// ErrTooLarge is what every error of Fits matches.
+var ErrTooLarge = errors.New("the inventory is too large")
+
 // tooLargeError reports an inventory that etcd could not store.
 type tooLargeError struct {
 	entries, bytes, budget int
@@ -35,6 +39,8 @@ func (e *tooLargeError) Error() string {
 	return fmt.Sprintf("the inventory of %d objects, old and new together, needs %d bytes, and %d fit in a ManagedResource; "+
 		"split the bundle, or make the change in smaller steps", e.entries, e.bytes, e.budget)
 }
+
+func (*tooLargeError) Unwrap() error { return ErrTooLarge }
 
 // Budget returns how many bytes of a ManagedResource its inventory may take.
 func Budget(mr *resourcesv1alpha1.ManagedResource) int {

@@ -1,12 +1,14 @@
 package inventory
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -44,7 +46,15 @@ type Entry struct {
 	LiveHash string
 	// UnknownFields are the fields that the target did not know, with commas between them.
 	UnknownFields string
+	// VolumeClaims are the PersistentVolumeClaims to delete once this dropped StatefulSet is gone.
+	VolumeClaims []types.UID
 }
+
+// volumeClaimsKey holds Entry.VolumeClaims, with spaces between them.
+const volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
+
+// ownKeys are the annotations of an entry that are no copies of the manifest's.
+var ownKeys = []string{graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, volumeClaimsKey}
 
 // Wanted reports whether the entry claims its object.
 func (e Entry) Wanted() bool { return e.State != Leaving && e.State != Releasing }
@@ -93,8 +103,11 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		UnknownFields: reference.Annotations[graftv1alpha1.DroppedFields],
 	}
 	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
+	for uid := range strings.FieldsSeq(reference.Annotations[volumeClaimsKey]) {
+		entry.VolumeClaims = append(entry.VolumeClaims, types.UID(uid))
+	}
 	for key, value := range reference.Annotations {
-		if key != graftv1alpha1.State && key != graftv1alpha1.Applied && key != graftv1alpha1.DroppedFields {
+		if !slices.Contains(ownKeys, key) {
 			entry.Annotations = put(entry.Annotations, key, value)
 		}
 	}
@@ -108,6 +121,7 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if level >= withCopies {
 		reference.Labels, reference.Annotations = e.Labels, maps.Clone(e.Annotations)
+		maps.DeleteFunc(reference.Annotations, func(key, _ string) bool { return slices.Contains(ownKeys, key) })
 	}
 	// A finished Job's hash is what keeps it from running again, so it is never dropped.
 	if e.ManifestHash != "" && (level >= withHashes || e.Finished()) {
@@ -115,6 +129,9 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if e.UnknownFields != "" && level >= withHashes {
 		reference.Annotations = put(reference.Annotations, graftv1alpha1.DroppedFields, e.UnknownFields)
+	}
+	if len(e.VolumeClaims) > 0 {
+		reference.Annotations = put(reference.Annotations, volumeClaimsKey, strings.Trim(fmt.Sprint(e.VolumeClaims), "[]"))
 	}
 	if e.State != Settled {
 		reference.Annotations = put(reference.Annotations, graftv1alpha1.State, string(e.State))

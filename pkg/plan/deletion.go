@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -90,28 +89,6 @@ func (o *Owner) FinalizeAt(live metav1.Object) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	return live.GetDeletionTimestamp().Add(after), nil
-}
-
-// ClaimsOf returns the selector of the claims that may go with a StatefulSet, if any do.
-func (o *Owner) ClaimsOf(id inventory.ID, live *unstructured.Unstructured) (string, bool) {
-	if !isSet(o.spec.DeletePersistentVolumeClaims) || id.GroupKind() != statefulSetKind ||
-		len(content.List(live.Object, "spec", "volumeClaimTemplates")) == 0 {
-		return "", false
-	}
-	matchLabels, _, _ := unstructured.NestedStringMap(live.Object, "spec", "selector", "matchLabels")
-	return labels.Set(matchLabels).String(), true
-}
-
-// IsClaimOf reports whether a StatefulSet made a claim. Labels alone would
-// also match the claims of its neighbours.
-func IsClaimOf(statefulSet *unstructured.Unstructured, claim metav1.Object) bool {
-	if origin.StampOf(claim) != "" || isKept(claim.GetAnnotations()) {
-		return false // It has an entry of its own, or is to stay.
-	}
-	return slices.ContainsFunc(content.List(statefulSet.Object, "spec", "volumeClaimTemplates"), func(template any) bool {
-		ordinal, found := strings.CutPrefix(claim.GetName(), content.String(template, "metadata", "name")+"-"+statefulSet.GetName()+"-")
-		return found && ordinal != "" && strings.Trim(ordinal, "0123456789") == ""
-	})
 }
 
 // Guards reports whether deleting an object needs a look at what would go with it.

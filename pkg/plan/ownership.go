@@ -138,6 +138,9 @@ type Dropped struct {
 	Keep bool
 	// Claimant is another ManagedResource that wants the object, if any.
 	Claimant string
+	// GoesWith and UID are set for a PersistentVolumeClaim that has no entry, and goes with that StatefulSet.
+	GoesWith inventory.ID
+	UID      types.UID
 }
 
 // DecideDropped says what happens to an object that has left the bundle.
@@ -146,6 +149,8 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 	switch {
 	case live == nil:
 		return Action{Forget, "is gone"}
+	case dropped.UID != "":
+		return decideVolumeClaim(dropped)
 	case origin.StampOf(live) != o.stamp:
 		return Action{Forget, "does not bear our stamp"}
 	case dropped.Aliased:
@@ -155,12 +160,16 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 	case live.GetDeletionTimestamp() != nil:
 		return Action{Wait, describeFinalizers(live)}
 	case dropped.Claimant != "":
-		return Action{HandOver, fmt.Sprintf("is waiting for ManagedResource %s to take it over", dropped.Claimant)}
+		return dropped.handOver()
 	case o.leavesToCollector(dropped.Entry.ID, live):
 		return Action{Forget, "is left to the garbage collector"}
 	default:
 		return Action{Delete, "is no longer wanted"}
 	}
+}
+
+func (d Dropped) handOver() Action {
+	return Action{HandOver, fmt.Sprintf("is waiting for ManagedResource %s to take it over", d.Claimant)}
 }
 
 // Aliases returns the wanted objects that a dropped entry may be another name

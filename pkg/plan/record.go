@@ -54,7 +54,7 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 	} else {
 		entry.State = inventory.Settled
 	}
-	entry.Ref, entry.ManifestHash, entry.LiveHash = w.Ref, w.hash, ""
+	entry.Ref, entry.ManifestHash, entry.LiveHash, entry.VolumeClaims = w.Ref, w.hash, "", nil
 	return entry
 }
 

@@ -10,12 +10,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
@@ -24,8 +25,11 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/metrics"
+	"github.com/graft/graft/pkg/inventory"
 )
 
 // Options configure the collector.
@@ -79,12 +83,12 @@ func newCollector(opts Options, clock clock.PassiveClock, log logr.Logger) (*col
 }
 
 var collectable = map[string]schema.GroupVersionResource{
-	"configmap": corev1.SchemeGroupVersion.WithResource("configmaps"),
-	"secret":    corev1.SchemeGroupVersion.WithResource("secrets"),
+	"ConfigMap": corev1.SchemeGroupVersion.WithResource("configmaps"),
+	"Secret":    corev1.SchemeGroupVersion.WithResource("secrets"),
 }
 
-// candidates holds each object with the state that it was seen in.
-type candidates map[reference]metav1.Preconditions
+// candidates holds each object's identity and version, as they were seen.
+type candidates map[reference]*unstructured.Unstructured
 
 func (c *collector) collect(ctx context.Context) error {
 	garbage, err := c.listCandidates(ctx)
@@ -100,8 +104,8 @@ func (c *collector) collect(ctx context.Context) error {
 		return fmt.Errorf("nothing was deleted: %w", err) // What was not listed may refer to any of them.
 	}
 	var errs []error
-	for object, seen := range garbage {
-		errs = append(errs, c.delete(ctx, object, seen))
+	for _, object := range garbage {
+		errs = append(errs, c.delete(ctx, object))
 	}
 	return errors.Join(errs...)
 }
@@ -111,7 +115,13 @@ func (c *collector) listCandidates(ctx context.Context) (candidates, error) {
 	for kind, resource := range collectable {
 		err := c.each(ctx, resource, resourcesv1alpha1.GarbageCollectable+"=true", func(object *metav1.ObjectMeta) {
 			if isCandidate(object, now) {
-				found[reference{kind, object.Namespace, object.Name}] = metav1.Preconditions{UID: new(object.UID), ResourceVersion: new(object.ResourceVersion)}
+				seen := &unstructured.Unstructured{}
+				seen.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
+				seen.SetNamespace(object.Namespace)
+				seen.SetName(object.Name)
+				seen.SetUID(object.UID)
+				seen.SetResourceVersion(object.ResourceVersion)
+				found[reference{strings.ToLower(kind), object.Namespace, object.Name}] = seen
 			}
 		})
 		if err != nil {
@@ -121,15 +131,23 @@ func (c *collector) listCandidates(ctx context.Context) (candidates, error) {
 	return found, nil
 }
 
-func (c *collector) delete(ctx context.Context, object reference, seen metav1.Preconditions) error {
-	options := metav1.DeleteOptions{Preconditions: &seen, PropagationPolicy: new(metav1.DeletePropagationBackground)}
-	switch err := c.objects.Resource(collectable[object.kind]).Namespace(object.namespace).Delete(ctx, object.name, options); {
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err):
-		return nil // It went or changed meanwhile, and the next run looks again.
-	case err != nil:
-		return fmt.Errorf("cannot delete %s %s/%s: %w", object.kind, object.namespace, object.name, err)
+// delete leaves an object that went or changed meanwhile to the next run.
+func (c *collector) delete(ctx context.Context, object *unstructured.Unstructured) error {
+	request := deletion.Request{Object: object, Cause: graftv1alpha1.CauseUnreferenced, Propagation: metav1.DeletePropagationBackground}
+	switch result := deletion.Delete(ctx, c, request); result.Outcome {
+	case deletion.Deleted:
+		metrics.Deleted()
+		c.log.Info("Deleted an object that nothing refers to", "kind", strings.ToLower(object.GetKind()), "namespace", object.GetNamespace(), "name", object.GetName())
+	case deletion.Failed:
+		return fmt.Errorf("cannot delete %s: %w", inventory.IDOf(object), result.Err)
+	default:
 	}
-	metrics.Deleted()
-	c.log.Info("Deleted an object that nothing refers to", "kind", object.kind, "namespace", object.namespace, "name", object.name)
 	return nil
+}
+
+// Delete implements deletion.Client.
+func (c *collector) Delete(ctx context.Context, seen *unstructured.Unstructured, propagation metav1.DeletionPropagation) error {
+	preconditions := &metav1.Preconditions{UID: new(seen.GetUID()), ResourceVersion: new(seen.GetResourceVersion())}
+	return c.objects.Resource(collectable[seen.GetKind()]).Namespace(seen.GetNamespace()).
+		Delete(ctx, seen.GetName(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: &propagation})
 }
