@@ -87,8 +87,9 @@ spec:
                     type: integer
                   paused:
                     description: |-
-                      paused stops children from being created or updated. Each cluster is still
-                      repaired at the revision that it has, and deselected Targets still leave.
+                      paused stops children from being created, updated or removed. Each cluster is
+                      still repaired at the revision that it has. A Target that is being deleted
+                      still leaves, if its objects stay or it has the annotation graft.dev/on-removal.
                     type: boolean
                   progressDeadline:
                     description: |-
@@ -272,7 +273,8 @@ spec:
                         description: |-
                           annotations go on each child. graft.dev/depends-on names other Sets, and
                           means their children on the same Target. graft.dev/values holds defaults,
-                          which a Target's values override.
+                          which a Target's values override. graft.dev/protect is no part of a revision,
+                          and reaches every child at once.
                         type: object
                         x-kubernetes-validations:
                         - message: 'graft.dev/revision, graft.dev/origin, graft.dev/controller-flags
@@ -489,6 +491,40 @@ spec:
                   - target
                   type: object
                 type: array
+              holds:
+                description: holds lists the deletions that the policy protect keeps
+                  back.
+                items:
+                  description: Hold is a deletion that waits for a confirmation.
+                  properties:
+                    cause:
+                      description: |-
+                        cause is Deletion for that of the Set, Deselection, or Prune for a revision
+                        that drops a claim, a Namespace, a CustomResourceDefinition or everything.
+                      type: string
+                    message:
+                      description: message says what is held, for people.
+                      type: string
+                    target:
+                      description: target is the Target's name. It is empty for a
+                        Deletion, which is about all of them.
+                      type: string
+                    token:
+                      description: |-
+                        token lets the deletion go ahead once it is in the Set's annotation
+                        graft.dev/confirm-deletion. It confirms no later one.
+                      type: string
+                  required:
+                  - cause
+                  - message
+                  - token
+                  type: object
+                type: array
+              lease:
+                description: |-
+                  lease is the namespace/name of the Lease of the graft that serves the Set.
+                  It is empty without leader election.
+                type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.
@@ -509,6 +545,15 @@ spec:
                 items:
                   description: RevisionRecord is one entry of a Set's history.
                   properties:
+                    author:
+                      description: author is who made the revision, as graft apply
+                        or graft rollout undo claimed. Nothing verifies it.
+                      type: string
+                    changeCause:
+                      description: |-
+                        changeCause is the template's annotation kubernetes.io/change-cause, or empty
+                        if that was left over from the revision before.
+                      type: string
                     hash:
                       description: |-
                         hash identifies the template and the content of its Secrets. Children carry
@@ -534,7 +579,8 @@ spec:
                               description: |-
                                 annotations go on each child. graft.dev/depends-on names other Sets, and
                                 means their children on the same Target. graft.dev/values holds defaults,
-                                which a Target's values override.
+                                which a Target's values override. graft.dev/protect is no part of a revision,
+                                and reaches every child at once.
                               type: object
                               x-kubernetes-validations:
                               - message: 'graft.dev/revision, graft.dev/origin, graft.dev/controller-flags
@@ -692,8 +738,9 @@ spec:
                       format: int32
                       type: integer
                     updated:
-                      description: updated is how many have been given the current
-                        revision and values.
+                      description: |-
+                        updated is how many have been given the current revision and values, without
+                        those that are ignored or suspended and have never applied it.
                       format: int32
                       type: integer
                   required:
@@ -705,10 +752,17 @@ spec:
                 format: int32
                 type: integer
               updated:
-                description: updated is how many have been given the current revision
-                  and values.
+                description: |-
+                  updated is how many have been given the current revision and values, without
+                  those that are ignored or suspended and have never applied it.
                 format: int32
                 type: integer
+              updatingSince:
+                description: |-
+                  updatingSince is when the first Target got new content in the rollout that
+                  is under way. Trouble on a Target that has had none since is no part of it.
+                format: date-time
+                type: string
             type: object
         required:
         - spec

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,10 +50,20 @@ func (p *Plan) health(at *placement) rollout.Health {
 		// That includes a repair which an admission webhook undoes each time.
 	case at.repaired != nil && changesInputs(live, at.repaired):
 		at.repaired, health = p.awaiting(live, at.repaired), rollout.Health{Since: p.Now, Reason: resourcesv1alpha1.ReasonChecksPending}
-	case isPending && status.Echoes(live):
+	case isPending && (status.Echoes(live) || isRestored(live)):
 		at.repaired, health.Since = p.awaiting(live, cmp.Or(at.repaired, live).DeepCopy()), p.Now
 	}
 	return health
+}
+
+// isRestored reports whether a child was given its content well before it was created.
+func isRestored(child *resourcesv1alpha1.ManagedResource) bool {
+	return updatedAt(child).Add(time.Minute).Before(child.CreationTimestamp.Time)
+}
+
+func updatedAt(child *resourcesv1alpha1.ManagedResource) time.Time {
+	seconds, _ := strconv.ParseInt(child.Labels[graftv1alpha1.UpdatedLabel], 10, 64) // Without the label, it was long ago.
+	return time.Unix(seconds, 0)
 }
 
 func changesInputs(live, next *resourcesv1alpha1.ManagedResource) bool {
@@ -73,7 +84,7 @@ func awaitedSince(child *resourcesv1alpha1.ManagedResource) (time.Time, bool) {
 }
 
 func reportID(child *resourcesv1alpha1.ManagedResource) string {
-	return strconv.FormatInt(child.Status.ObservedGeneration, 10) + status.Echoed(child).Resource
+	return status.Digest(string(child.UID), strconv.FormatInt(child.Status.ObservedGeneration, 10), status.Echoed(child).Resource)
 }
 
 // promoted returns the child that a Create or a Promote writes.
@@ -88,23 +99,48 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 		return child
 	}
 	previous, _ := find(p.history, a.Live.Annotations[graftv1alpha1.Revision])
-	return p.awaiting(a.Live, rollout.Merge(a.Live, child, previous.Template.Metadata))
+	// A confirmation was for the content that the child had, which may come back.
+	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion)
+	return p.awaiting(a.Live, rollout.Merge(live, child, previous.Template.Metadata))
 }
 
 // repaired returns a child as its own revision and values have it, or nil if it is so already.
 func (p *Plan) repaired(at placement) *resourcesv1alpha1.ManagedResource {
 	live := at.child
 	wanted := &resourcesv1alpha1.ManagedResource{ObjectMeta: rollout.OwnedBy(p.Set, live.Name), Spec: live.Spec}
-	wanted.Spec.KeepObjects = p.Set.Spec.Template.Spec.KeepObjects
-	if revision, known := find(p.history, live.Annotations[graftv1alpha1.Revision]); known {
+	safeguards := TemplateOf(p.Set, graftv1alpha1.RevisionRecord{})
+	wanted.Spec.KeepObjects, wanted.Annotations = safeguards.Spec.KeepObjects, safeguards.Metadata.Annotations
+	if revision, known := find(p.history, live.Annotations[graftv1alpha1.Revision]); known && at.target != nil {
 		wanted = rollout.ChildWithValues(p.Set, at.target, revision, live.Annotations[graftv1alpha1.Values])
 		keepMarkers(wanted, live)
 	}
 	if equality.Semantic.DeepEqual(live.Spec, wanted.Spec) && metav1.IsControlledBy(live, p.Set) &&
-		contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) {
+		contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) &&
+		live.Annotations[protectKey] == wanted.Annotations[protectKey] && live.Annotations[graftv1alpha1.Removal] == wanted.Annotations[graftv1alpha1.Removal] {
 		return nil
 	}
-	return rollout.Merge(live, wanted, graftv1alpha1.TemplateMetadata{})
+	return rollout.Merge(without(live, protectKey, graftv1alpha1.Removal), wanted, graftv1alpha1.TemplateMetadata{})
+}
+
+// without returns a child's metadata without some annotations.
+func without(child *resourcesv1alpha1.ManagedResource, keys ...string) *resourcesv1alpha1.ManagedResource {
+	rest := &resourcesv1alpha1.ManagedResource{ObjectMeta: child.ObjectMeta}
+	rest.Annotations = maps.Clone(child.Annotations)
+	maps.DeleteFunc(rest.Annotations, func(key, _ string) bool { return slices.Contains(keys, key) })
+	return rest
+}
+
+// AppliedRevision returns the hash of a child's revision, or "" if it is ignored or suspended and has never applied that.
+func AppliedRevision(child *resourcesv1alpha1.ManagedResource) string {
+	if child.Status.ObservedGeneration != child.Generation && isStopped(child) {
+		return ""
+	}
+	return child.Annotations[graftv1alpha1.Revision]
+}
+
+func isStopped(child *resourcesv1alpha1.ManagedResource) bool {
+	phase := status.Of(child).Phase
+	return phase == status.Ignored || phase == status.Suspended
 }
 
 // needsMarkers reports whether a child is served by a graft that echoes no inputs. Its

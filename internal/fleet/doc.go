@@ -5,14 +5,16 @@
 // Decide pairs each Target with its child (placement.go) and proposes what that
 // child needs: to be created, promoted, repaired, rechecked (plan.go) or removed
 // (removal.go). Every proposal passes the same gates (gates.go). A rollout waits for
-// one of these, and the message of the Set's Ready condition (status.go) says which:
+// one of these, and the message of the Set's Ready condition (summary.go) says which:
 //
 //   - The template is invalid, or one of its Secrets cannot be read or copied.
-//   - spec.rollout.paused is set.
+//   - spec.rollout.paused is set. That also keeps a deselected Target's child.
 //   - It is not the Target's turn, as rollout.Decide works out: an earlier stage has a
 //     Target that is not done, is soaking, has yet to answer the check that ends its
 //     soak, or has lost all its Targets; maxConcurrent others of its own stage are
 //     updating; or more have failed than maxFailures allows.
+//   - The policy protect holds a deletion until its token is confirmed (holds.go).
+//   - The namespace is being deleted, and the Set is about to be.
 //
 // A Target is done when status.Of says that its child is ready at the current
 // revision and values. A rollout has no cursor: what it has done is written on the

@@ -1,19 +1,54 @@
 package fleet
 
-import "slices"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// gates each report whether an action has to wait. A new reason to wait is one more entry.
-var gates = []func(*Plan, Action) bool{lacksRevision, isPaused, isOutOfTurn}
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/protect"
+)
 
-func (p *Plan) admits(a Action) bool {
-	return !slices.ContainsFunc(gates, func(waits func(*Plan, Action) bool) bool { return waits(p, a) })
+// gate is a reason for an action to wait.
+type gate int
+
+const (
+	open gate = iota
+	namespaceTerminating
+	noRevision
+	paused
+	outOfTurn
+	unconfirmed
+)
+
+// closedGate returns the first gate that an action does not pass. Every action comes through here.
+func (p *Plan) closedGate(a Action) gate {
+	switch isDeleted := p.Set.DeletionTimestamp != nil; {
+	case p.NamespaceTerminating && !isDeleted:
+		// Everything goes as the Set's deletion says. Whether Targets or children happened to go first must not matter.
+		return namespaceTerminating
+	case p.Obstacle != nil && a.givesContent():
+		return noRevision // A broken template must not hold up a repair or a Target's removal.
+	case RolloutOf(p.Set).Paused && (a.givesContent() || !isDeleted && a.followsDeselection()):
+		return paused
+	case a.givesContent() && !a.inTurn:
+		return outOfTurn
+	case a.hold != nil && !protect.Confirms(p.Set, a.hold.Token):
+		return unconfirmed
+	default:
+		return open
+	}
 }
 
-// lacksRevision lets repairs and removals through: a broken template must not hold up a Target's removal.
-func lacksRevision(p *Plan, a Action) bool { return p.Obstacle != nil && a.givesContent() }
-
-func isPaused(p *Plan, a Action) bool { return RolloutOf(p.Set).Paused && a.givesContent() }
-
-func isOutOfTurn(_ *Plan, a Action) bool { return a.givesContent() && !a.inTurn }
-
 func (a Action) givesContent() bool { return a.Verb == Create || a.Verb == Promote }
+
+// followsDeselection is false where a pause would only delay what cannot be taken back: a
+// Target or a child is going, and its objects stay, or someone has said that they are not to.
+func (a Action) followsDeselection() bool {
+	switch {
+	case a.Verb != Remove || a.Target == nil:
+		return false
+	case a.Cause == "":
+		return a.Target.DeletionTimestamp == nil && a.Live.DeletionTimestamp == nil
+	default:
+		return a.Target.DeletionTimestamp == nil || !metav1.HasAnnotation(a.Target.ObjectMeta, graftv1alpha1.OnRemoval)
+	}
+}

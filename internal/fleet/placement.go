@@ -13,6 +13,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -41,6 +42,10 @@ func pairChildren(s Snapshot, selected []*graftv1alpha1.Target) (wanted, unwante
 	holders := classHolders(s.Targets)
 	for _, target := range selected {
 		at := pair(target)
+		if at.child != nil && at.child.DeletionTimestamp == nil && hasEarlierOwner(s.Set, at.child) {
+			at.child = at.child.DeepCopy()
+			at.child.OwnerReferences = WithoutEarlierOwner(s.Set, at.child)
+		}
 		at.refusal = refusal(s, at, holders[target.Class()])
 		wanted = append(wanted, at)
 	}
@@ -51,6 +56,19 @@ func pairChildren(s Snapshot, selected []*graftv1alpha1.Target) (wanted, unwante
 		unwanted = append(unwanted, placement{child: unpaired[name]})
 	}
 	return wanted, slices.DeleteFunc(unwanted, func(at placement) bool { return at.child == nil || !metav1.IsControlledBy(at.child, s.Set) })
+}
+
+// hasEarlierOwner reports whether an object names the Set by another UID, as one from a dump of another source does.
+func hasEarlierOwner(set *graftv1alpha1.ManagedResourceSet, object metav1.Object) bool {
+	owner := protect.SetOf(object)
+	return owner != nil && owner.Name == set.Name && owner.UID != set.UID
+}
+
+// WithoutEarlierOwner returns an object's owners but for an earlier Set of this one's name, from which it may be adopted.
+func WithoutEarlierOwner(set *graftv1alpha1.ManagedResourceSet, object metav1.Object) []metav1.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(object.GetOwnerReferences()), func(owner metav1.OwnerReference) bool {
+		return hasEarlierOwner(set, object) && owner.UID == protect.SetOf(object).UID
+	})
 }
 
 func classHolders(targets []graftv1alpha1.Target) map[string]*graftv1alpha1.Target {
@@ -71,7 +89,7 @@ func refusal(s Snapshot, at placement, holder *graftv1alpha1.Target) *graftv1alp
 		reason, message = graftv1alpha1.ReasonBuiltInClass, "its class is graft's --resource-class; replace it with a Target of another class"
 	case holder != at.target:
 		reason, message = graftv1alpha1.ReasonDuplicateClass, fmt.Sprintf("Target %s has its class already; replace it with a Target of another class", holder.Name)
-	case at.child != nil && metav1.GetControllerOfNoCopy(at.child) != nil && !metav1.IsControlledBy(at.child, s.Set):
+	case at.child != nil && metav1.GetControllerOfNoCopy(at.child) != nil && !metav1.IsControlledBy(at.child, s.Set) && !hasEarlierOwner(s.Set, at.child):
 		reason, message = graftv1alpha1.ReasonDeletionPending, fmt.Sprintf("ManagedResource %s has another owner; delete it", at.child.Name)
 	default:
 		return nil

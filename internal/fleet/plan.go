@@ -27,9 +27,12 @@ type Snapshot struct {
 	// BuiltInClass and Policies are the controller's flags.
 	BuiltInClass string
 	Policies     policy.Policies
-	// NamespaceTerminating costs a request, and matters only to a Plan that HasDepartures.
-	NamespaceTerminating bool
-	Now                  time.Time
+	// Lease is the controller's, for the status.
+	Lease string
+	// NamespaceTerminating and DefinitionTerminating, which is about graft's own CRDs,
+	// cost requests. They matter only to a Plan that HasDepartures.
+	NamespaceTerminating, DefinitionTerminating bool
+	Now                                         time.Time
 }
 
 // Verb is what an Action does to a child.
@@ -56,11 +59,16 @@ type Action struct {
 	Live *resourcesv1alpha1.ManagedResource
 	// Child is to be written. For Remove that comes before the delete, and it may be nil.
 	Child *resourcesv1alpha1.ManagedResource
+	// Cause is set on a Remove that deletes the objects. The child is marked with it only after
+	// its delete, so that no crash leaves a live child that would empty its cluster.
+	Cause graftv1alpha1.JournalCause
 
 	// revision is the one that Create or Promote gives.
 	revision graftv1alpha1.RevisionRecord
 	// inTurn says that the stages allow it now.
 	inTurn bool
+	// hold is what has to be confirmed first, if anything.
+	hold *graftv1alpha1.Hold
 }
 
 // TargetName also knows that of a Target that has gone.
@@ -87,11 +95,16 @@ type Plan struct {
 	// members has one entry for each of wanted.
 	members  []rollout.Member
 	decision rollout.Decision
+	holds    []graftv1alpha1.Hold
+	// token is the result of changeToken, once that is needed.
+	token string
+	// paused names the deselected Targets that wait for the pause to end.
+	paused []string
 }
 
 // Decide returns the next step of a Set.
 func Decide(s Snapshot) *Plan {
-	p := &Plan{Snapshot: s, history: s.Set.Status.Revisions}
+	p := &Plan{Snapshot: s, history: safeguarded(s.Set, s.Set.Status.Revisions)}
 	if s.Set.DeletionTimestamp != nil {
 		p.planDeletion()
 		return p
@@ -104,7 +117,7 @@ func Decide(s Snapshot) *Plan {
 		p.wanted, p.unwanted = pairChildren(s, p.selected)
 	}
 	if p.Obstacle == nil {
-		p.history = rollout.Record(s.Set, s.Revision, p.revisionsInUse(), s.Now)
+		p.history = safeguarded(s.Set, rollout.Record(s.Set, attributed(s.Set, s.Revision), p.revisionsInUse(), s.Now))
 	}
 	p.decideTurns()
 	started, rechecked := sets.New(p.decision.Start...), sets.New(p.decision.Recheck...)
@@ -130,7 +143,7 @@ func (p *Plan) decideTurns() {
 	}
 	// What a gate keeps back must not count as started.
 	spec := RolloutOf(p.Set)
-	spec.Paused = !p.admits(Action{Verb: Promote, inTurn: true})
+	spec.Paused = p.closedGate(Action{Verb: Promote, inTurn: true}) != open
 	p.past = rollout.Past{Stable: p.current().Hash == p.Set.Status.StableRevision, Stages: p.Set.Status.Stages}
 	p.decision = rollout.Decide(spec, p.members, p.past, p.Now)
 }
@@ -151,12 +164,16 @@ func (p *Plan) proposals(at placement, position rollout.Position, started, reche
 	case rollout.OldRevision, rollout.OldValues:
 		propose(Action{Verb: Promote, revision: p.current(), inTurn: started})
 	case rollout.Leaving:
-		if keeps(p.Set.Spec.Template.Spec) && !keeps(at.child.Spec) {
+		// Whoever deleted it, its objects are wanted here, and its successor adopts them. What an earlier Set ordered stands.
+		if !keeps(at.child.Spec) && !hasEarlierOwner(p.Set, at.child) {
+			p.HasDepartures = true
 			propose(Action{Verb: Repair, Child: keeping(at.child)})
 		}
 	}
 	if at.repaired != nil {
 		propose(Action{Verb: Repair, Child: at.repaired})
+	} else if relay, isHeld := p.relay(at, position); isHeld {
+		propose(relay)
 	}
 	if rechecked {
 		propose(Action{Verb: Recheck, Child: p.awaiting(at.child, rollout.Recheck(at.child, p.Now))})
@@ -164,22 +181,29 @@ func (p *Plan) proposals(at placement, position rollout.Position, started, reche
 	return proposals
 }
 
-// takeFirst adds the first of the proposals that passes the gates.
+// takeFirst adds the first of the proposals that passes the gates, and notes what those before it wait for.
 func (p *Plan) takeFirst(proposals ...Action) {
-	i := slices.IndexFunc(proposals, p.admits)
-	if i < 0 {
-		return
+	for _, action := range proposals {
+		closed := p.closedGate(action)
+		// A deselection's token is only in the status, so it stays there until the child has its mark.
+		if closed == unconfirmed || closed == open && action.hold != nil && action.hold.Cause == graftv1alpha1.HoldDeselection {
+			p.noteHold(*action.hold)
+		} else if closed == paused && action.Verb == Remove {
+			p.paused = append(p.paused, action.TargetName())
+		}
+		if closed == open {
+			if action.givesContent() {
+				action.Child = p.promoted(action)
+			}
+			p.Actions = append(p.Actions, action)
+			return
+		}
 	}
-	action := proposals[i]
-	if action.givesContent() {
-		action.Child = p.promoted(action)
-	}
-	p.Actions = append(p.Actions, action)
 }
 
 func (p *Plan) revisionsInUse() sets.Set[string] {
 	inUse := sets.New(p.Set.Status.StableRevision)
-	for _, at := range p.wanted {
+	for _, at := range slices.Concat(p.wanted, p.unwanted) {
 		if at.child != nil {
 			inUse.Insert(at.child.Annotations[graftv1alpha1.Revision])
 		}
@@ -192,17 +216,4 @@ func (p *Plan) current() graftv1alpha1.RevisionRecord {
 		return graftv1alpha1.RevisionRecord{}
 	}
 	return p.history[len(p.history)-1]
-}
-
-// RevisionOf looks a revision up in a Set's history.
-func RevisionOf(set *graftv1alpha1.ManagedResourceSet, hash string) (graftv1alpha1.RevisionRecord, bool) {
-	return find(set.Status.Revisions, hash)
-}
-
-func find(history []graftv1alpha1.RevisionRecord, hash string) (graftv1alpha1.RevisionRecord, bool) {
-	i := slices.IndexFunc(history, func(r graftv1alpha1.RevisionRecord) bool { return r.Hash == hash })
-	if i < 0 {
-		return graftv1alpha1.RevisionRecord{}, false
-	}
-	return history[i], true
 }

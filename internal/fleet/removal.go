@@ -2,46 +2,67 @@ package fleet
 
 import (
 	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 )
 
-// planRemoval removes a child that the Set no longer wants.
+// planRemoval is for a child of a Set that is not being deleted, and no longer wants it.
 func (p *Plan) planRemoval(at placement) {
-	removal := Action{Verb: Remove, Target: at.target, Live: at.child}
-	if at.target == nil {
-		// A Target outlives the children that reached it, unless it is yet to be restored or lost its finalizer by force.
-		if !hasReachedCluster(at.child) && at.child.DeletionTimestamp == nil {
-			p.takeFirst(removal)
-		}
-		return
+	_, isOrdered := protect.RemovalOf(at.child)
+	switch isDeleted := at.child.DeletionTimestamp != nil; {
+	case at.target != nil:
+		p.remove(at, KeepsObjects(p.Set, at.target), graftv1alpha1.CauseDeselected)
+	// A Target outlives the children that reached it, unless it is yet to be restored or lost its finalizer by force.
+	case isDeleted && (!isOrdered || keeps(p.Set.Spec.Template.Spec)):
+		p.remove(at, true, graftv1alpha1.CauseResourceDeleted)
+	case !isDeleted && !hasReachedCluster(at.child):
+		p.takeFirst(Action{Verb: Remove, Live: at.child})
 	}
-	// One that is going already can still be told to keep what is left.
-	if at.child.DeletionTimestamp != nil && (keeps(at.child.Spec) || !keeps(p.Set.Spec.Template.Spec)) {
-		return
-	}
-	if p.HasDepartures = true; p.NamespaceTerminating {
-		return // Everything goes, as when the Set is deleted. Whether its Targets happened to go first must not matter.
-	}
-	if KeepsObjects(p.Set, at.target) && !keeps(at.child.Spec) {
-		removal.Child = keeping(at.child)
-	}
-	p.takeFirst(removal)
 }
 
-// planDeletion leaves a deleted Set's children to the garbage collector, once they know what
-// to keep: keepObjects, or a Target's label, may have changed just before the deletion.
+// planDeletion tells every child of a deleted Set what becomes of its objects. Without that, it would release them.
 func (p *Plan) planDeletion() {
 	_, p.unwanted = pairChildren(p.Snapshot, nil)
-	p.HasDepartures = len(p.unwanted) > 0
+	orphans := slices.Contains(p.Set.Finalizers, metav1.FinalizerOrphanDependents)
 	for _, at := range p.unwanted {
-		if p.outlivesSet(at) && !keeps(at.child.Spec) {
+		switch {
+		case !orphans:
+			p.remove(at, p.outlivesSet(at), graftv1alpha1.CauseSetDeleted)
+		case !keeps(at.child.Spec) && (at.child.DeletionTimestamp != nil || p.outlivesSet(at)):
 			p.takeFirst(Action{Verb: Repair, Target: at.target, Live: at.child, Child: keeping(at.child)})
 		}
 	}
+}
+
+// remove proposes what is left to do for a child to go. One that is going already can still be told to keep what is left.
+func (p *Plan) remove(at placement, keep bool, cause graftv1alpha1.JournalCause) {
+	removal := Action{Verb: Remove, Target: at.target, Live: at.child}
+	_, isOrdered := protect.RemovalOf(at.child)
+	isDeleted := at.child.DeletionTimestamp != nil
+	if p.DefinitionTerminating {
+		keep, cause = true, graftv1alpha1.CauseDefinitionDeleted
+	}
+	switch {
+	case isDeleted && (keeps(at.child.Spec) || isOrdered && !keep):
+		return
+	case keep || keeps(at.child.Spec):
+		removal.Child = keeping(at.child)
+		protect.MarkRemoval(removal.Child, cause) // For the journal: keepObjects prevails.
+	default:
+		removal.Cause, removal.hold = cause, p.holdOfRemoval(at)
+	}
+	p.HasDepartures = true
+	proposals := []Action{removal}
+	// While it waits, it is kept like any other.
+	if repaired := p.repaired(at); repaired != nil && !isDeleted {
+		proposals = append(proposals, Action{Verb: Repair, Target: at.target, Live: at.child, Child: repaired})
+	}
+	p.takeFirst(proposals...)
 }
 
 // outlivesSet reports whether a child's objects stay when its Set is deleted.

@@ -9,10 +9,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/pkg/rollout"
 )
 
-const maxListedFailures = 10
+const (
+	maxListedFailures = 10
+	// maxSummary leaves room in a message for the remarks.
+	maxSummary = 700
+)
 
 // Intent returns the status that has to be stored before any Action, if there is one: a new revision,
 // and that it has reached a stage. Only the first tells the next revision which labels and annotations
@@ -27,14 +33,18 @@ func (p *Plan) Intent() (graftv1alpha1.ManagedResourceSetStatus, bool) {
 
 // Status describes the Set once the Actions have been carried out, but for those that the source refused.
 func (p *Plan) Status(refused []graftv1alpha1.Failure) graftv1alpha1.ManagedResourceSetStatus {
+	if p.Set.DeletionTimestamp != nil {
+		return p.deletionStatus()
+	}
 	status := graftv1alpha1.ManagedResourceSetStatus{
 		ObservedGeneration: p.Set.Generation,
 		ObservedInputs:     p.Set.Inputs(p.SecretVersions, p.selected),
 		Revision:           p.current().Hash,
 		StableRevision:     p.Set.Status.StableRevision,
 		Revisions:          p.history,
-		Stages:             p.decision.Stages,
-		Failures:           p.failures(refused),
+		Stages:             p.stages(),
+		Holds:              p.holds,
+		Lease:              p.Lease,
 		Conditions:         slices.Clone(p.Set.Status.Conditions),
 	}
 	for _, stage := range status.Stages {
@@ -47,27 +57,55 @@ func (p *Plan) Status(refused []graftv1alpha1.Failure) graftv1alpha1.ManagedReso
 	if p.decision.Complete && status.Done > 0 {
 		status.StableRevision = cmp.Or(status.Revision, status.StableRevision)
 	}
-	ready := metav1.Condition{Type: graftv1alpha1.Ready, Status: metav1.ConditionFalse, ObservedGeneration: p.Set.Generation, LastTransitionTime: metav1.NewTime(p.Now)}
-	ready.Reason, ready.Message = p.summary(status, refused)
-	if ready.Message = source.Shorten(ready.Message); ready.Reason == graftv1alpha1.ReasonRolledOut || ready.Reason == graftv1alpha1.ReasonNoTargets {
-		ready.Status = metav1.ConditionTrue
-	}
-	meta.SetStatusCondition(&status.Conditions, ready)
+	progress := p.progress(status.StableRevision == status.Revision)
+	status.UpdatingSince, status.Failures = progress.updatingSince, p.failures(refused, progress)
+	reason, message := p.summary(refused, progress)
+	p.setReady(&status, reason, source.Truncate(message, maxSummary)+p.remarks())
 	return status
 }
 
-func (p *Plan) failures(refused []graftv1alpha1.Failure) []graftv1alpha1.Failure {
-	failures := slices.Clone(refused)
-	for _, i := range p.decision.Failed {
-		health := p.members[i].Health
-		failures = append(failures, graftv1alpha1.Failure{Target: p.wanted[i].target.Name, Reason: health.Reason, Message: health.Message})
+// deletionStatus leaves the counts as they were: nothing rolls out any more.
+func (p *Plan) deletionStatus() graftv1alpha1.ManagedResourceSetStatus {
+	status := *p.Set.Status.DeepCopy()
+	status.ObservedGeneration, status.Holds, status.Lease = p.Set.Generation, p.holds, p.Lease
+	if p.IsHeld() {
+		p.setReady(&status, graftv1alpha1.ReasonDeletionPending, p.describeHolds())
+	} else {
+		p.setReady(&status, graftv1alpha1.ReasonDeletionPending, "its children are being removed")
 	}
-	for _, at := range p.unwanted {
-		if at.target == nil && hasReachedCluster(at.child) {
-			failures = append(failures, graftv1alpha1.Failure{Target: at.child.Labels[graftv1alpha1.TargetLabel], Reason: "TargetMissing",
-				Message: fmt.Sprintf("ManagedResource %s is left alone, because its Target is gone; create that again", at.child.Name)})
+	return status
+}
+
+func (p *Plan) setReady(status *graftv1alpha1.ManagedResourceSetStatus, reason, message string) {
+	ready := metav1.Condition{
+		Type: graftv1alpha1.Ready, Status: metav1.ConditionFalse, Reason: reason, Message: source.Shorten(message),
+		ObservedGeneration: p.Set.Generation, LastTransitionTime: metav1.NewTime(p.Now),
+	}
+	if reason == graftv1alpha1.ReasonRolledOut || reason == graftv1alpha1.ReasonNoTargets {
+		ready.Status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&status.Conditions, ready)
+}
+
+// stages does not count a child as updated that is stopped before it could apply the revision.
+func (p *Plan) stages() []graftv1alpha1.StageStatus {
+	stages := slices.Clone(p.decision.Stages)
+	for i, member := range p.members {
+		child := p.wanted[i].child
+		if member.Position == rollout.Current && AppliedRevision(child) == "" ||
+			member.Position == rollout.OldRevision && isStopped(child) && slices.Contains(p.decision.Start, i) {
+			stages[member.Stage].Updated--
 		}
 	}
+	return stages
+}
+
+func (p *Plan) failures(refused []graftv1alpha1.Failure, progress progress) []graftv1alpha1.Failure {
+	failures := slices.Clone(refused)
+	for _, i := range progress.troubled {
+		failures = append(failures, p.failure(i))
+	}
+	failures = append(failures, p.missing()...)
 	failures = failures[:min(len(failures), maxListedFailures)]
 	for i := range failures {
 		failures[i].Message = source.Shorten(failures[i].Message)
@@ -75,36 +113,24 @@ func (p *Plan) failures(refused []graftv1alpha1.Failure) []graftv1alpha1.Failure
 	return failures
 }
 
-func (p *Plan) summary(status graftv1alpha1.ManagedResourceSetStatus, refused []graftv1alpha1.Failure) (reason, message string) {
-	number, spec := p.current().Number, RolloutOf(p.Set)
-	soaking := slices.IndexFunc(status.Stages, func(stage graftv1alpha1.StageStatus) bool { return stage.SoakingUntil != nil })
-	switch {
-	case p.Obstacle != nil:
-		return p.Obstacle.Reason, p.Obstacle.Error()
-	case len(refused) > 0:
-		return graftv1alpha1.ReasonWriteFailed, fmt.Sprintf("cannot write the child of Target %s: %s", refused[0].Target, refused[0].Message)
-	case status.Targets == 0:
-		return graftv1alpha1.ReasonNoTargets, "spec.targetSelector picks no Target"
-	case p.decision.Complete && status.Failed == 0:
-		return graftv1alpha1.ReasonRolledOut, fmt.Sprintf("revision %d is applied, healthy and rolled out on every Target", number)
-	case p.decision.Halted:
-		return graftv1alpha1.ReasonHalted, fmt.Sprintf("revision %d has failed on more Targets than maxFailures (%d) allows; fix it or undo it. %s",
-			number, spec.MaxFailures, describe(status.Failures[0]))
-	case p.decision.Deserted != "":
-		return graftv1alpha1.ReasonHalted, fmt.Sprintf("stage %s lost all its Targets in the middle of a rollout, so none can vouch for revision %d; "+
-			"give it a Target, remove the stage, or go back to the stable revision", p.decision.Deserted, number)
-	case p.decision.Complete:
-		return graftv1alpha1.ReasonDegraded, fmt.Sprintf("revision %d has failed on %d of %d Targets. %s",
-			number, status.Failed, status.Targets, describe(status.Failures[0]))
-	case spec.Paused:
-		return graftv1alpha1.ReasonPaused, fmt.Sprintf("revision %d waits until spec.rollout.paused is lifted", number)
-	case soaking >= 0:
-		return graftv1alpha1.ReasonSoaking, fmt.Sprintf("revision %d is soaking in stage %s", number, status.Stages[soaking].Name)
-	default:
-		return graftv1alpha1.ReasonProgressing, fmt.Sprintf("revision %d is rolling out", number)
+// failure says why a selected Target is not done.
+func (p *Plan) failure(member int) graftv1alpha1.Failure {
+	health, target := p.members[member].Health, p.wanted[member].target
+	failure := graftv1alpha1.Failure{Target: target.Name, Reason: health.Reason, Message: cmp.Or(health.Message, "its health is being checked")}
+	if ready := meta.FindStatusCondition(target.Status.Conditions, graftv1alpha1.Ready); ready != nil &&
+		ready.Status != metav1.ConditionTrue && health.Reason == resourcesv1alpha1.ReasonChecksPending {
+		failure.Message += fmt.Sprintf(", which is %s: %s", ready.Reason, ready.Message)
 	}
+	return failure
 }
 
-func describe(failure graftv1alpha1.Failure) string {
-	return fmt.Sprintf("Target %s: %s", failure.Target, failure.Message)
+// missing lists the children whose Target has gone although they have objects in its cluster.
+func (p *Plan) missing() (failures []graftv1alpha1.Failure) {
+	for _, at := range p.unwanted {
+		if at.target == nil && hasReachedCluster(at.child) {
+			failures = append(failures, graftv1alpha1.Failure{Target: at.child.Labels[graftv1alpha1.TargetLabel], Reason: graftv1alpha1.ReasonTargetMissing,
+				Message: fmt.Sprintf("ManagedResource %s is left alone, because its Target is gone; create that again", at.child.Name)})
+		}
+	}
+	return failures
 }

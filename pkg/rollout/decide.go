@@ -168,7 +168,10 @@ func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
 
 // confirmed reports whether every Member has been found healthy since a soak ended, and asks those that have not.
 func (d *decider) confirmed(members []int, end time.Time) bool {
-	stale := slices.DeleteFunc(members, func(i int) bool { return !d.members[i].Health.Checked.Before(end) })
+	stale := slices.DeleteFunc(members, func(i int) bool {
+		checked := d.members[i].Health.Checked // Anyone may ask for a check, by any clock.
+		return !checked.Before(end) && !checked.After(d.now)
+	})
 	if !d.spec.Paused {
 		d.Recheck = append(d.Recheck, stale...)
 	}

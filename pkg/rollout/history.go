@@ -32,10 +32,15 @@ func Digest(secret *corev1.Secret) string {
 
 // Revise returns the revision that a Set's template stands for, given the Digest of each of
 // its Secrets. Their names do not count, so a template that names a revision's copies is that
-// revision again. Nor does keepObjects, which must never wait for a rollout.
+// revision again. Nor do keepObjects and protect, which must never wait for a rollout.
 func Revise(set *graftv1alpha1.ManagedResourceSet, digests []string) graftv1alpha1.RevisionRecord {
 	template := *set.Spec.Template.DeepCopy()
 	template.Spec.SecretRefs, template.Spec.KeepObjects = []corev1.LocalObjectReference{}, nil
+	if annotations := template.Metadata.Annotations; annotations[graftv1alpha1.Prefix+"protect"] != "" {
+		if delete(annotations, graftv1alpha1.Prefix+"protect"); len(annotations) == 0 {
+			template.Metadata.Annotations = nil // An empty map would be part of the hash.
+		}
+	}
 	content, _ := json.Marshal(struct { // API types always have a JSON form.
 		Set      string
 		Template graftv1alpha1.Template

@@ -18,6 +18,13 @@ const LastStage = "rest"
 // AwaitedLabel on a child is since when its Set has waited for a new status, as <Unix seconds>.<the outdated one>.
 const AwaitedLabel = Prefix + "awaited"
 
+// AuthoredRevision on a Set is the hash of the revision that its annotation Author is about.
+const AuthoredRevision = "meta." + Prefix + "authored-revision"
+
+// ReasonTargetMissing is a reason of a Set's Ready condition, and of one of its failures.
+// A Set also has ReasonUnreachable and ReasonDeletionPending.
+const ReasonTargetMissing = "TargetMissing"
+
 // Select returns the Targets that the Set picks among those of its namespace, sorted by name.
 func (s *ManagedResourceSet) Select(targets []Target) ([]*Target, error) {
 	selector, err := metav1.LabelSelectorAsSelector(&s.Spec.TargetSelector)

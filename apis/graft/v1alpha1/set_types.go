@@ -90,7 +90,8 @@ type TemplateMetadata struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// annotations go on each child. graft.dev/depends-on names other Sets, and
 	// means their children on the same Target. graft.dev/values holds defaults,
-	// which a Target's values override.
+	// which a Target's values override. graft.dev/protect is no part of a revision,
+	// and reaches every child at once.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="['graft.dev/revision', 'graft.dev/origin', 'graft.dev/controller-flags', 'gardener.cloud/operation'].all(key, !(key in self))",message="graft.dev/revision, graft.dev/origin, graft.dev/controller-flags and gardener.cloud/operation cannot be in a template: graft writes or removes them"
 	Annotations map[string]string `json:"annotations,omitempty"`
@@ -120,8 +121,9 @@ type Rollout struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	MaxFailures int32 `json:"maxFailures,omitempty"`
-	// paused stops children from being created or updated. Each cluster is still
-	// repaired at the revision that it has, and deselected Targets still leave.
+	// paused stops children from being created, updated or removed. Each cluster is
+	// still repaired at the revision that it has. A Target that is being deleted
+	// still leaves, if its objects stay or it has the annotation graft.dev/on-removal.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 }
@@ -183,6 +185,17 @@ type ManagedResourceSetStatus struct {
 	// failures gives the causes, for at most ten Targets.
 	// +optional
 	Failures []Failure `json:"failures,omitempty"`
+	// holds lists the deletions that the policy protect keeps back.
+	// +optional
+	Holds []Hold `json:"holds,omitempty"`
+	// updatingSince is when the first Target got new content in the rollout that
+	// is under way. Trouble on a Target that has had none since is no part of it.
+	// +optional
+	UpdatingSince *metav1.Time `json:"updatingSince,omitempty"`
+	// lease is the namespace/name of the Lease of the graft that serves the Set.
+	// It is empty without leader election.
+	// +optional
+	Lease string `json:"lease,omitempty"`
 	// revisions is the history, oldest first: the last five, and any older one
 	// that is stable or that a child is still at.
 	// +optional
@@ -200,7 +213,8 @@ type Counts struct {
 	// targets is the number of Targets.
 	// +optional
 	Targets int32 `json:"targets"`
-	// updated is how many have been given the current revision and values.
+	// updated is how many have been given the current revision and values, without
+	// those that are ignored or suspended and have never applied it.
 	// +optional
 	Updated int32 `json:"updated"`
 	// done is how many of those are applied, healthy and rolled out.
@@ -237,6 +251,31 @@ type Failure struct {
 	Message string `json:"message"`
 }
 
+// Hold is a deletion that waits for a confirmation.
+type Hold struct {
+	// cause is Deletion for that of the Set, Deselection, or Prune for a revision
+	// that drops a claim, a Namespace, a CustomResourceDefinition or everything.
+	Cause HoldCause `json:"cause"`
+	// target is the Target's name. It is empty for a Deletion, which is about all of them.
+	// +optional
+	Target string `json:"target,omitempty"`
+	// token lets the deletion go ahead once it is in the Set's annotation
+	// graft.dev/confirm-deletion. It confirms no later one.
+	Token string `json:"token"`
+	// message says what is held, for people.
+	Message string `json:"message"`
+}
+
+// HoldCause is what would delete objects.
+type HoldCause string
+
+// The causes of a Hold.
+const (
+	HoldDeletion    HoldCause = "Deletion"
+	HoldDeselection HoldCause = "Deselection"
+	HoldPrune       HoldCause = "Prune"
+)
+
 // RevisionRecord is one entry of a Set's history.
 type RevisionRecord struct {
 	// number counts up from 1. A revision that comes back gets a new number.
@@ -246,6 +285,13 @@ type RevisionRecord struct {
 	Hash string `json:"hash"`
 	// time is when the revision became the current one.
 	Time metav1.Time `json:"time"`
+	// changeCause is the template's annotation kubernetes.io/change-cause, or empty
+	// if that was left over from the revision before.
+	// +optional
+	ChangeCause *string `json:"changeCause,omitempty"`
+	// author is who made the revision, as graft apply or graft rollout undo claimed. Nothing verifies it.
+	// +optional
+	Author string `json:"author,omitempty"`
 	// template is the template, with secretRefs that name immutable copies.
 	// Putting it into spec.template rolls back to this revision.
 	Template Template `json:"template"`

@@ -44,13 +44,18 @@ type Options struct {
 
 // Add runs the controller of ManagedResourceSets in a manager. Shards do not run it.
 func Add(mgr manager.Manager, opts Options) error {
+	definitions, err := source.NewDefinitions(mgr)
+	if err != nil {
+		return err
+	}
 	r := &reconciler{
-		client:  mgr.GetClient(),
-		cache:   mgr.GetCache(),
-		live:    mgr.GetAPIReader(),
-		events:  mgr.GetEventRecorder("graft"),
-		Options: opts,
-		now:     time.Now,
+		definitions: definitions,
+		client:      mgr.GetClient(),
+		cache:       mgr.GetCache(),
+		live:        mgr.GetAPIReader(),
+		events:      mgr.GetEventRecorder("graft"),
+		Options:     opts,
+		now:         time.Now,
 	}
 	ctx, indexer := context.Background(), mgr.GetFieldIndexer()
 	if err := errors.Join(
@@ -60,7 +65,8 @@ func Add(mgr manager.Manager, opts Options) error {
 	); err != nil {
 		return err
 	}
-	specChanged := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	// Annotations confirm a Set's deletions, and say what becomes of a deleted Target's objects.
+	specChanged := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
 	return builder.ControllerManagedBy(mgr).
 		For(&graftv1alpha1.ManagedResourceSet{}, builder.WithPredicates(specChanged)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, r.batched(r.setsOfChild)).

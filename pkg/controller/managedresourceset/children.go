@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/source"
 )
 
@@ -54,18 +54,18 @@ func (r *reconciler) carryOut(ctx context.Context, plan *fleet.Plan) (refused []
 }
 
 func (r *reconciler) removeChild(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, action fleet.Action) error {
+	isDeselected := action.Target != nil && set.DeletionTimestamp == nil
+	if isDeselected {
+		// The cache may not have the label yet that goes with the Set's new selector.
+		target := &graftv1alpha1.Target{}
+		if err := r.live.Get(ctx, client.ObjectKeyFromObject(action.Target), target); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		if !action.HoldsFor(target) {
+			return source.ErrStale
+		}
+	}
 	child := action.Live.DeepCopy()
-	if action.Target == nil {
-		return r.deleteAsSeen(ctx, child)
-	}
-	// The cache may not have the label yet that goes with the Set's new selector.
-	target := &graftv1alpha1.Target{}
-	if err := r.live.Get(ctx, client.ObjectKeyFromObject(action.Target), target); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	if !action.HoldsFor(target) {
-		return source.ErrStale
-	}
 	if action.Child != nil {
 		child = action.Child
 		if err := r.writeChild(ctx, child); err != nil {
@@ -73,11 +73,23 @@ func (r *reconciler) removeChild(ctx context.Context, set *graftv1alpha1.Managed
 		}
 	}
 	// The precondition ties the delete to the version of the child that says what to keep.
-	if err := r.deleteAsSeen(ctx, child); err != nil {
-		return fmt.Errorf("cannot delete ManagedResource %s: %w", child.Name, err)
+	if child.DeletionTimestamp == nil {
+		if err := r.deleteAsSeen(ctx, child); err != nil {
+			return fmt.Errorf("cannot delete ManagedResource %s: %w", child.Name, err)
+		}
 	}
-	r.events.Eventf(set, target, corev1.EventTypeNormal, "Deselected", "Delete",
-		"Target %s is no longer selected: deleted ManagedResource %s, with keepObjects=%t", target.Name, child.Name, ptr.Deref(child.Spec.KeepObjects, false))
+	if action.Cause != "" {
+		// The mark names the UID, so it needs no precondition.
+		patch := client.MergeFrom(child.DeepCopy())
+		protect.MarkRemoval(child, action.Cause)
+		if err := r.client.Patch(ctx, child, patch); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("cannot let ManagedResource %s delete its objects: %w", child.Name, err)
+		}
+	}
+	if isDeselected && action.Live.DeletionTimestamp == nil {
+		r.events.Eventf(set, action.Target, corev1.EventTypeNormal, "Deselected", "Delete",
+			"Target %s is no longer selected: deleted ManagedResource %s, with keepObjects=%t", action.Target.Name, child.Name, action.Cause == "")
+	}
 	return nil
 }
 

@@ -27,6 +27,7 @@ type reconciler struct {
 	client      client.Client
 	cache, live client.Reader
 	events      events.EventRecorder
+	definitions *source.Definitions
 	now         func() time.Time
 	memories    sync.Map // client.ObjectKey to *memory
 }
@@ -58,16 +59,23 @@ func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Durat
 	case err != nil:
 		return 0, err
 	case plan.Obstacle == nil: // Otherwise the copies of a half-made revision would be deleted and made again without end.
-		err = r.pruneCopies(ctx, plan.Set, plan.Children)
+		err = r.tidyCopies(ctx, plan.Set, plan.Children)
 	case plan.Obstacle.Reason != graftv1alpha1.ReasonInvalidSpec: // A new spec starts a pass anyway, and so does a missing Secret's creation.
 		err = client.IgnoreNotFound(plan.Obstacle)
 	}
 	return soonest(r.now(), plan.Next(), postponed), errors.Join(actionErr, err)
 }
 
+// finalize lets a deleted Set go once every child knows what becomes of its objects.
 func (r *reconciler) finalize(ctx context.Context, plan *fleet.Plan) error {
 	if _, err := r.carryOut(ctx, plan); err != nil {
 		return err
+	}
+	// In a foreground deletion the Set stays, and must not go on showing a hold.
+	if plan.IsHeld() || len(plan.Set.Status.Holds) > 0 {
+		if _, err := r.writeStatus(ctx, plan.Set, plan.Status(nil)); err != nil || plan.IsHeld() {
+			return err
+		}
 	}
 	return source.RemoveFinalizer(ctx, r.client, plan.Set)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -80,30 +81,39 @@ func (r *reconciler) copySecret(ctx context.Context, set *graftv1alpha1.ManagedR
 	return source.WithoutDetails(err)
 }
 
-// adoptCopy takes a copy that has lost its owner, as after a restore from a backup.
+// adoptCopy takes a copy that has lost its owner or names an earlier Set, as after a restore from a backup.
 func (r *reconciler) adoptCopy(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, name, digest string) error {
 	existing := &corev1.Secret{}
 	if err := r.live.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, existing); err != nil {
 		return err
 	}
-	switch {
-	case metav1.IsControlledBy(existing, set):
-		return nil
-	case metav1.GetControllerOfNoCopy(existing) != nil || rollout.Digest(existing) != digest:
+	if !metav1.IsControlledBy(existing, set) && (!isAdoptable(set, existing) || rollout.Digest(existing) != digest) {
 		return errors.New("a Secret of that name has another owner or other content; delete it")
 	}
-	patch := client.MergeFromWithOptions(existing.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	existing.OwnerReferences = append(existing.OwnerReferences, rollout.OwnedBy(set, name).OwnerReferences...)
-	return source.WithoutDetails(r.client.Patch(ctx, existing, patch))
+	return r.adopt(ctx, set, existing.ObjectMeta)
 }
 
-// pruneCopies deletes the copies that neither the history, the template nor a child names.
-func (r *reconciler) pruneCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, children []resourcesv1alpha1.ManagedResource) error {
+func isAdoptable(set *graftv1alpha1.ManagedResourceSet, secret metav1.Object) bool {
+	return metav1.GetControllerOfNoCopy(&metav1.ObjectMeta{OwnerReferences: fleet.WithoutEarlierOwner(set, secret)}) == nil
+}
+
+func (r *reconciler) adopt(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, seen metav1.ObjectMeta) error {
+	if !isAdoptable(set, &seen) {
+		return nil
+	}
+	secret := &corev1.Secret{ObjectMeta: *seen.DeepCopy()}
+	secret.OwnerReferences = append(fleet.WithoutEarlierOwner(set, secret), rollout.OwnedBy(set, seen.Name).OwnerReferences...)
+	patch := client.MergeFromWithOptions(&corev1.Secret{ObjectMeta: seen}, client.MergeFromWithOptimisticLock{})
+	return source.WithoutDetails(r.client.Patch(ctx, secret, patch))
+}
+
+// tidyCopies adopts the copies that the history or a child names, and deletes those that not even the template does.
+func (r *reconciler) tidyCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, children []resourcesv1alpha1.ManagedResource) error {
 	copies := source.SecretMetadataList()
-	if err := r.cache.List(ctx, copies, ofSet(set)...); err != nil {
+	if err := r.cache.List(ctx, copies, ofSet(client.ObjectKeyFromObject(set))...); err != nil {
 		return err
 	}
-	inUse := sets.New(secretNames(set.Spec.Template.Spec)...)
+	inUse := sets.New[string]()
 	for _, record := range set.Status.Revisions {
 		inUse.Insert(secretNames(record.Template.Spec)...)
 	}
@@ -111,11 +121,14 @@ func (r *reconciler) pruneCopies(ctx context.Context, set *graftv1alpha1.Managed
 		inUse.Insert(secretNames(children[i].Spec)...)
 	}
 	for _, secret := range copies.Items {
-		if inUse.Has(secret.Name) || !metav1.IsControlledBy(&secret, set) {
-			continue
-		}
-		if err := r.deleteAsSeen(ctx, &corev1.Secret{ObjectMeta: secret.ObjectMeta}); err != nil {
-			return fmt.Errorf("cannot delete Secret %s of an old revision: %w", secret.Name, err)
+		if inUse.Has(secret.Name) {
+			if err := r.adopt(ctx, set, secret.ObjectMeta); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("cannot adopt Secret %s of a revision: %w", secret.Name, err)
+			}
+		} else if metav1.IsControlledBy(&secret, set) && !slices.Contains(secretNames(set.Spec.Template.Spec), secret.Name) {
+			if err := r.deleteAsSeen(ctx, &corev1.Secret{ObjectMeta: secret.ObjectMeta}); err != nil {
+				return fmt.Errorf("cannot delete Secret %s of an old revision: %w", secret.Name, err)
+			}
 		}
 	}
 	return nil

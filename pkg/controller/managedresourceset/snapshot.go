@@ -15,15 +15,22 @@ import (
 	"github.com/graft/graft/internal/source"
 )
 
-// readSnapshot returns one without a Set if that is gone. What it took from the cache must not be changed.
+// readSnapshot returns one without a Set if there is nothing to do. What it took from the cache must not be changed.
 func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (fleet.Snapshot, error) {
-	// Targets come first and the Set is read live, so that a Target is never judged
-	// by a selector or a whenDeselected from before its last change.
+	// The Set is read last, and live: a Target is never judged by a selector or a whenDeselected
+	// from before its last change, nor a child that went with the Set taken for one deleted by hand.
 	var targets graftv1alpha1.TargetList
 	if err := r.cache.List(ctx, &targets, client.InNamespace(name.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return fleet.Snapshot{}, fmt.Errorf("cannot list Targets: %w", err)
 	}
-	s := fleet.Snapshot{Set: &graftv1alpha1.ManagedResourceSet{}, Targets: targets.Items, BuiltInClass: r.ResourceClass, Policies: r.Policies}
+	var children resourcesv1alpha1.ManagedResourceList
+	if err := r.cache.List(ctx, &children, ofSet(name)...); err != nil {
+		return fleet.Snapshot{}, fmt.Errorf("cannot list ManagedResources: %w", err)
+	}
+	s := fleet.Snapshot{
+		Set: &graftv1alpha1.ManagedResourceSet{}, Targets: targets.Items, Children: children.Items,
+		BuiltInClass: r.ResourceClass, Policies: r.Policies, Lease: r.Lease,
+	}
 	if err := r.live.Get(ctx, name, s.Set); err != nil {
 		r.memories.Delete(name)
 		return fleet.Snapshot{}, client.IgnoreNotFound(err)
@@ -33,14 +40,12 @@ func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (f
 	if s.Set.DeletionTimestamp != nil {
 		return r.readForDeletion(ctx, s)
 	}
+	if s.Set.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationWaitForState {
+		return fleet.Snapshot{}, nil // A restore has yet to bring its status and its children.
+	}
 	if err := source.AddFinalizer(ctx, r.client, s.Set); err != nil {
 		return s, err
 	}
-	var children resourcesv1alpha1.ManagedResourceList
-	if err := r.cache.List(ctx, &children, ofSet(s.Set)...); err != nil {
-		return s, fmt.Errorf("cannot list ManagedResources: %w", err)
-	}
-	s.Children = children.Items
 	if r.loadRevision(ctx, &s, memory); s.Obstacle != nil && source.IsStale(s.Obstacle) {
 		return s, s.Obstacle
 	}
@@ -48,14 +53,15 @@ func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (f
 }
 
 // readForDeletion reads live: once the finalizer is off, no pass can make up for what the cache lacked.
+// A kind whose CRD has been deleted has no objects.
 func (r *reconciler) readForDeletion(ctx context.Context, s fleet.Snapshot) (fleet.Snapshot, error) {
 	var targets graftv1alpha1.TargetList
-	if err := r.live.List(ctx, &targets, client.InNamespace(s.Set.Namespace)); err != nil {
+	if err := r.live.List(ctx, &targets, client.InNamespace(s.Set.Namespace)); client.IgnoreNotFound(err) != nil {
 		return s, fmt.Errorf("cannot list Targets: %w", err)
 	}
 	var children resourcesv1alpha1.ManagedResourceList
 	if err := r.live.List(ctx, &children, client.InNamespace(s.Set.Namespace),
-		client.MatchingLabels{graftv1alpha1.SetLabel: graftv1alpha1.LabelValue(s.Set.Name)}); err != nil {
+		client.MatchingLabels{graftv1alpha1.SetLabel: graftv1alpha1.LabelValue(s.Set.Name)}); client.IgnoreNotFound(err) != nil {
 		return s, fmt.Errorf("cannot list ManagedResources: %w", err)
 	}
 	s.Targets, s.Children = targets.Items, children.Items
@@ -68,6 +74,10 @@ func (r *reconciler) plan(ctx context.Context, s fleet.Snapshot) (*fleet.Plan, e
 	if plan := fleet.Decide(s); !plan.HasDepartures {
 		return plan, nil
 	}
+	var err error
+	if s.DefinitionTerminating, err = r.definitions.Terminating(ctx); err != nil {
+		return nil, err
+	}
 	s.NamespaceTerminating = r.namespaceIsTerminating(ctx, s.Set.Namespace)
 	return fleet.Decide(s), nil
 }
@@ -79,7 +89,7 @@ func (r *reconciler) namespaceIsTerminating(ctx context.Context, namespace strin
 }
 
 // ofSet selects a Set's children or copies in the cache.
-func ofSet(set *graftv1alpha1.ManagedResourceSet) []client.ListOption {
+func ofSet(set client.ObjectKey) []client.ListOption {
 	return []client.ListOption{
 		client.InNamespace(set.Namespace), client.MatchingFields{bySet: graftv1alpha1.LabelValue(set.Name)}, client.UnsafeDisableDeepCopy,
 	}

@@ -1,13 +1,16 @@
 package managedresourceset
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -53,20 +56,33 @@ func (r *reconciler) writeStatus(ctx context.Context, set *graftv1alpha1.Managed
 func withoutCounts(status graftv1alpha1.ManagedResourceSetStatus) graftv1alpha1.ManagedResourceSetStatus {
 	stages := status.Stages
 	status.Counts, status.Stages, status.Failures, status.ObservedInputs = graftv1alpha1.Counts{}, nil, nil, ""
+	// Which Target a rollout waits for changes as often as the counts.
+	status.Conditions = slices.Clone(status.Conditions)
+	if ready := meta.FindStatusCondition(status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Reason == graftv1alpha1.ReasonProgressing {
+		ready.Message = ""
+	}
 	for _, stage := range stages {
 		status.Stages = append(status.Stages, graftv1alpha1.StageStatus{Name: stage.Name, InProgress: stage.InProgress})
 	}
 	return status
 }
 
-// announce records the start and the outcome of a rollout as Events.
+// needAttention are the reasons whose start is a Warning.
+var needAttention = []string{
+	graftv1alpha1.ReasonHalted, graftv1alpha1.ReasonDegraded, graftv1alpha1.ReasonUnreachable,
+	graftv1alpha1.ReasonDeletionPending, graftv1alpha1.ReasonTargetMissing,
+}
+
+// announce records the start and the outcome of a rollout as Events, and the start and the end of trouble.
 func (r *reconciler) announce(set *graftv1alpha1.ManagedResourceSet, before graftv1alpha1.ManagedResourceSetStatus) {
 	ready := meta.FindStatusCondition(set.Status.Conditions, graftv1alpha1.Ready)
-	previous := meta.FindStatusCondition(before.Conditions, graftv1alpha1.Ready)
+	previous := cmp.Or(meta.FindStatusCondition(before.Conditions, graftv1alpha1.Ready), &metav1.Condition{}).Reason
 	switch {
+	case ready.Reason != previous && slices.Contains(needAttention, ready.Reason):
+		r.events.Eventf(set, nil, corev1.EventTypeWarning, ready.Reason, "RollOut", "%s", ready.Message)
 	case set.Status.Revision != before.Revision, set.Status.StableRevision != before.StableRevision:
 		r.events.Eventf(set, nil, corev1.EventTypeNormal, ready.Reason, "RollOut", "%s", ready.Message)
-	case ready.Reason == graftv1alpha1.ReasonHalted && (previous == nil || previous.Reason != ready.Reason):
-		r.events.Eventf(set, nil, corev1.EventTypeWarning, ready.Reason, "RollOut", "%s", ready.Message)
+	case ready.Status == metav1.ConditionTrue && (previous == graftv1alpha1.ReasonDegraded || previous == graftv1alpha1.ReasonUnreachable):
+		r.events.Eventf(set, nil, corev1.EventTypeNormal, "Recovered", "RollOut", "No longer %s: %s", previous, ready.Message)
 	}
 }

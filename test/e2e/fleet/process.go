@@ -61,7 +61,7 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		eu.Patch("{metadata: {finalizers: null}}")
 		eu.Delete()
 		g.Restart()
-		Expect(set.WaitReason("NoTargets").Failures).To(ConsistOf(HaveField("Reason", "TargetMissing")))
+		Expect(set.WaitReason("TargetMissing", "Target eu").Failures).To(ConsistOf(HaveField("Reason", "TargetMissing")))
 		Expect(child.MR()).To(And(HaveField("Name", child.Key.Name), HaveField("DeletionTimestamp", BeNil())))
 		Expect(set.On(eu).UID()).To(Equal(uid))
 	})
