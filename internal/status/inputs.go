@@ -18,8 +18,17 @@ type Inputs struct {
 	Resource, Secrets string
 }
 
-// notInputs are the graft.dev/ annotations that bear on no verdict.
-var notInputs = []string{graftv1alpha1.Origin, graftv1alpha1.ControllerFlags, graftv1alpha1.Lease, graftv1alpha1.Placement, graftv1alpha1.Author}
+// isInput reports whether an annotation bears on a verdict.
+func isInput(key string) bool {
+	switch key {
+	case resourcesv1alpha1.Ignore, graftv1alpha1.CheckRequested, graftv1alpha1.Removal:
+		return true
+	case graftv1alpha1.Origin, graftv1alpha1.ControllerFlags:
+		return false
+	default:
+		return strings.HasPrefix(key, graftv1alpha1.Prefix)
+	}
+}
 
 // InputsOf takes the resourceVersion of each Secret in the order of secretRefs, "" for one that is missing.
 func InputsOf(mr *resourcesv1alpha1.ManagedResource, secretVersions []string) Inputs {
@@ -27,9 +36,9 @@ func InputsOf(mr *resourcesv1alpha1.ManagedResource, secretVersions []string) In
 }
 
 func resourceDigest(mr *resourcesv1alpha1.ManagedResource) string {
-	parts := []string{fmt.Sprint(mr.UID, " ", mr.Generation), mr.Annotations[resourcesv1alpha1.Ignore]}
+	parts := []string{fmt.Sprint(mr.UID, " ", mr.Generation)}
 	for _, key := range slices.Sorted(maps.Keys(mr.Annotations)) {
-		if strings.HasPrefix(key, graftv1alpha1.Prefix) && !slices.Contains(notInputs, key) {
+		if isInput(key) {
 			parts = append(parts, key, mr.Annotations[key])
 		}
 	}

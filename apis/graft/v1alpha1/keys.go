@@ -2,7 +2,7 @@ package v1alpha1
 
 import "strings"
 
-// Prefix starts every label and annotation of graft's own.
+// Prefix starts graft's own labels and annotations.
 const Prefix = "graft.dev/"
 
 // Annotations on a ManagedResource, besides the policies.
@@ -19,22 +19,30 @@ const (
 	ControllerFlags = Prefix + "controller-flags"
 	// Revision is the revision of its ManagedResourceSet that a child is at.
 	Revision = Prefix + "revision"
-	// CheckRequested asks for a verdict from live reads. Each new value, in Unix seconds, asks again.
-	CheckRequested = Prefix + "check-requested"
 	// ConfirmDeletion lists, with commas between them, the tokens of deletions that
 	// the policy protect holds and that may go ahead. A ManagedResourceSet takes it too.
 	ConfirmDeletion = Prefix + "confirm-deletion"
 	// Suspend is a JSON list of suspensions, each with its end and its reason.
 	Suspend = Prefix + "suspend"
+)
+
+// metaPrefix starts the annotations that graft writes unasked. An older graft
+// refuses a ManagedResource with a key under Prefix that it does not know.
+const metaPrefix = "meta." + Prefix
+
+// Annotations that graft writes on a ManagedResource.
+const (
+	// CheckRequested asks for a verdict from live reads. Each new value, in Unix seconds, asks again.
+	CheckRequested = metaPrefix + "check-requested"
 	// Removal is a Set's permission for one of its children to delete its objects.
-	Removal = Prefix + "removal"
-	// Author is who made the last change, as graft apply claims it. A ManagedResourceSet takes it too.
-	Author = Prefix + "author"
+	Removal = metaPrefix + "removal"
+	// Author is who made the last change, as graft apply claims it. A ManagedResourceSet has it too.
+	Author = metaPrefix + "author"
 	// Lease is the namespace/name of the Lease of the graft that serves the ManagedResource.
-	Lease = Prefix + "lease"
+	Lease = metaPrefix + "lease"
 	// Placement is the class at which graft last served the ManagedResource, and the
 	// UID of the cluster that its objects are in, as <class>@<UID>.
-	Placement = Prefix + "placement"
+	Placement = metaPrefix + "placement"
 )
 
 // The conditions that graft adds to a ManagedResource. Both are always True,
