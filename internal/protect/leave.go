@@ -22,6 +22,8 @@ const (
 type Circumstances struct {
 	// ClassEdited says that spec.class is not the one at which it was last served.
 	ClassEdited bool
+	// MayBeSameCluster says that the new class cannot be told from the old one by its cluster.
+	MayBeSameCluster bool
 	// DefinitionTerminating says that one of graft's CustomResourceDefinitions is being deleted.
 	DefinitionTerminating bool
 	// SetExists says that the Set in its owner reference exists, with that UID.
@@ -45,7 +47,9 @@ func DecideDeparture(mr *resourcesv1alpha1.ManagedResource, seen Circumstances) 
 		cause = ownCause(deleted, seen)
 	}
 	switch {
-	case mr.Spec.KeepObjects != nil && *mr.Spec.KeepObjects, cause == graftv1alpha1.CauseNoLongerServed:
+	case mr.Spec.KeepObjects != nil && *mr.Spec.KeepObjects:
+		return Departure{Disposal: Release, Cause: cause}
+	case !deleted && (!seen.ClassEdited || seen.MayBeSameCluster && SetOf(mr) == nil):
 		return Departure{Disposal: Release, Cause: cause}
 	case deleted && seen.DefinitionTerminating:
 		return Departure{Disposal: Release, Cause: graftv1alpha1.CauseDefinitionDeleted}

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/graft/graft/internal/scheduler"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
@@ -21,38 +23,39 @@ import (
 const shutOutPatience = 10 * time.Second
 
 // staysShutOut reports whether pass after pass has been refused, for long enough.
-func (p *pass) staysShutOut(refused bool) bool {
+func (m *memory) staysShutOut(refused bool, now time.Time) bool {
 	switch {
 	case !refused:
-		p.memory.shutOutSince = time.Time{}
-	case p.memory.shutOutSince.IsZero():
-		p.memory.shutOutSince = p.clock.Now()
+		m.shutOutSince = time.Time{}
+	case m.shutOutSince.IsZero():
+		m.shutOutSince = now
 	default:
-		return p.clock.Since(p.memory.shutOutSince) >= shutOutPatience
+		return now.Sub(m.shutOutSince) >= shutOutPatience
 	}
 	return false
 }
 
 // abandon lets go of objects that can be neither deleted nor released, unless
 // Kubernetes would then delete them together with the ManagedResource.
-func (p *pass) abandon(ctx context.Context, owner *plan.Owner, entries inventory.Inventory, cause error) (time.Duration, error) {
-	if danger := p.whyStillOwner(ctx, owner, entries); danger != "" {
-		return p.retryDelay(failureBackoff), p.reportLeaving(ctx, entries, fmt.Sprintf("The objects cannot be left as they are: %s. Until then: %v", danger, cause))
+func (r *reconciler) abandon(ctx context.Context, p *pass, owner *plan.Owner, entries inventory.Inventory, cause error) (report, error) {
+	if danger := r.whyStillOwner(ctx, p, owner, entries); danger != "" {
+		message := fmt.Sprintf("The objects cannot be left as they are: %s. Until then: %v", danger, cause)
+		return report{update: leaving(entries, status.Unreachable, message), backoff: scheduler.AfterFailure}, nil
 	}
 	var names []string
 	for _, entry := range entries.Sorted() {
 		names = append(names, entry.String())
 	}
 	log.FromContext(ctx).Info("Leaving objects behind", "objects", names) // The Event has room for only some.
-	p.emit(ctx, corev1.EventTypeWarning, "Abandoned", nil, "abandon",
+	r.newAnnouncer(p).emit(ctx, corev1.EventTypeWarning, "Abandoned", nil, "abandon",
 		fmt.Sprintf("%d objects were left as they are, with their stamps (%v): %s", len(names), cause, joinWithin(names, ", ", maxNote/2)))
-	return p.letGo(ctx)
+	return report{}, r.finishLeaving(ctx, p)
 }
 
 // whyStillOwner looks for an owner reference to the ManagedResource. Only an
 // object in the source can have one, so that needs no connection to the target.
-func (p *pass) whyStillOwner(ctx context.Context, owner *plan.Owner, entries inventory.Inventory) string {
-	if theirs := p.route.Identity(); p.SourceUID != "" && theirs != "" && theirs != p.SourceUID {
+func (r *reconciler) whyStillOwner(ctx context.Context, p *pass, owner *plan.Owner, entries inventory.Inventory) string {
+	if theirs := p.route.Identity(); r.SourceUID != "" && theirs != "" && theirs != r.SourceUID {
 		return ""
 	}
 	isToSelf := func(reference metav1.OwnerReference) bool { return reference.UID == p.mr.UID }
@@ -60,7 +63,7 @@ func (p *pass) whyStillOwner(ctx context.Context, owner *plan.Owner, entries inv
 		if entry.Namespace != p.mr.Namespace {
 			continue
 		}
-		switch references, err := p.referencesInSource(ctx, entry.ID); {
+		switch references, err := r.referencesInSource(ctx, entry.ID); {
 		case slices.ContainsFunc(references, isToSelf):
 			return fmt.Sprintf("%s has an owner reference to this ManagedResource, so Kubernetes would delete it; "+
 				"mend the connection, or remove the references, as kubectl delete --cascade=orphan does", entry.ID)
@@ -73,12 +76,12 @@ func (p *pass) whyStillOwner(ctx context.Context, owner *plan.Owner, entries inv
 }
 
 // referencesInSource reads through any served version: the entry's may have been retired.
-func (p *pass) referencesInSource(ctx context.Context, id inventory.ID) ([]metav1.OwnerReference, error) {
+func (r *reconciler) referencesInSource(ctx context.Context, id inventory.ID) ([]metav1.OwnerReference, error) {
 	object := &metav1.PartialObjectMetadata{}
-	mapping, err := p.client.RESTMapper().RESTMapping(id.GroupKind())
+	mapping, err := r.client.RESTMapper().RESTMapping(id.GroupKind())
 	if err == nil {
 		object.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = p.live.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, object)
+		err = r.live.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, object)
 	}
 	if meta.IsNoMatchError(err) || target.IsAbsent(err) {
 		return nil, nil

@@ -2,6 +2,7 @@ package managedresource
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ import (
 	eventsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/policy"
@@ -51,6 +54,8 @@ type Options struct {
 	BuiltInIsSource bool
 	// Started, if set, holds all work back until it returns true.
 	Started func() bool
+	// Lease is the namespace/name of the Lease that shows this process to be alive, if it has one.
+	Lease string
 }
 
 const (
@@ -61,27 +66,36 @@ const (
 	busyClusters = 10
 	// workerPatience is how long a pass may keep another from starting.
 	workerPatience = 2 * time.Second
+	// stalledClusters is how many clusters may stall on all of their passes without keeping a worker.
+	stalledClusters = 100
 )
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+type queue = scheduler.Queue
 
 // Add adds the ManagedResource controller to a manager.
 func Add(mgr manager.Manager, options Options) error {
+	definitions, err := source.NewDefinitions(mgr)
+	if err != nil {
+		return err
+	}
 	r := &reconciler{
 		Options: options,
 		settings: plan.Settings{
 			ClusterID: options.ClusterID, PreviousClusterIDs: options.PreviousClusterIDs, ManagedBy: options.ManagedBy,
 			RevertManagers: options.RevertManagers, GarbageCollector: options.GarbageCollector, Policies: options.Policies,
 		},
-		client:   mgr.GetClient(),
-		cache:    mgr.GetCache(),
-		live:     mgr.GetAPIReader(),
-		lists:    &source.SharedLists{Reader: mgr.GetAPIReader()},
-		recorder: mgr.GetEventRecorder("graft"),
-		clock:    clock.RealClock{},
-		board:    newBoard(),
+		client:      mgr.GetClient(),
+		cache:       mgr.GetCache(),
+		live:        mgr.GetAPIReader(),
+		lists:       &source.SharedLists{Reader: mgr.GetAPIReader()},
+		recorder:    mgr.GetEventRecorder("graft"),
+		clock:       clock.RealClock{},
+		tracker:     newPassTracker(),
+		definitions: definitions,
 	}
-	r.gate = newGate(max(options.Workers, 1), r.wake)
+	r.budget = budget.New(r.wake)
+	perCluster := max(options.Workers, 1)
+	r.lanes = scheduler.NewLanes[*target.Cluster](perCluster, r.wake)
 
 	indexes := map[string]client.IndexerFunc{bySecret: secretNames, byClass: r.classes, byDependency: dependenciesOf}
 	for name, index := range indexes {
@@ -92,14 +106,16 @@ func Add(mgr manager.Manager, options Options) error {
 	newBackoff := func() workqueue.TypedRateLimiter[reconcile.Request] {
 		return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, options.SyncPeriod)
 	}
-	passes := &overtime{inner: r, patience: workerPatience, queue: func() queue { return r.queue }, backoff: newBackoff(), late: map[reconcile.Request]bool{}}
+	passes := &scheduler.Detaching{
+		Inner: r, Patience: workerPatience, Limit: perCluster * stalledClusters, Queue: func() queue { return r.queue }, Backoff: newBackoff(),
+	}
 	if err := mgr.Add(passes); err != nil {
 		return err
 	}
 	return builder.ControllerManagedBy(mgr).
 		Named("managedresource").
 		WithOptions(controller.Options{
-			MaxConcurrentReconciles: r.gate.limit * busyClusters,
+			MaxConcurrentReconciles: perCluster * busyClusters,
 			RateLimiter:             newBackoff(),
 		}).
 		WatchesRawSource(eventsource.Func(r.listen)).
@@ -134,7 +150,7 @@ func (r *reconciler) wake(name types.NamespacedName) {
 }
 
 func (r *reconciler) resourceChanged(mr client.Object, q queue) {
-	for _, name := range r.board.concerned(mr) {
+	for _, name := range r.tracker.concerned(mr) {
 		q.Add(reconcile.Request{NamespacedName: name})
 	}
 }
@@ -162,7 +178,7 @@ func secretNames(object client.Object) (names []string) {
 
 func (r *reconciler) classes(object client.Object) []string {
 	if mr, ok := object.(*resourcesv1alpha1.ManagedResource); ok {
-		return []string{r.assign(mr).class}
+		return slices.Compact([]string{r.assign(mr).class, r.wantedClass(mr)})
 	}
 	return nil
 }

@@ -1,15 +1,18 @@
 package managedresource
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
 )
 
 // maxMessage keeps the conditions within the room that the inventory's budget leaves them.
@@ -17,20 +20,33 @@ const maxMessage = 12 << 10
 
 type condition = resourcesv1alpha1.Condition
 
-func applied(status resourcesv1alpha1.ConditionStatus, reason, message string) condition {
-	return condition{Type: resourcesv1alpha1.ResourcesApplied, Status: status, Reason: reason, Message: source.Truncate(message, maxMessage)}
+func applied(is resourcesv1alpha1.ConditionStatus, reason, message string) condition {
+	return condition{Type: resourcesv1alpha1.ResourcesApplied, Status: is, Reason: reason, Message: source.Truncate(message, maxMessage)}
 }
 
-func healthy(status resourcesv1alpha1.ConditionStatus, reason, message string) condition {
-	return condition{Type: resourcesv1alpha1.ResourcesHealthy, Status: status, Reason: reason, Message: source.Truncate(message, maxMessage/2)}
+func healthy(is resourcesv1alpha1.ConditionStatus, reason, message string) condition {
+	return condition{Type: resourcesv1alpha1.ResourcesHealthy, Status: is, Reason: reason, Message: source.Truncate(message, maxMessage/2)}
 }
 
-func progressing(status resourcesv1alpha1.ConditionStatus, reason, message string) condition {
-	return condition{Type: resourcesv1alpha1.ResourcesProgressing, Status: status, Reason: reason, Message: source.Truncate(message, maxMessage/2)}
+func progressing(is resourcesv1alpha1.ConditionStatus, reason, message string) condition {
+	return condition{Type: resourcesv1alpha1.ResourcesProgressing, Status: is, Reason: reason, Message: source.Truncate(message, maxMessage/2)}
 }
 
 func notApplied(reason, message string) condition {
 	return applied(resourcesv1alpha1.ConditionFalse, reason, message)
+}
+
+func failed(reason string, cause status.Cause, err error) update {
+	return update{conditions: []condition{notApplied(reason, err.Error())}, cause: cause}
+}
+
+// causeOfUnusable tells a cluster that is down from a Target that someone has to mend.
+func causeOfUnusable(err error) status.Cause {
+	_, isMisconfigured := errors.AsType[*source.Problem](err)
+	if _, isAnother := errors.AsType[*target.IdentityChangedError](err); isMisconfigured || isAnother {
+		return status.TargetUnusable
+	}
+	return status.Unreachable
 }
 
 func pendingChecks() []condition {
@@ -41,14 +57,14 @@ func pendingChecks() []condition {
 	}
 }
 
-func checksArePending(status *resourcesv1alpha1.ManagedResourceStatus) bool {
-	return status.Condition(resourcesv1alpha1.ResourcesHealthy).Reason == resourcesv1alpha1.ReasonChecksPending
+func checksArePending(stored *resourcesv1alpha1.ManagedResourceStatus) bool {
+	return stored.Condition(resourcesv1alpha1.ResourcesHealthy).Reason == resourcesv1alpha1.ReasonChecksPending
 }
 
 // startConditions are written before a change touches any object. Earlier trouble stays in view.
-func startConditions(status *resourcesv1alpha1.ManagedResourceStatus) []condition {
+func startConditions(stored *resourcesv1alpha1.ManagedResourceStatus) []condition {
 	start := applied(resourcesv1alpha1.ConditionProgressing, resourcesv1alpha1.ReasonApplyProgressing, "A change is being applied.")
-	if before := status.Condition(start.Type); slices.Contains([]string{resourcesv1alpha1.ReasonApplyFailed, "DeletionFailed", resourcesv1alpha1.ReasonDeletionPending}, before.Reason) {
+	if before := stored.Condition(start.Type); slices.Contains([]string{resourcesv1alpha1.ReasonApplyFailed, "DeletionFailed", resourcesv1alpha1.ReasonDeletionPending}, before.Reason) {
 		start.Reason, start.Message = before.Reason, before.Message
 	}
 	return append([]condition{start}, pendingChecks()...)
@@ -63,25 +79,32 @@ func ignoredConditions() []condition {
 	}
 }
 
-func leavingConditions(message string) []condition {
+// leaving is the status of a ManagedResource that is leaving its cluster.
+func leaving(entries inventory.Inventory, cause status.Cause, message string) update {
 	const removing = "The objects are being removed."
-	return []condition{
+	return update{inventory: entries, cause: cause, conditions: []condition{
 		applied(resourcesv1alpha1.ConditionProgressing, resourcesv1alpha1.ReasonDeletionPending, message),
 		healthy(resourcesv1alpha1.ConditionFalse, resourcesv1alpha1.ReasonDeletionPending, removing),
 		progressing(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonDeletionPending, removing),
-	}
+	}}
 }
 
-// describeSuccess adds what an operator should know although all is applied.
-func describeSuccess(entries []inventory.Entry, results []apply.Result, warnings []string) condition {
-	lines := []string{"All resources are applied."}
+func isLeaving(stored *resourcesv1alpha1.ManagedResourceStatus) bool {
+	return stored.Condition(resourcesv1alpha1.ResourcesHealthy).Reason == resourcesv1alpha1.ReasonDeletionPending
+}
+
+// remarksOn returns what an operator should know although all is applied.
+func remarksOn(entries []inventory.Entry, results []apply.Result, warnings []string) (lines []string) {
 	for _, entry := range entries {
 		if entry.UnknownFields != "" {
 			lines = append(lines, describeUnknownFields(entry))
 		}
 	}
-	lines = slices.Concat(lines, warnings, describe(results, func(r apply.Result) bool { return r.Verb == plan.Pause }))
-	return applied(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonApplySucceeded, joinLines(lines))
+	return slices.Concat(lines, warnings, describe(results, func(r apply.Result) bool { return r.Verb == plan.Pause }))
+}
+
+func describeSuccess(remarks []string) condition {
+	return applied(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonApplySucceeded, joinLines(append([]string{"All resources are applied."}, remarks...)))
 }
 
 func describeUnknownFields(entry inventory.Entry) string {
@@ -98,7 +121,7 @@ func describeUnfinished(results []apply.Result, blocker *dependencyWait) conditi
 		return notApplied(resourcesv1alpha1.ReasonApplyFailed, joinLines(slices.Concat(failures, undeleted)))
 	case len(unreleased) > 0:
 		return notApplied(resourcesv1alpha1.ReasonReleaseFailed, joinLines(undeleted))
-	case blocker != nil && blocker.isCycle:
+	case blocker != nil && blocker.cause == status.BadInput:
 		return notApplied(resourcesv1alpha1.ReasonApplyFailed, blocker.message)
 	case blocker != nil:
 		return applied(resourcesv1alpha1.ConditionProgressing, resourcesv1alpha1.ReasonApplyProgressing, blocker.message)

@@ -7,6 +7,8 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/metrics"
+	"github.com/graft/graft/internal/scheduler"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -24,9 +26,8 @@ func refuse(reason string, cause error) error { return &refusal{reason, cause} }
 
 // change is a bundle that has been read in full and recorded.
 type change struct {
+	apply.Change
 	owner    *plan.Owner
-	desired  *plan.Desired
-	recorded inventory.Inventory
 	checksum string
 	warnings []string
 	// unfinished says that some of it has yet to be carried out.
@@ -34,130 +35,153 @@ type change struct {
 }
 
 // converge brings the target to what the Secrets say.
-func (p *pass) converge(ctx context.Context) (time.Duration, error) {
-	started := p.clock.Now()
-	if err := p.takeCharge(ctx); err != nil {
-		return 0, err
+func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
+	if err := r.addFinalizer(ctx, p); err != nil {
+		return report{}, err
 	}
-	if p.cameTooLate() {
-		return soon, p.withdraw(ctx)
-	}
-	c, err := p.recordChange(ctx)
-	if refused := new(refusal); errors.As(err, &refused) {
-		return p.retryDelay(failureBackoff), p.writeConditions(ctx, notApplied(refused.reason, refused.Error()))
+	c, err := r.recordChange(ctx, p)
+	if refused, found := errors.AsType[*refusal](err); found {
+		return report{update: failed(refused.reason, status.BadInput, refused), backoff: scheduler.AfterFailure}, nil
 	} else if err != nil {
-		return 0, err
+		return report{}, err
 	}
-	blocker, err := p.awaitedDependency(ctx, c)
+	blocker, err := r.awaitedDependency(ctx, p, c)
 	if err != nil {
-		return 0, err
+		return report{}, err
 	}
 
-	p.watch(ctx, c.owner, c.recorded)
-	defer p.startWatches(ctx) // New watches come last: the apply should not wait for them.
-	outcome := p.newApplier(c.owner).Converge(ctx, c.desired, c.recorded, p.applyOptions(ctx, c, blocker))
-	c.desired, c.recorded = nil, nil // They are most of the heap, and the status write needs room of its own.
-	p.remember(c.owner, outcome)
-	p.announce(ctx, outcome, c.warnings)
+	outcome := r.applyChange(ctx, p, c, blocker)
+	defer p.memory.startWatches(ctx, anyEntry, 0) // New watches come last: the apply should not wait for them.
+	r.announce(ctx, p, outcome, c.warnings)
 
 	if !outcome.Complete() || blocker != nil {
-		return p.reportUnfinished(ctx, c, outcome, blocker)
+		return r.reportUnfinished(ctx, p, c, outcome, blocker), nil
 	}
-	if err := p.reportSuccess(ctx, c, outcome); err != nil {
-		return 0, err
-	}
-	if c.unfinished {
-		metrics.ObserveApply(p.clock.Since(started))
-	}
-	return p.untilNextSync(), nil
+	return r.reportSuccess(ctx, p, c, outcome), nil
 }
 
 // recordChange reads everything and stores the inventory, so that a crash
 // cannot leave an object that no one tracks.
-func (p *pass) recordChange(ctx context.Context) (*change, error) {
-	owner, err := p.newOwner()
+func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error) {
+	owner, err := r.newOwner(p)
 	if err != nil {
 		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
 	}
-	decoded, err := readBundle(ctx, p.live, p.mr)
+	decoded, versions, err := readBundle(ctx, r.live, p.mr)
 	if err != nil {
 		return nil, err // Half a bundle must never reach the prune.
 	}
+	p.inputs = status.InputsOf(p.mr, versions) // The cache may not have these yet.
+	p.memory.inputs = p.inputs
 	stored := p.memory.refresh(inventory.Read(p.mr.Status.Resources))
 	c := &change{owner: owner, checksum: decoded.Checksum, warnings: decoded.Warnings}
-	if c.desired, err = p.newApplier(owner).Desire(ctx, decoded.Manifests, stored); err != nil {
+	done := scheduler.AtCluster(ctx)
+	c.Change, err = r.newApplier(p, owner).Prepare(ctx, decoded.Manifests, stored, inventory.Budget(p.mr))
+	done()
+	if errors.Is(err, inventory.ErrTooLarge) {
+		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
+	} else if err != nil {
 		return nil, refuse(resourcesv1alpha1.ReasonDecodingFailed, err)
 	}
-	var changed bool
-	c.recorded, changed = c.desired.Record(stored)
 	isNewContent := checksumOf(p.mr) != c.checksum
-	c.unfinished = isNewContent || plan.HasChanges(c.recorded)
+	c.unfinished = isNewContent || plan.HasChanges(c.Recorded)
 
-	if changed {
-		if err := c.recorded.Fits(inventory.Budget(p.mr)); err != nil {
-			return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
-		}
+	if c.Changed {
 		p.memory.leavingSince = time.Time{}
 	}
-	if changed || isNewContent && !checksArePending(&p.mr.Status) {
-		if err := p.writeStatus(ctx, update{inventory: c.recorded, conditions: startConditions(&p.mr.Status)}); err != nil {
+	if c.Changed || isNewContent && !checksArePending(&p.mr.Status) {
+		if err := p.writeStatus(ctx, update{inventory: c.Recorded, conditions: startConditions(&p.mr.Status), cause: status.None}); err != nil {
 			return nil, err
 		}
 	}
-	p.board.markSeen(p.name, p.inputs)
+	r.tracker.markSeen(p.name, p.inputs)
 	return c, nil
 }
 
-func (p *pass) applyOptions(ctx context.Context, c *change, blocker *dependencyWait) apply.Options {
-	now, isFirstTry := p.clock.Now(), p.memory.triedInputs != p.inputs
+// applyChange remembers what it did, whether or not the status can be written afterwards.
+func (r *reconciler) applyChange(ctx context.Context, p *pass, c *change, blocker *dependencyWait) apply.Outcome {
+	defer scheduler.AtCluster(ctx)()
+	p.memory.track(p.name, c.owner, c.Recorded, r.wake)
+	p.memory.startWatches(ctx, wasApplied, listPatience) // They can show those objects to be current.
+	outcome := r.newApplier(p, c.owner).Converge(ctx, c.Desired, c.Recorded, r.applyOptions(ctx, p, c, blocker))
+	c.Change = apply.Change{} // It is most of the heap, and the status write needs room of its own.
+	p.memory.track(p.name, c.owner, outcome.Inventory, r.wake)
+	p.memory.repairs.count(outcome.Results, r.clock.Now(), r.SyncPeriod)
+	return outcome
+}
+
+func (r *reconciler) applyOptions(ctx context.Context, p *pass, c *change, blocker *dependencyWait) apply.Options {
+	m, now := p.memory, r.clock.Now()
+	isFirstTry := m.triedInputs != p.inputs && blocker == nil
 	if blocker == nil {
-		p.memory.triedInputs = p.inputs
+		m.triedInputs = p.inputs
 	}
-	force := p.memory.forceRequested || p.updateIsDue() || p.AlwaysUpdate && isFirstTry && blocker == nil
+	force := m.forceRequested || r.updateIsDue(m) || r.AlwaysUpdate && isFirstTry
 	if force {
-		p.memory.forceRequested, p.memory.lastForced = false, now
+		m.forceRequested, m.lastForced = false, now
 	}
 	return apply.Options{
 		Force:       force,
-		Changed:     c.unfinished && isFirstTry && blocker == nil,
+		Changed:     c.unfinished && isFirstTry,
 		RepairOnly:  blocker != nil,
-		AwaitClaims: p.awaitsClaims(ctx, c.recorded),
-		Paused:      func(id inventory.ID) bool { return now.Before(p.memory.repairs.resumeAt(id, p.SyncPeriod)) },
-		MaxAge:      p.maxAge(),
+		AwaitClaims: r.awaitsClaims(ctx, p, c.Recorded),
+		Paused:      func(id inventory.ID) bool { return now.Before(m.repairs.resumeAt(id, r.SyncPeriod)) },
+		MaxAge:      r.maxAge(),
 	}
 }
 
-func (p *pass) reportUnfinished(ctx context.Context, c *change, outcome apply.Outcome, blocker *dependencyWait) (time.Duration, error) {
-	conditions := []condition{describeUnfinished(outcome.Results, blocker)}
-	backoff := pendingBackoff
-	if conditions[0].Status == resourcesv1alpha1.ConditionFalse {
-		backoff = failureBackoff
+func (r *reconciler) reportUnfinished(ctx context.Context, p *pass, c *change, outcome apply.Outcome, blocker *dependencyWait) report {
+	isApplied, cause := describeUnfinished(outcome.Results, blocker), outcome.Cause()
+	if blocker != nil {
+		cause = status.Gravest(cause, blocker.cause)
+	}
+	result := report{update: update{conditions: []condition{isApplied}, cause: cause}, backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}
+	if isApplied.Status == resourcesv1alpha1.ConditionFalse {
+		result.backoff = scheduler.AfterFailure
 	}
 	// Where only a repair failed, the objects' health is still that of the current content.
 	if !c.unfinished {
-		checks, _ := p.checkHealth(ctx)
-		conditions = append(conditions, checks...)
+		result.conditions = append(result.conditions, r.checkHealth(ctx, p).conditions()...)
 	}
-	return p.nextLook(outcome, backoff), p.writeStatus(ctx, update{inventory: p.memory.inventory(), conditions: conditions})
+	result.inventory = p.memory.inventory()
+	return result
 }
 
 // reportSuccess moves the checksum and the generation, together with the health of the new content.
-func (p *pass) reportSuccess(ctx context.Context, c *change, outcome apply.Outcome) error {
+func (r *reconciler) reportSuccess(ctx context.Context, p *pass, c *change, outcome apply.Outcome) report {
 	plan.Settle(outcome.Inventory)
 	p.memory.entries = outcome.Inventory.Sorted()
 	if p.isChild() {
-		p.awaitHealthWatches(ctx)
+		// This saves a write of the status: what the applies returned is from before any controller saw the objects.
+		p.memory.startWatches(ctx, p.memory.hasHealth, listPatience)
 	}
-	conditions, _ := p.checkHealth(ctx)
-	err := p.writeStatus(ctx, update{
-		inventory:  p.memory.inventory(),
-		conditions: append([]resourcesv1alpha1.Condition{describeSuccess(p.memory.entries, outcome.Results, c.warnings)}, conditions...),
-		checksum:   &c.checksum,
-	})
-	if err == nil {
-		p.memory.settle(outcome)
+	checks, remarks := r.checkHealth(ctx, p), remarksOn(p.memory.entries, outcome.Results, c.warnings)
+	result := report{deadlines: r.deadlinesOf(p.memory, outcome), update: update{
+		conditions: append([]condition{describeSuccess(remarks)}, checks.conditions()...),
+		cause:      status.None, remarks: remarks,
+		inventory: p.memory.inventory(), checksum: &c.checksum,
+	}}
+	if checks.incomplete {
+		result.backoff = scheduler.AfterFailure
+		return result
 	}
-	return err
+	p.memory.settle(outcome)
+	if c.unfinished {
+		metrics.ObserveApply(r.clock.Since(p.memory.lastPass))
+	}
+	return result
+}
+
+// deadlinesOf returns the times at which time alone lets some object go on.
+func (r *reconciler) deadlinesOf(m *memory, outcome apply.Outcome) (deadlines []time.Time) {
+	for _, result := range outcome.Results {
+		if result.Verb == plan.Pause {
+			deadlines = append(deadlines, m.repairs.resumeAt(result.ID, r.SyncPeriod))
+		} else if !result.RetryAt.IsZero() {
+			deadlines = append(deadlines, result.RetryAt)
+		}
+	}
+	return deadlines
 }
 
 func checksumOf(mr *resourcesv1alpha1.ManagedResource) string {

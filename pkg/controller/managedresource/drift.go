@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
-	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
 )
 
@@ -18,13 +18,13 @@ import (
 const listPatience = 10 * time.Second
 
 // atRest reports whether nothing has changed since a pass that left nothing to do.
-func (p *pass) atRest() bool {
+func (r *reconciler) atRest(p *pass) bool {
 	m := p.memory
-	if !m.settled || m.inputs != p.inputs || !p.board.isCurrent(p.mr) || p.route.Usable() != nil || p.updateIsDue() {
+	if !m.settled || m.inputs != p.inputs || !r.tracker.isCurrent(p.mr) || p.route.Usable() != nil || r.updateIsDue(m) {
 		return false
 	}
 	for _, entry := range m.entries {
-		record, known := m.cluster.Watches.Lookup(target.Track(entry, m.owner.Policies), p.maxAge())
+		record, known := m.cluster.Watches.Lookup(target.Track(entry, m.owner.Policies), r.maxAge())
 		if !known || record.Gone && !entry.Finished() || !record.Gone && !m.owner.Undisturbed(entry, record.Footprint) {
 			return false
 		}
@@ -32,50 +32,31 @@ func (p *pass) atRest() bool {
 	return true
 }
 
-func (p *pass) updateIsDue() bool {
-	return p.AlwaysUpdate && p.clock.Since(p.memory.lastForced) >= p.maxAge()
+func (r *reconciler) updateIsDue(m *memory) bool {
+	return r.AlwaysUpdate && r.clock.Since(m.lastForced) >= r.maxAge()
 }
 
 // maxAge is just short of the sync period, so that the periodic pass finds every read too old.
-func (p *pass) maxAge() time.Duration { return p.SyncPeriod * 9 / 10 }
+func (r *reconciler) maxAge() time.Duration { return r.SyncPeriod * 9 / 10 }
 
-// watch tracks the entries, and waits for the watches that can show some of them to be current.
-func (p *pass) watch(ctx context.Context, owner *plan.Owner, entries inventory.Inventory) {
-	p.memory.track(p.name, owner, entries, p.wake)
-	p.route.Cluster.Watches.Start(ctx, p.memory.kinds(func(entry inventory.Entry) bool { return entry.LiveHash != "" }), listPatience)
-}
-
-func (p *pass) startWatches(ctx context.Context) {
-	p.route.Cluster.Watches.Start(ctx, p.memory.kinds(func(inventory.Entry) bool { return true }), 0)
-}
-
-// awaitHealthWatches saves a write of the status: what the applies returned is from
-// before any controller saw the objects, and a verdict on that is soon overtaken.
-func (p *pass) awaitHealthWatches(ctx context.Context) {
-	hasHealth := func(entry inventory.Entry) bool { return target.Track(entry, p.memory.owner.Policies).NeedsBody }
-	p.route.Cluster.Watches.Start(ctx, p.memory.kinds(hasHealth), listPatience)
-}
-
-func (m *memory) kinds(chosen func(inventory.Entry) bool) []schema.GroupKind {
+// startWatches starts those for the kinds of the chosen entries, and waits up to patience for their lists.
+func (m *memory) startWatches(ctx context.Context, chosen func(inventory.Entry) bool, patience time.Duration) {
+	defer scheduler.AtCluster(ctx)()
 	kinds := sets.New[schema.GroupKind]()
 	for _, entry := range m.entries {
 		if chosen(entry) {
 			kinds.Insert(entry.GroupKind())
 		}
 	}
-	return kinds.UnsortedList()
+	m.cluster.Watches.Start(ctx, kinds.UnsortedList(), patience)
 }
 
-// remember keeps what a pass did, whether or not the status can be written.
-func (p *pass) remember(owner *plan.Owner, outcome apply.Outcome) {
-	p.memory.track(p.name, owner, outcome.Inventory, p.wake)
-	now := p.clock.Now()
-	p.memory.repairs.expire(now, p.SyncPeriod)
-	for _, result := range outcome.Results {
-		if result.Repaired {
-			p.memory.repairs[result.ID] = repair{count: p.memory.repairs[result.ID].count + 1, last: now}
-		}
-	}
+func anyEntry(inventory.Entry) bool { return true }
+
+func wasApplied(entry inventory.Entry) bool { return entry.LiveHash != "" }
+
+func (m *memory) hasHealth(entry inventory.Entry) bool {
+	return target.Track(entry, m.owner.Policies).NeedsBody
 }
 
 // repairs slow down a fight over an object.
@@ -98,7 +79,12 @@ func (r repairs) resumeAt(id inventory.ID, longest time.Duration) time.Time {
 	return fight.last.Add(min(time.Second<<min(fight.count-promptRepairs, 20), longest))
 }
 
-// expire ends the fights that have been quiet for a whole period, even where the pause has ended.
-func (r repairs) expire(now time.Time, period time.Duration) {
+// count adds a pass's repairs, and ends the fights that have been quiet for a whole period, even where the pause has ended.
+func (r repairs) count(results []apply.Result, now time.Time, period time.Duration) {
 	maps.DeleteFunc(r, func(id inventory.ID, _ repair) bool { return now.Sub(r.resumeAt(id, period)) > period })
+	for _, result := range results {
+		if result.Repaired {
+			r[result.ID] = repair{count: r[result.ID].count + 1, last: now}
+		}
+	}
 }

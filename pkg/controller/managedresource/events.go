@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -26,10 +27,22 @@ const maxEvents = 20
 
 type eventClass struct{ kind, reason string }
 
+// announcer makes the Events of one pass.
+type announcer struct {
+	recorder events.EventRecorder
+	mr       *resourcesv1alpha1.ManagedResource
+	// counts are those that it has had cause for.
+	counts map[eventClass]int
+}
+
+func (r *reconciler) newAnnouncer(p *pass) *announcer {
+	return &announcer{recorder: r.recorder, mr: p.mr, counts: map[eventClass]int{}}
+}
+
 // announce turns what a pass did into Events, log lines and metrics. What
 // lasts, such as a conflict, is announced once and not on every pass.
-func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []string) {
-	lasting := sets.New[string]()
+func (r *reconciler) announce(ctx context.Context, p *pass, outcome apply.Outcome, warnings []string) {
+	a, lasting := r.newAnnouncer(p), sets.New[string]()
 	isNews := func(key string) bool {
 		lasting.Insert(key)
 		return !p.memory.announced.Has(key)
@@ -43,24 +56,24 @@ func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []s
 			}
 		case slices.Contains([]plan.Verb{plan.Conflict, plan.Hold, plan.Limit, plan.HandOver, plan.Pause}, result.Verb):
 			if isNews(result.String()) {
-				p.announceStandstill(ctx, result)
+				a.announceHold(ctx, result)
 			}
-		case p.announceWrite(ctx, result):
+		case a.announceWrite(ctx, result):
 			written++
 			if entry := outcome.Inventory[result.ID]; entry.UnknownFields != "" && !result.Repaired {
-				p.emit(ctx, corev1.EventTypeWarning, "UnknownFields", &result.Ref, "apply", describeUnknownFields(entry))
+				a.emit(ctx, corev1.EventTypeWarning, "UnknownFields", &result.Ref, "apply", describeUnknownFields(entry))
 			}
 		}
 	}
 	for i, warning := range warnings {
 		// Only with a write, or a restart would announce them again.
 		if isNews(warning) && written > 0 {
-			p.emit(ctx, corev1.EventTypeWarning, "BundleWarning", nil, fmt.Sprint("decode ", i+1), warning)
+			a.emit(ctx, corev1.EventTypeWarning, "BundleWarning", nil, fmt.Sprint("decode ", i+1), warning)
 		}
 	}
-	for class, count := range p.events {
+	for class, count := range a.counts {
 		if count > maxEvents {
-			p.record(class, nil, "summarise", fmt.Sprintf("%d more objects have no Event of their own; graft's log names them", count-maxEvents))
+			a.record(class, nil, "summarise", fmt.Sprintf("%d more objects have no Event of their own; graft's log names them", count-maxEvents))
 		}
 	}
 	if p.memory.announced = lasting; written > 0 {
@@ -68,7 +81,7 @@ func (p *pass) announce(ctx context.Context, outcome apply.Outcome, warnings []s
 	}
 }
 
-func (p *pass) announceStandstill(ctx context.Context, result apply.Result) {
+func (a *announcer) announceHold(ctx context.Context, result apply.Result) {
 	kind, reason := corev1.EventTypeWarning, "Held"
 	switch result.Verb {
 	case plan.Conflict:
@@ -84,13 +97,13 @@ func (p *pass) announceStandstill(ctx context.Context, result apply.Result) {
 	default:
 		metrics.Held("cascade")
 	}
-	p.emit(ctx, kind, reason, &result.Ref, string(result.Verb), result.String())
+	a.emit(ctx, kind, reason, &result.Ref, string(result.Verb), result.String())
 }
 
 // announceWrite reports whether the result is of a write.
-func (p *pass) announceWrite(ctx context.Context, result apply.Result) bool {
+func (a *announcer) announceWrite(ctx context.Context, result apply.Result) bool {
 	normal := func(reason, note string) {
-		p.emit(ctx, corev1.EventTypeNormal, reason, &result.Ref, string(result.Verb), fmt.Sprintf("%s %s", result.ID, note))
+		a.emit(ctx, corev1.EventTypeNormal, reason, &result.Ref, string(result.Verb), fmt.Sprintf("%s %s", result.ID, note))
 	}
 	switch result.Verb {
 	case plan.Delete:
@@ -107,7 +120,7 @@ func (p *pass) announceWrite(ctx context.Context, result apply.Result) bool {
 		normal("Recreated", result.Reason)
 	case plan.Create, plan.Update:
 		if result.Repaired {
-			p.announceRepair(ctx, result)
+			a.announceRepair(ctx, result)
 		}
 	default:
 		return false
@@ -116,7 +129,7 @@ func (p *pass) announceWrite(ctx context.Context, result apply.Result) bool {
 	return true
 }
 
-func (p *pass) announceRepair(ctx context.Context, result apply.Result) {
+func (a *announcer) announceRepair(ctx context.Context, result apply.Result) {
 	metrics.Repaired()
 	// Events with one action are counted as one, so the action tells the causes apart.
 	action, note := "repair", "was changed, and has been put back"
@@ -126,29 +139,26 @@ func (p *pass) announceRepair(ctx context.Context, result apply.Result) {
 	case result.Editor != "":
 		action, note = "repair after "+result.Editor, fmt.Sprintf("was changed by %s, and has been put back", result.Editor)
 	}
-	p.emit(ctx, corev1.EventTypeNormal, "Repaired", &result.Ref, action, fmt.Sprintf("%s %s", result.ID, note))
+	a.emit(ctx, corev1.EventTypeNormal, "Repaired", &result.Ref, action, fmt.Sprintf("%s %s", result.ID, note))
 }
 
 // emit logs as well, because Events expire and cannot be made in a namespace that is being deleted.
-func (p *pass) emit(ctx context.Context, kind, reason string, about *inventory.Ref, action, note string) {
+func (a *announcer) emit(ctx context.Context, kind, reason string, about *inventory.Ref, action, note string) {
 	log.FromContext(ctx).Info(reason, "note", note)
 	class := eventClass{kind, reason}
-	if p.events == nil {
-		p.events = map[eventClass]int{}
-	}
-	if p.events[class]++; p.events[class] <= maxEvents {
-		p.record(class, about, action, note)
+	if a.counts[class]++; a.counts[class] <= maxEvents {
+		a.record(class, about, action, note)
 	}
 }
 
-func (p *pass) record(class eventClass, about *inventory.Ref, action, note string) {
+func (a *announcer) record(class eventClass, about *inventory.Ref, action, note string) {
 	regarding := &corev1.ObjectReference{
 		APIVersion: resourcesv1alpha1.GroupVersion.String(), Kind: resourcesv1alpha1.Kind,
-		Namespace: p.mr.Namespace, Name: p.mr.Name, UID: p.mr.UID, ResourceVersion: p.mr.ResourceVersion,
+		Namespace: a.mr.Namespace, Name: a.mr.Name, UID: a.mr.UID, ResourceVersion: a.mr.ResourceVersion,
 	}
 	related := regarding
 	if about != nil {
 		related = &corev1.ObjectReference{APIVersion: about.GroupVersionKind().GroupVersion().String(), Kind: about.Kind, Namespace: about.Namespace, Name: about.Name}
 	}
-	p.recorder.Eventf(regarding, related, class.kind, class.reason, source.Truncate(action, maxAction), "%s", source.Truncate(note, maxNote))
+	a.recorder.Eventf(regarding, related, class.kind, class.reason, source.Truncate(action, maxAction), "%s", source.Truncate(note, maxNote))
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/health"
 	"github.com/graft/graft/pkg/inventory"
@@ -15,53 +17,68 @@ import (
 // maxServiceWarnings is how many Warning Events explain an unhealthy Service.
 const maxServiceWarnings = 5
 
-// reportHealth is all that a ManagedResource at rest needs.
-func (p *pass) reportHealth(ctx context.Context) error {
-	var u update
-	var jobsFinished bool
-	if u.conditions, jobsFinished = p.checkHealth(ctx); jobsFinished {
-		u.inventory = p.memory.inventory()
-	}
-	err := p.writeStatus(ctx, u)
-	p.memory.settled = err == nil
-	return err
+// checks name the first object that is unhealthy, and the first that is rolling out.
+type checks struct {
+	healthy, progressing condition
+	// jobsFinished says that some Jobs have been marked so that they do not run again.
+	jobsFinished bool
+	// incomplete says that a live read that was asked for has failed.
+	incomplete bool
 }
 
-// checkHealth reports the first object that is unhealthy and the first that is
-// rolling out. It also marks the Jobs that must not run again, and says if there were any.
-func (p *pass) checkHealth(ctx context.Context) (conditions []condition, jobsFinished bool) {
-	isHealthy := healthy(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonHealthy, "All resources are healthy.")
-	isProgressing := progressing(resourcesv1alpha1.ConditionFalse, resourcesv1alpha1.ReasonRolledOut, "All resources have been fully rolled out.")
-	for i := range p.memory.entries {
-		entry := &p.memory.entries[i]
-		record, err := p.recordOf(ctx, *entry)
-		verdict := record.Verdict(p.memory.owner.Policies.StandardHealth)
+func (c checks) conditions() []condition { return []condition{c.healthy, c.progressing} }
+
+// reportHealth is all that a ManagedResource at rest needs.
+func (r *reconciler) reportHealth(ctx context.Context, p *pass) report {
+	checks := r.checkHealth(ctx, p)
+	result := report{update: update{conditions: checks.conditions()}}
+	if checks.jobsFinished {
+		result.inventory = p.memory.inventory()
+	}
+	return result
+}
+
+func (r *reconciler) checkHealth(ctx context.Context, p *pass) checks {
+	defer scheduler.AtCluster(ctx)()
+	m, c := p.memory, checks{
+		healthy:     healthy(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonHealthy, "All resources are healthy."),
+		progressing: progressing(resourcesv1alpha1.ConditionFalse, resourcesv1alpha1.ReasonRolledOut, "All resources have been fully rolled out."),
+	}
+	for i := range m.entries {
+		entry := &m.entries[i]
+		// One read at least shows that the cluster's storage answers.
+		live := m.checkRequested && (i == 0 || m.hasHealth(*entry))
+		record, err := m.recordOf(ctx, *entry, live, r.maxAge())
+		c.incomplete = c.incomplete || live && err != nil
+		verdict := record.Verdict(m.owner.Policies.StandardHealth)
 		if marked := apply.MarkFinished(*entry, record); marked.State != entry.State {
-			*entry, jobsFinished = marked, true
+			*entry, c.jobsFinished = marked, true
 		}
-		if reason, message := judge(*entry, record.Gone, verdict, err); reason != "" && isHealthy.Status == resourcesv1alpha1.ConditionTrue {
-			isHealthy = healthy(resourcesv1alpha1.ConditionFalse, reason, message+p.warningsOf(ctx, entry.ID))
+		if reason, message := judge(*entry, record.Gone, verdict, err); reason != "" && c.healthy.Status == resourcesv1alpha1.ConditionTrue {
+			c.healthy = healthy(resourcesv1alpha1.ConditionFalse, reason, message+warningsOf(ctx, m.cluster, entry.ID))
 		}
-		if isProgressing.Status == resourcesv1alpha1.ConditionFalse && !record.Gone {
-			if cause := p.rollout(ctx, entry.ID, verdict); cause != "" {
-				isProgressing = progressing(resourcesv1alpha1.ConditionTrue, entry.Kind+"Progressing", fmt.Sprintf("%s is rolling out: %s", entry.ID, cause))
+		if c.progressing.Status == resourcesv1alpha1.ConditionFalse && !record.Gone {
+			if cause := whyRollingOut(ctx, m.cluster, entry.ID, verdict); cause != "" {
+				c.progressing = progressing(resourcesv1alpha1.ConditionTrue, entry.Kind+"Progressing", fmt.Sprintf("%s is rolling out: %s", entry.ID, cause))
 			}
 		}
+		if c.incomplete {
+			break // Each further read could take as long to fail.
+		}
 	}
-	return []condition{isHealthy, isProgressing}, jobsFinished
+	return c
 }
 
-// recordOf reads an object only where no watch tells of it.
-func (p *pass) recordOf(ctx context.Context, entry inventory.Entry) (target.Record, error) {
-	cluster := p.route.Cluster
-	if record, known := cluster.Watches.Lookup(target.Track(entry, p.memory.owner.Policies), p.maxAge()); known {
+// recordOf reads an object only if that is asked for, or no watch tells of it.
+func (m *memory) recordOf(ctx context.Context, entry inventory.Entry, readLive bool, maxAge time.Duration) (target.Record, error) {
+	if record, known := m.cluster.Watches.Lookup(target.Track(entry, m.owner.Policies), maxAge); known && !readLive {
 		return record, nil
 	}
-	live, err := cluster.Get(ctx, entry.Ref)
+	live, err := m.cluster.Get(ctx, entry.Ref)
 	if live == nil {
 		return target.Record{Gone: true}, err
 	}
-	return cluster.Watches.Note(live), nil
+	return m.cluster.Watches.Note(live), nil
 }
 
 // judge returns why an object is not healthy, or "".
@@ -84,22 +101,22 @@ func judge(entry inventory.Entry, gone bool, verdict health.Verdict, readErr err
 	}
 }
 
-// rollout returns why an object is still rolling out, or "".
-func (p *pass) rollout(ctx context.Context, id inventory.ID, verdict health.Verdict) string {
+// whyRollingOut returns "" for an object that is rolled out.
+func whyRollingOut(ctx context.Context, cluster *target.Cluster, id inventory.ID, verdict health.Verdict) string {
 	if verdict.Progressing != "" || verdict.PodSelector == "" {
 		return verdict.Progressing
 	}
-	if pods, known := p.route.Cluster.Watches.CountPods(ctx, id.Namespace, verdict.PodSelector); known && pods != verdict.Pods {
+	if pods, known := cluster.Watches.CountPods(ctx, id.Namespace, verdict.PodSelector); known && pods != verdict.Pods {
 		return fmt.Sprintf("it has %d pods and should have %d", pods, verdict.Pods)
 	}
 	return ""
 }
 
-func (p *pass) warningsOf(ctx context.Context, id inventory.ID) string {
+func warningsOf(ctx context.Context, cluster *target.Cluster, id inventory.ID) string {
 	if id.Group != "" || id.Kind != "Service" {
 		return ""
 	}
-	warnings := p.route.Cluster.Watches.Warnings(ctx, id)
+	warnings := cluster.Watches.Warnings(ctx, id)
 	if len(warnings) == 0 {
 		return ""
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -26,10 +27,12 @@ type memory struct {
 	settled bool
 
 	// inputs are those of the last pass, and triedInputs of the last that reached the target.
-	inputs, triedInputs string
+	inputs, triedInputs status.Inputs
 
 	lastPass, lastForced time.Time
 	forceRequested       bool
+	// checkRequested says that a request for live reads has yet to be answered.
+	checkRequested bool
 	// troubledSince is when these inputs were first tried without getting through.
 	troubledSince time.Time
 	// leavingSince is when the last of the dropped entries was first seen.
@@ -44,7 +47,7 @@ type memory struct {
 	announced sets.Set[string]
 }
 
-func (m *memory) startPass(inputs string, emptying bool, now time.Time) {
+func (m *memory) startPass(inputs status.Inputs, emptying bool, now time.Time) {
 	if emptying != m.emptying {
 		m.emptying, m.leavingSince = emptying, time.Time{} // All that is dropped now gets the full wait for claims.
 	}
@@ -56,7 +59,7 @@ func (m *memory) startPass(inputs string, emptying bool, now time.Time) {
 
 func (m *memory) settle(outcome apply.Outcome) {
 	m.settled = !slices.ContainsFunc(outcome.Results, func(r apply.Result) bool { return r.Verb == plan.Pause })
-	m.troubledSince, m.leavingSince = time.Time{}, time.Time{}
+	m.troubledSince, m.leavingSince, m.checkRequested = time.Time{}, time.Time{}, false
 }
 
 // refresh adds to a stored inventory what is remembered of the same manifests.

@@ -10,14 +10,13 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
-	"github.com/graft/graft/pkg/target"
 )
 
 func TestManagedResource(t *testing.T) {
@@ -76,14 +75,14 @@ var _ = Describe("an unfinished pass", func() {
 	failed, held := result("a", plan.Create, false, refused), result("b", plan.Hold, true, nil)
 
 	DescribeTable("gives the gravest reason",
-		func(results []apply.Result, blocker *dependencyWait, status, reason, message string) {
-			Expect(describeUnfinished(results, blocker)).To(Equal(applied(resourcesv1alpha1.ConditionStatus(status), reason, message)))
+		func(results []apply.Result, blocker *dependencyWait, is, reason, message string) {
+			Expect(describeUnfinished(results, blocker)).To(Equal(applied(resourcesv1alpha1.ConditionStatus(is), reason, message)))
 		},
 		Entry("a failure", []apply.Result{held, failed}, nil, "False", "ApplyFailed", "ConfigMap shop/a was not applied: refused\nConfigMap shop/b waits"),
 		Entry("a release", []apply.Result{result("c", plan.Release, true, refused)}, nil, "False", "ReleaseOfOrphanedResourcesFailed", "ConfigMap shop/c was not released: refused"),
 		Entry("a refused delete", []apply.Result{result("d", plan.Delete, true, refused)}, nil, "Progressing", "DeletionPending", "ConfigMap shop/d was not deleted: refused"),
 		Entry("a dependency", nil, &dependencyWait{message: "db"}, "Progressing", "ApplyProgressing", "db"),
-		Entry("a cycle", nil, &dependencyWait{"a -> a", true}, "False", "ApplyFailed", "a -> a"),
+		Entry("a cycle", nil, &dependencyWait{"a -> a", status.BadInput}, "False", "ApplyFailed", "a -> a"),
 	)
 
 	It("counts the failures that do not fit", func() {
@@ -117,22 +116,3 @@ var _ = DescribeTable("the pause before the next repair",
 	Entry("doubles", promptRepairs+2, 4*time.Second),
 	Entry("ends at the sync period", 500, time.Minute),
 )
-
-var _ = It("parks passes per cluster, and loses no place", func() {
-	var woken []string
-	g := newGate(1, func(name types.NamespacedName) { woken = append(woken, name.Name) })
-	slow, fast := &target.Cluster{}, &target.Cluster{}
-	a, b, c, d := types.NamespacedName{Name: "a"}, types.NamespacedName{Name: "b"}, types.NamespacedName{Name: "c"}, types.NamespacedName{Name: "d"}
-
-	Expect([]bool{g.enter(slow, a), g.enter(slow, b), g.enter(slow, c), g.enter(fast, d)}).To(Equal([]bool{true, false, false, true}))
-	g.leave(a)
-	Expect(woken).To(Equal([]string{"b"}))
-	Expect(g.enter(slow, a)).To(BeFalse(), "the place is kept for b")
-	g.leave(b) // It turned out to need no pass.
-	Expect(g.enter(slow, c)).To(BeTrue())
-	for _, name := range []types.NamespacedName{c, a, d} {
-		g.leave(name)
-	}
-	Expect(woken).To(Equal([]string{"b", "c", "a"}))
-	Expect(g.lanes).To(BeEmpty())
-})

@@ -3,49 +3,63 @@ package managedresource
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
 )
 
-// readBundle reads and decodes all of a ManagedResource's Secrets. Its error is a *refusal.
-func readBundle(ctx context.Context, live client.Reader, mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, error) {
-	secrets := make([]*corev1.Secret, len(mr.Spec.SecretRefs))
-	for i, reference := range mr.Spec.SecretRefs {
-		name := client.ObjectKey{Namespace: mr.Namespace, Name: reference.Name}
-		secrets[i] = &corev1.Secret{}
-		if err := live.Get(ctx, name, secrets[i]); apierrors.IsNotFound(err) {
-			return nil, refuse(resourcesv1alpha1.ReasonCannotReadSecret, fmt.Errorf("the Secret %s was not found; create it, or remove it from spec.secretRefs", name))
-		} else if err != nil {
-			return nil, refuse(resourcesv1alpha1.ReasonCannotReadSecret, fmt.Errorf("cannot read the Secret %s: %w", name, err))
-		}
+// readBundle reads and decodes all of a ManagedResource's Secrets, and returns their versions. Its error is a *refusal.
+func readBundle(ctx context.Context, live client.Reader, mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, []string, error) {
+	reader := &versionRecorder{Reader: live, versions: map[string]string{}}
+	decoded, err := budget.Read(ctx, reader, mr.Namespace, mr.Spec.SecretRefs, mr.Annotations[graftv1alpha1.Values])
+	_, isUnreadable := errors.AsType[*budget.SecretError](err)
+	switch located, isLocated := errors.AsType[*bundle.Error](err); {
+	case err == nil:
+		return decoded, reader.versionsOf(mr), nil
+	case isUnreadable:
+		return nil, nil, refuse(resourcesv1alpha1.ReasonCannotReadSecret, err)
+	case isLocated && located.Incomplete:
+		return nil, nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err) // As Gardener reports it.
+	default:
+		return nil, nil, refuse(resourcesv1alpha1.ReasonDecodingFailed, err)
 	}
-	decoded, err := bundle.Decode(secrets, mr.Annotations[graftv1alpha1.Values])
-	if located := new(bundle.Error); errors.As(err, &located) && located.Incomplete {
-		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err) // As Gardener reports it.
-	} else if err != nil {
-		return nil, refuse(resourcesv1alpha1.ReasonDecodingFailed, err)
-	}
-	return decoded, nil
 }
 
-// inputsOf returns a text that changes whenever the desired objects may have.
-func inputsOf(ctx context.Context, reader client.Reader, mr *resourcesv1alpha1.ManagedResource) string {
-	parts := []string{fmt.Sprint(mr.UID, mr.Generation), mr.Annotations[graftv1alpha1.Values], mr.Annotations[resourcesv1alpha1.Ignore]}
+// versionRecorder notes the resourceVersion of each Secret that is read through it.
+type versionRecorder struct {
+	client.Reader
+	versions map[string]string
+}
+
+func (v *versionRecorder) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	err := v.Reader.Get(ctx, key, object, options...)
+	v.versions[key.Name] = object.GetResourceVersion()
+	return err
+}
+
+func (v *versionRecorder) versionsOf(mr *resourcesv1alpha1.ManagedResource) (versions []string) {
 	for _, reference := range mr.Spec.SecretRefs {
-		var secret metav1.PartialObjectMetadata
-		secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
-		// One that cannot be read has no version, which is a change as well.
-		_ = reader.Get(ctx, client.ObjectKey{Namespace: mr.Namespace, Name: reference.Name}, &secret)
-		parts = append(parts, secret.ResourceVersion)
+		versions = append(versions, v.versions[reference.Name])
 	}
-	return strings.Join(parts, "\x00")
+	return versions
+}
+
+func inputsOf(ctx context.Context, reader client.Reader, mr *resourcesv1alpha1.ManagedResource) status.Inputs {
+	return status.InputsOf(mr, secretVersions(ctx, reader, mr))
+}
+
+func secretVersions(ctx context.Context, reader client.Reader, mr *resourcesv1alpha1.ManagedResource) (versions []string) {
+	for _, reference := range mr.Spec.SecretRefs {
+		secret := source.SecretMetadata()
+		// One that cannot be read has no version, which is a change as well.
+		_ = reader.Get(ctx, client.ObjectKey{Namespace: mr.Namespace, Name: reference.Name}, secret)
+		versions = append(versions, secret.ResourceVersion)
+	}
+	return versions
 }

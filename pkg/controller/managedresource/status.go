@@ -11,6 +11,7 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -19,49 +20,52 @@ import (
 type update struct {
 	conditions []resourcesv1alpha1.Condition
 	inventory  inventory.Inventory
+	cause      status.Cause
+	// remarks go with the cause.
+	remarks []string
 	// checksum closes a pass, and moves observedGeneration with it.
 	checksum *string
 }
 
-func (p *pass) writeConditions(ctx context.Context, conditions ...resourcesv1alpha1.Condition) error {
-	return p.writeStatus(ctx, update{conditions: conditions})
-}
-
 // writeStatus is the one place that writes the status. It sends nothing if that would say nothing new.
-func (p *pass) writeStatus(ctx context.Context, u update) error {
-	before, after := p.mr.Status, p.mr.Status
-	after.Conditions = mergeConditions(before.Conditions, slices.Concat(u.conditions, missingChecks(&before, u.conditions)), metav1.NewTime(p.clock.Now()))
+func (r *resource) writeStatus(ctx context.Context, u update) error {
+	before, after := r.mr.Status, r.mr.Status
+	conditions := slices.Concat(u.conditions, missingChecks(&before, u.conditions))
+	if u.cause != "" {
+		conditions = append(conditions, status.Conditions(r.inputs, u.cause, source.Truncate(joinLines(u.remarks), maxMessage/2))...)
+	}
+	after.Conditions = mergeConditions(before.Conditions, conditions, metav1.NewTime(r.clock.Now()))
 	isNews := !reflect.DeepEqual(before.Conditions, after.Conditions)
 
 	if u.inventory != nil {
-		after.Resources = u.inventory.References(inventory.Budget(p.mr))
+		after.Resources = u.inventory.References(inventory.Budget(r.mr))
 		isNews = isNews || !inventory.Equivalent(before.Resources, after.Resources)
 	}
 	if u.checksum != nil {
-		after.ObservedGeneration, after.SecretsDataChecksum = p.mr.Generation, u.checksum
-		isNews = isNews || before.ObservedGeneration != p.mr.Generation || checksumOf(p.mr) != *u.checksum
+		after.ObservedGeneration, after.SecretsDataChecksum = r.mr.Generation, u.checksum
+		isNews = isNews || before.ObservedGeneration != r.mr.Generation || checksumOf(r.mr) != *u.checksum
 	}
 	if !isNews {
-		p.board.markCurrent(p.name, p.mr.ResourceVersion)
+		r.tracker.markCurrent(r.name, r.mr.ResourceVersion)
 		return nil
 	}
-	return p.replaceStatus(ctx, after)
+	return r.replaceStatus(ctx, after)
 }
 
 // replaceStatus is an update, which costs the server a third less than a patch of a large inventory.
-func (p *pass) replaceStatus(ctx context.Context, status resourcesv1alpha1.ManagedResourceStatus) error {
+func (r *resource) replaceStatus(ctx context.Context, next resourcesv1alpha1.ManagedResourceStatus) error {
 	// The client empties this before it reads the reply into it, so what it shares with the cache is safe.
-	written := &resourcesv1alpha1.ManagedResource{ObjectMeta: p.mr.ObjectMeta, Spec: p.mr.Spec, Status: status}
+	written := &resourcesv1alpha1.ManagedResource{ObjectMeta: r.mr.ObjectMeta, Spec: r.mr.Spec, Status: next}
 	written.ManagedFields = nil
-	if err := p.client.Status().Update(ctx, written, client.FieldOwner(plan.FieldManager), client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
+	if err := r.client.Status().Update(ctx, written, client.FieldOwner(plan.FieldManager), client.FieldValidation(metav1.FieldValidationIgnore)); err != nil {
 		return err
 	}
-	if now := status.Condition(resourcesv1alpha1.ResourcesApplied); now.Status == resourcesv1alpha1.ConditionFalse &&
-		now.Message != p.mr.Status.Condition(now.Type).Message {
+	if now := next.Condition(resourcesv1alpha1.ResourcesApplied); now.Status == resourcesv1alpha1.ConditionFalse &&
+		now.Message != r.mr.Status.Condition(now.Type).Message {
 		log.FromContext(ctx).Info("Not applied", "reason", now.Reason, "cause", source.Truncate(now.Message, maxNote))
 	}
-	p.mr.Status = status
-	p.noteWritten(written.ObjectMeta)
+	r.mr.Status = next
+	r.noteWritten(written.ObjectMeta)
 	return nil
 }
 
@@ -75,7 +79,8 @@ func mergeConditions(current, updates []resourcesv1alpha1.Condition, now metav1.
 			merged = append(merged, next)
 			continue
 		}
-		if merged[i].Status == next.Status {
+		// The time for which a condition was forced to look good counts for nothing.
+		if merged[i].Status == next.Status && (merged[i].Reason != resourcesv1alpha1.ReasonIgnored || next.Reason == merged[i].Reason) {
 			next.LastTransitionTime = merged[i].LastTransitionTime
 		}
 		if merged[i].Reason == next.Reason && merged[i].Message == next.Message {
@@ -88,9 +93,9 @@ func mergeConditions(current, updates []resourcesv1alpha1.Condition, now metav1.
 
 // missingChecks makes sure that all three conditions are there, and that none
 // still has the good looks of an ignored ManagedResource.
-func missingChecks(status *resourcesv1alpha1.ManagedResourceStatus, updates []resourcesv1alpha1.Condition) []resourcesv1alpha1.Condition {
+func missingChecks(stored *resourcesv1alpha1.ManagedResourceStatus, updates []resourcesv1alpha1.Condition) []resourcesv1alpha1.Condition {
 	return slices.DeleteFunc(pendingChecks(), func(pending resourcesv1alpha1.Condition) bool {
-		reason := status.Condition(pending.Type).Reason
+		reason := stored.Condition(pending.Type).Reason
 		return reason != "" && reason != resourcesv1alpha1.ReasonIgnored ||
 			slices.ContainsFunc(updates, func(c resourcesv1alpha1.Condition) bool { return c.Type == pending.Type })
 	})

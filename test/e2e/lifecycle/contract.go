@@ -438,20 +438,26 @@ var _ = Describe("Gardener's contract", func() {
 		})
 
 		DescribeTable("hands over to another controller",
-			func(keep bool) {
-				g := StartGraft(ns)
+			func(keep, sameCluster bool) {
+				next := Target
+				if !sameCluster {
+					next = Third()
+					next.CreateNamespace(ns)
+				}
+				g := StartGraft(ns, "--target-kubeconfig="+next.Kubeconfig)
 				b := DraftBundle(ns, "app", ConfigMapYAML("a", "1")).
 					WithSpec(func(spec *resourcesv1alpha1.ManagedResourceSpec) { spec.KeepObjects = &keep }).Create().WaitHealthy()
 				uid := Target.ConfigMap(ns, "a").UID()
 
 				b.Patch(`spec: {class: ` + g.Class + `}`)
 				Expect(b.WaitHealthy().MR().Finalizers).To(ConsistOf("resources.gardener.cloud/gardener-resource-manager-" + g.Class))
-				isSameObject := Target.ConfigMap(ns, "a").UID() == uid
-				Expect(isSameObject).To(Equal(keep))
-				Expect(Target.ConfigMap(ns, "a").Stamp()).To(Equal(b.Origin()))
+				old := Target.ConfigMap(ns, "a")
+				Expect(old.Exists() && old.UID() == uid).To(Equal(keep || sameCluster))
+				Eventually(next.ConfigMap(ns, "a").Stamp).Should(Equal(b.Origin()))
 			},
-			Entry("after deleting the objects", false),
-			Entry("or keeping them", true),
+			Entry("after deleting the objects", false, false),
+			Entry("or keeping them", true, false),
+			Entry("which it always does if that serves the same cluster", false, true),
 		)
 
 		It("serves every class for *, and does not count a change of class as a move", func() {

@@ -1,0 +1,76 @@
+package scheduler
+
+import (
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Lanes bounds the passes that run against each cluster. One that finds no room
+// gives its worker back and is woken in its turn, so a slow cluster delays no other.
+type Lanes[C comparable] struct {
+	limit int
+	wake  func(types.NamespacedName)
+
+	mu       sync.Mutex
+	admitted map[types.NamespacedName]C
+	lanes    map[C]*lane
+}
+
+type lane struct {
+	running int
+	parked  []types.NamespacedName
+}
+
+// NewLanes admits limit passes to each cluster, and calls wake for one whose turn has come.
+func NewLanes[C comparable](limit int, wake func(types.NamespacedName)) *Lanes[C] {
+	return &Lanes[C]{limit: limit, wake: wake, admitted: map[types.NamespacedName]C{}, lanes: map[C]*lane{}}
+}
+
+// Enter reports whether a pass may run now.
+func (l *Lanes[C]) Enter(cluster C, name types.NamespacedName) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, found := l.admitted[name]; found {
+		return true
+	}
+	if l.lanes[cluster] == nil {
+		l.lanes[cluster] = &lane{}
+	}
+	lane := l.lanes[cluster]
+	if lane.running < l.limit {
+		lane.running++
+		l.admitted[name] = cluster
+		return true
+	}
+	if !slices.Contains(lane.parked, name) {
+		lane.parked = append(lane.parked, name)
+	}
+	return false
+}
+
+// Leave passes a place on. It ends every reconcile, so a place that was kept
+// for a ManagedResource is not lost if that turns out to need none.
+func (l *Lanes[C]) Leave(name types.NamespacedName) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	cluster, found := l.admitted[name]
+	if !found {
+		return
+	}
+	delete(l.admitted, name)
+	lane := l.lanes[cluster]
+	for len(lane.parked) > 0 {
+		next := lane.parked[0]
+		lane.parked = lane.parked[1:]
+		if _, isElsewhere := l.admitted[next]; !isElsewhere {
+			l.admitted[next] = cluster
+			l.wake(next)
+			return
+		}
+	}
+	if lane.running--; lane.running == 0 {
+		delete(l.lanes, cluster)
+	}
+}

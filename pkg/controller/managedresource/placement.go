@@ -1,0 +1,168 @@
+package managedresource
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/scheduler"
+	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/origin"
+	"github.com/graft/graft/pkg/target"
+)
+
+// assignment says what is to be done for a ManagedResource, in the cluster of which class.
+type assignment struct {
+	class string
+	// held says that it has that class's finalizer, and so may have objects there.
+	held bool
+	// leaving says that it is being deleted, or has moved to another class.
+	leaving bool
+	ignored bool
+	// idle says that there is nothing to do, whoever serves the class.
+	idle bool
+}
+
+func (r *reconciler) assign(mr *resourcesv1alpha1.ManagedResource) assignment {
+	wanted := r.wantedClass(mr)
+	var a assignment
+	if a.class, a.held = resourcesv1alpha1.FinalizerClass(mr.Finalizers); !a.held {
+		a.class = wanted
+	}
+	deleting := mr.DeletionTimestamp != nil
+	a.ignored = status.IsIgnored(mr) && !deleting
+	a.leaving = deleting || a.class != wanted && !a.ignored
+	a.idle = deleting && !a.held || mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationWaitForState
+	return a
+}
+
+// wantedClass returns the class whose finalizer a ManagedResource is to have.
+func (r *reconciler) wantedClass(mr *resourcesv1alpha1.ManagedResource) string {
+	if r.ResourceClass == resourcesv1alpha1.AllClasses {
+		return resourcesv1alpha1.DefaultClass
+	}
+	return mr.Class()
+}
+
+// locate says whether a class in a namespace leads to the same cluster as a route.
+func (r *reconciler) locate(ours target.Route, namespace, class string) apply.Place {
+	theirs, served := r.Pool.Get(namespace, class)
+	switch known := ours.Identity() != "" && theirs.Identity() != ""; {
+	case !served || len(r.Namespaces) > 0 && !slices.Contains(r.Namespaces, namespace):
+		return apply.Unknown
+	case known && ours.Identity() == theirs.Identity() || ours.Cluster != nil && ours.Cluster == theirs.Cluster:
+		return apply.SameCluster
+	case known:
+		return apply.OtherCluster
+	default:
+		return apply.Unknown
+	}
+}
+
+// mayTakeOver reports whether a ManagedResource's new class is served here, and is only
+// another name for the cluster that its objects are in.
+func (r *reconciler) mayTakeOver(mr *resourcesv1alpha1.ManagedResource) bool {
+	a := r.assign(mr)
+	if !a.leaving || a.idle || mr.DeletionTimestamp != nil {
+		return false
+	}
+	to, served := r.Pool.Get(mr.Namespace, r.wantedClass(mr))
+	if !served || to.Elsewhere || to.Closing || to.Usable() != nil {
+		return false
+	}
+	if _, knowsOld := r.Pool.Get(mr.Namespace, a.class); knowsOld {
+		return r.locate(to, mr.Namespace, a.class) == apply.SameCluster
+	}
+	// Unless the class was edited, the finalizer may be that of a graft which runs beside this one.
+	_, cluster := protect.PlacementOf(mr)
+	return cluster != "" && cluster == to.Identity() && mr.Annotations[graftv1alpha1.Origin] == r.stampOf(mr) &&
+		(protect.ClassWasEdited(mr) || mr.Annotations[graftv1alpha1.Lease] == r.Lease)
+}
+
+// takeOver swaps the finalizers, and keeps the inventory.
+func (r *reconciler) takeOver(ctx context.Context, mr *resourcesv1alpha1.ManagedResource) error {
+	from, to := r.assign(mr).class, r.wantedClass(mr)
+	if err := r.newResource(mr).patchMetadata(ctx, append(finalizersWithout(mr, from), resourcesv1alpha1.Finalizer(to)), nil); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("Kept the objects: the new class leads to the same cluster", "from", from, "to", to)
+	r.tracker.forget(client.ObjectKeyFromObject(mr))
+	return errReassigned
+}
+
+// awaitedClass says why a change of class cannot empty the old cluster yet, or is "".
+func (r *reconciler) awaitedClass(p *pass) string {
+	class := r.wantedClass(p.mr)
+	to, served := r.Pool.Get(p.mr.Namespace, class)
+	switch place := r.locate(p.route, p.mr.Namespace, class); {
+	case p.mr.DeletionTimestamp != nil || !served:
+		return ""
+	case place == apply.SameCluster:
+		return fmt.Sprintf("The class %s leads to the same cluster, so the objects stay. Waiting for its Target to take them over.", class)
+	case place == apply.Unknown && to.Usable() != nil:
+		return fmt.Sprintf("Nothing is removed until the cluster of class %s has answered, since it may be the same one. "+
+			"Mend its Target, or set spec.keepObjects.", class)
+	default:
+		return ""
+	}
+}
+
+func (r *reconciler) stampOf(mr *resourcesv1alpha1.ManagedResource) string {
+	return origin.Origin{ClusterID: r.ClusterID, Namespace: mr.Namespace, Name: mr.Name}.String()
+}
+
+// addFinalizer also shows who serves the ManagedResource and where, and takes a request for a pass off.
+func (r *reconciler) addFinalizer(ctx context.Context, p *pass) error {
+	annotations := map[string]string{
+		graftv1alpha1.Origin:          r.stampOf(p.mr),
+		graftv1alpha1.ControllerFlags: r.settingsFor(p.route).Describe(),
+		graftv1alpha1.Lease:           r.Lease,
+		graftv1alpha1.Placement:       protect.Placement(p.mr.Class(), p.route.Identity()),
+	}
+	if p.mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationReconcile {
+		annotations[resourcesv1alpha1.Operation] = ""
+		p.memory.forceRequested = true
+	}
+	if p.held {
+		return p.patchMetadata(ctx, p.mr.Finalizers, annotations)
+	}
+	if err := p.patchMetadata(ctx, append(slices.Clone(p.mr.Finalizers), resourcesv1alpha1.Finalizer(p.class)), annotations); err != nil {
+		return err
+	}
+	// The Target may have gone before it could see the finalizer. No one would then take that off.
+	if route, served := r.Pool.Get(p.mr.Namespace, p.class); !served || route.Closing {
+		return cmp.Or(r.withdrawFinalizer(ctx, p), errReassigned)
+	}
+	return nil
+}
+
+// withdrawFinalizer is removeFinalizer for a ManagedResource that may get no further pass.
+func (r *reconciler) withdrawFinalizer(ctx context.Context, p *pass) error {
+	mayHelp := func(err error) bool { return !apierrors.IsNotFound(err) && ctx.Err() == nil }
+	return retry.OnError(wait.Backoff{Steps: 10, Duration: scheduler.Soon, Factor: 2}, mayHelp, func() error {
+		mr := &resourcesv1alpha1.ManagedResource{}
+		if err := r.live.Get(ctx, p.name, mr); err != nil || mr.UID != p.mr.UID {
+			return err
+		}
+		return r.newResource(mr).removeFinalizer(ctx, p.class)
+	})
+}
+
+// cannotTellClustersApart reports whether the new class is served here, and one of the
+// two clusters has no identity, as a built-in target whose kube-system may not be read.
+func (r *reconciler) cannotTellClustersApart(p *pass) bool {
+	class := r.wantedClass(p.mr)
+	_, served := r.Pool.Get(p.mr.Namespace, class)
+	return served && r.locate(p.route, p.mr.Namespace, class) == apply.Unknown
+}
