@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/pflag"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/pkg/controller"
+	"github.com/graft/graft/internal/journal"
+	"github.com/graft/graft/internal/options"
 )
 
 // Settings are the values behind the flags of `graft run`.
 type Settings struct {
 	flags   *pflag.FlagSet
-	options controller.Options
+	options options.Options
 
 	configFile          string
 	source, target      connection
@@ -65,6 +66,7 @@ func (s *Settings) addApplyFlags() {
 	f.DurationVar(&o.SyncPeriod, "sync-period", time.Minute, "the longest time between two passes over a ManagedResource")
 	f.IntVar(&o.Workers, "max-concurrent-workers", 10, "how many ManagedResources are applied to one target at once")
 	f.BoolVar(&o.AlwaysUpdate, "always-update", false, "write every object in every pass, so that mutating webhooks run again")
+	f.DurationVar(&o.JournalRetention, "journal-retention", journal.DefaultRetention, "how long to keep the record of what was deleted, recreated, released or adopted; if 0, none is made")
 	f.DurationVar(&o.GarbageCollectorPeriod, "garbage-collector-sync-period", 0, "how often to delete the built-in target's garbage-collectable ConfigMaps and Secrets that nothing refers to; if 0, never")
 }
 

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/pflag"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/pkg/controller"
+	"github.com/graft/graft/internal/options"
 )
 
 // Resolve returns the controller's options, once the flags are parsed. The log in them writes to logs.
-func (s *Settings) Resolve(logs io.Writer) (controller.Options, error) {
+func (s *Settings) Resolve(logs io.Writer) (options.Options, error) {
 	for _, step := range []func() error{s.readEnvironment, s.readFile, s.validate, s.loadClusters} {
 		if err := step(); err != nil {
-			return controller.Options{}, err
+			return options.Options{}, err
 		}
 	}
 	s.options.ResourceClass = cmp.Or(s.options.ResourceClass, resourcesv1alpha1.DefaultClass)

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	configv1alpha1 "github.com/graft/graft/apis/config/v1alpha1"
-	"github.com/graft/graft/pkg/controller"
+	"github.com/graft/graft/internal/options"
 )
 
 func TestSettings(t *testing.T) {
@@ -48,14 +48,14 @@ func config(body string) string {
 	return "--config=" + write("apiVersion: resourcemanager.config.gardener.cloud/v1alpha1\nkind: ResourceManagerConfiguration\n"+body)
 }
 
-func resolve(args ...string) (controller.Options, error) {
+func resolve(args ...string) (options.Options, error) {
 	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
 	s := New(flags)
 	Expect(flags.Parse(args)).To(Succeed())
 	return s.Resolve(&logs)
 }
 
-func options(args ...string) controller.Options {
+func resolved(args ...string) options.Options {
 	GinkgoHelper()
 	o, err := resolve(args...)
 	Expect(err).NotTo(HaveOccurred())
@@ -63,7 +63,7 @@ func options(args ...string) controller.Options {
 }
 
 var _ = It("needs no flag, and then has no rate limit and nothing to warn of", func() {
-	o := options()
+	o := resolved()
 	Expect(o.TargetIsSource).To(BeTrue())
 	Expect(o.Target.Host).To(Equal(host("ambient")))
 	Expect(o.Source.QPS).To(BeNumerically("<", 0))
@@ -73,8 +73,8 @@ var _ = It("needs no flag, and then has no rate limit and nothing to warn of", f
 })
 
 var _ = It("keeps the Lease in the namespace that it is narrowed to", func() {
-	Expect(options("--namespace=shoot").Election.Namespace).To(Equal("shoot"))
-	Expect(options("--namespace=shoot", "--leader-election-namespace=x").Election.Namespace).To(Equal("x"))
+	Expect(resolved("--namespace=shoot").Election.Namespace).To(Equal("shoot"))
+	Expect(resolved("--namespace=shoot", "--leader-election-namespace=x").Election.Namespace).To(Equal("x"))
 })
 
 var _ = Describe("the file", func() {
@@ -87,7 +87,7 @@ var _ = Describe("the file", func() {
 	})
 
 	It("fills in what no flag sets", func() {
-		o := options("--sync-period=2s", "--always-update=false", "--namespace=flag", "--extra-target-namespace=extra", config(`
+		o := resolved("--sync-period=2s", "--always-update=false", "--namespace=flag", "--extra-target-namespace=extra", config(`
 sourceClientConnection: {namespaces: [file], qps: 0, burst: 0}
 targetClientConnection: {namespaces: [file], qps: 2.5}
 leaderElection: {leaderElect: no, leaseDuration: 0s}
@@ -110,15 +110,15 @@ controllers:
 			return And(HaveField("Source.Host", host(name)), HaveField("Target.Host", host(name)), HaveField("TargetIsSource", false))
 		}
 		GinkgoT().Setenv("KUBECONFIG", "")
-		Expect(options(file)).To(both("file"))
+		Expect(resolved(file)).To(both("file"))
 		GinkgoT().Setenv("KUBECONFIG", kubeconfig("env"))
 		GinkgoT().Setenv("TARGET_KUBECONFIG", kubeconfig("env"))
-		Expect(options(file)).To(both("env"))
-		Expect(options(file, "--kubeconfig="+kubeconfig("flag"), "--target-kubeconfig="+kubeconfig("flag"))).To(both("flag"))
+		Expect(resolved(file)).To(both("env"))
+		Expect(resolved(file, "--kubeconfig="+kubeconfig("flag"), "--target-kubeconfig="+kubeconfig("flag"))).To(both("flag"))
 	})
 
 	It("says once what has no effect", func() {
-		o := options("--target-disable-cache", config(`
+		o := resolved("--target-disable-cache", config(`
 leaderElection: {resourceName: gardener-resource-manager}
 controllers: {health: {syncPeriod: 1m}, tokenRequestor: {enabled: true}, managedResources: {alwaysUpdate: true}}`))
 		Expect(o.Election.ID).To(Equal("graft"))
@@ -159,7 +159,7 @@ var _ = It("never takes another cluster for a target whose kubeconfig is empty",
 })
 
 var _ = It("logs graft's own detail at debug, and not the levels that hold request bodies", func() {
-	log := logr.FromSlogHandler(options("--log-level=debug", "--log-format=text").Log.Handler())
+	log := logr.FromSlogHandler(resolved("--log-level=debug", "--log-format=text").Log.Handler())
 	log.V(1).Info("detail")
 	log.V(8).Info("body")
 	Expect(logs.String()).To(And(ContainSubstring("level=DEBUG msg=detail"), Not(ContainSubstring("body"))))

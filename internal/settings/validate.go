@@ -32,6 +32,7 @@ func (s *Settings) faults() map[string]error {
 		"cache-resync-period":            atLeast(0, o.CacheResyncPeriod),
 		"cache-sync-timeout":             atLeast(time.Second, o.CacheSyncTimeout),
 		"garbage-collector-sync-period":  atLeast(0, o.GarbageCollectorPeriod),
+		"journal-retention":              atLeast(0, o.JournalRetention),
 		"leader-election-id":             names(validation.IsDNS1123Subdomain, e.ID),
 		"leader-election-namespace":      optionalName(e.Namespace),
 		"leader-election-lease-duration": atLeast(time.Second, e.LeaseDuration),

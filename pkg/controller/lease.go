@@ -9,6 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/transport"
+
+	"github.com/graft/graft/internal/fence"
+	"github.com/graft/graft/internal/options"
 )
 
 // newLease returns the lock that the manager elects with, or nil without an election.
@@ -24,7 +28,33 @@ func newLease(opts Options) (resourcelock.Interface, error) {
 	unlimited := rest.CopyConfig(opts.Source)
 	unlimited.RateLimiter = nil
 	holder := resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}
-	return resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, opts.lease().Namespace, opts.lease().Name, holder, unlimited, opts.Election.RenewDeadline)
+	lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, options.Lease(opts).Namespace, options.Lease(opts).Name, holder, unlimited, opts.Election.RenewDeadline)
+	return fence.New(lease, opts.Election.RenewDeadline), err
+}
+
+// fenceOf returns the wrapper for every transport but the Lease's own, or nil without an election.
+func fenceOf(lease resourcelock.Interface) transport.WrapperFunc {
+	if lock, elects := lease.(*fence.Lock); elects {
+		return lock.Wrap
+	}
+	return nil
+}
+
+// wrapped returns a copy of a config, which may be nil, with a wrapper, which may be too.
+func wrapped(config *rest.Config, wrap transport.WrapperFunc) *rest.Config {
+	if config != nil && wrap != nil {
+		config = rest.CopyConfig(config)
+		config.Wrap(wrap)
+	}
+	return config
+}
+
+// leaseName is what the ManagedResources and Sets show of the Lease, or "".
+func leaseName(opts Options) string {
+	if !opts.Election.Enabled {
+		return ""
+	}
+	return options.Lease(opts).String()
 }
 
 // releaseLease is for after the controllers have stopped. client-go's own release

@@ -24,6 +24,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/options"
 )
 
 func newManager(opts Options, lease resourcelock.Interface) (manager.Manager, error) {
@@ -42,7 +43,7 @@ func newManager(opts Options, lease resourcelock.Interface) (manager.Manager, er
 
 		LeaderElection:                      opts.Election.Enabled,
 		LeaderElectionResourceLockInterface: lease,
-		LeaderElectionID:                    opts.lease().Name,
+		LeaderElectionID:                    options.Lease(opts).Name,
 		LeaseDuration:                       &opts.Election.LeaseDuration,
 		RenewDeadline:                       &opts.Election.RenewDeadline,
 		RetryPeriod:                         &opts.Election.RetryPeriod,
@@ -73,14 +74,14 @@ func runManager(ctx context.Context, mgr manager.Manager, patience time.Duration
 }
 
 func cacheOptions(opts Options) cache.Options {
-	options := cache.Options{SyncPeriod: &opts.CacheResyncPeriod, DefaultTransform: slim}
+	caching := cache.Options{SyncPeriod: &opts.CacheResyncPeriod, DefaultTransform: slim}
 	if len(opts.Namespaces) > 0 {
-		options.DefaultNamespaces = map[string]cache.Config{}
+		caching.DefaultNamespaces = map[string]cache.Config{}
 		for _, namespace := range opts.Namespaces {
-			options.DefaultNamespaces[namespace] = cache.Config{}
+			caching.DefaultNamespaces[namespace] = cache.Config{}
 		}
 	}
-	return options
+	return caching
 }
 
 // slim cuts an object down before it is cached. Only Secrets are watched as

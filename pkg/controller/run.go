@@ -10,6 +10,7 @@ import (
 	"fmt"
 
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -26,6 +27,8 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
+	fence := fenceOf(lease)
+	opts.Source, opts.Target = wrapped(opts.Source, fence), wrapped(opts.Target, fence)
 	mgr, err := newManager(opts, lease)
 	if err != nil {
 		return err
@@ -46,7 +49,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	defer disconnect()
-	if err := addControllers(mgr, pool, source, opts); err != nil {
+	if err := addControllers(mgr, pool, source, fence, opts); err != nil {
 		return err
 	}
 	if err := mgr.Add(newGauges(mgr, pool, source, opts)); err != nil {
@@ -86,7 +89,7 @@ func newPool(opts Options) (*target.Pool, func(), error) {
 	return pool, builtIn.Close, nil
 }
 
-func addControllers(mgr manager.Manager, pool *target.Pool, source source, opts Options) error {
+func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence transport.WrapperFunc, opts Options) error {
 	collects := opts.GarbageCollectorPeriod > 0 && opts.Shard == ""
 	if collects {
 		collector := garbagecollector.Options{Target: opts.Target, Namespaces: opts.TargetNamespaces, Period: opts.GarbageCollectorPeriod}
@@ -94,7 +97,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, opts 
 			return err
 		}
 	}
-	started, err := addFleet(mgr, pool, source, opts)
+	started, err := addFleet(mgr, pool, source, fence, opts)
 	if err != nil {
 		return err
 	}
@@ -114,6 +117,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, opts 
 		SourceUID:          source.uid,
 		BuiltInIsSource:    opts.TargetIsSource,
 		Started:            started,
+		Lease:              leaseName(opts),
 	})
 }
 
