@@ -65,6 +65,9 @@ resources:
   requests:
     cpu: 50m
     memory: 128Mi
+  limits:
+    # graft reads this, and lets decoded bundles take half. Raise it for a large fleet: see docs/performance.md.
+    memory: 1Gi
 podLabels: {}
 podAnnotations: {}
 priorityClassName: ""

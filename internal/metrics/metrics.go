@@ -19,7 +19,7 @@ var (
 	applied = counterBy("graft_objects_applied_total", "Objects written to a target.",
 		"action", "create", "update", "adopt", "recreate")
 	held = counterBy("graft_holds_total", "Deletes that graft held back.",
-		"reason", "cascade", "prune-limit", "hand-over")
+		"reason", "cascade", "prune-limit", "hand-over", "protect")
 
 	deleted   = counter("graft_objects_deleted_total", "Objects deleted from a target.")
 	released  = counter("graft_objects_released_total", "Objects left in a target without their stamp.")
@@ -48,7 +48,7 @@ func Conflict() { conflicts.Inc() }
 // Repaired counts a repair of drift.
 func Repaired() { repaired.Inc() }
 
-// Held counts a delete held back. The reason is cascade, prune-limit or hand-over.
+// Held counts a delete held back. The reason is cascade, prune-limit, hand-over or protect.
 func Held(reason string) { held.WithLabelValues(reason).Inc() }
 
 // ObserveApply records how long a pass that applied a change took.

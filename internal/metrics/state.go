@@ -13,12 +13,16 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/status"
 )
 
 const unknown = "Unknown"
 
 var (
 	resourcesDesc  = prometheus.NewDesc("graft_managed_resources", "ManagedResources by the status of each condition.", []string{"condition", "status"}, nil)
+	causesDesc     = prometheus.NewDesc("graft_managed_resource_causes", "ManagedResources by what keeps their objects from being applied or removed.", []string{"cause"}, nil)
+	heldDesc       = prometheus.NewDesc("graft_held_deletions", "ManagedResources and Sets with a deletion that the policy protect holds.", []string{"kind"}, nil)
 	builtInDesc    = prometheus.NewDesc("graft_built_in_target_up", "1 if the built-in target is usable, else 0.", nil, nil)
 	targetsDesc    = prometheus.NewDesc("graft_targets", "Targets by the reason of their Ready condition.", []string{"reason"}, nil)
 	setsDesc       = prometheus.NewDesc("graft_sets", "ManagedResourceSets by the reason of their Ready condition.", []string{"reason"}, nil)
@@ -34,7 +38,8 @@ var (
 	setReasons = []string{
 		graftv1alpha1.ReasonRolledOut, graftv1alpha1.ReasonNoTargets, graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking,
 		graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonHalted, graftv1alpha1.ReasonDegraded, graftv1alpha1.ReasonInvalidSpec,
-		graftv1alpha1.ReasonWriteFailed, graftv1alpha1.ReasonCannotReadSecret,
+		graftv1alpha1.ReasonWriteFailed, graftv1alpha1.ReasonCannotReadSecret, graftv1alpha1.ReasonDeletionPending,
+		graftv1alpha1.ReasonUnreachable, graftv1alpha1.ReasonSuspended, graftv1alpha1.ReasonTargetMissing,
 	}
 )
 
@@ -63,7 +68,7 @@ func (s *State) Start(ctx context.Context) error {
 
 // Describe implements prometheus.Collector.
 func (*State) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{resourcesDesc, builtInDesc, targetsDesc, setsDesc, setTargetsDesc} {
+	for _, desc := range []*prometheus.Desc{resourcesDesc, causesDesc, heldDesc, builtInDesc, targetsDesc, setsDesc, setTargetsDesc} {
 		out <- desc
 	}
 }
@@ -93,15 +98,23 @@ func (s *State) collectResources(ctx context.Context, out chan<- prometheus.Metr
 	if s.Cache.List(ctx, &list, client.UnsafeDisableDeepCopy) != nil {
 		return
 	}
+	served := slices.DeleteFunc(list.Items, func(mr resourcesv1alpha1.ManagedResource) bool { return !s.Serves(&mr) })
 	for _, conditionType := range conditionTypes {
 		counts := newTally(statuses)
-		for i := range list.Items {
-			if mr := &list.Items[i]; s.Serves(mr) {
-				counts.add(string(mr.Status.Condition(conditionType).Status))
-			}
+		for i := range served {
+			counts.add(string(served[i].Status.Condition(conditionType).Status))
 		}
 		counts.send(out, resourcesDesc, string(conditionType))
 	}
+	causes, held := newTally(status.Causes()), 0
+	for i := range served {
+		cause := status.Of(&served[i]).Cause
+		if causes.add(string(cause)); cause == status.Protected && protect.SetOf(&served[i]) == nil {
+			held++ // A child's hold is its Set's.
+		}
+	}
+	causes.send(out, causesDesc)
+	tally{resourcesv1alpha1.Kind: held}.send(out, heldDesc)
 }
 
 func (s *State) collectTargets(ctx context.Context, out chan<- prometheus.Metric) {
@@ -124,8 +137,10 @@ func (s *State) collectSets(ctx context.Context, out chan<- prometheus.Metric) {
 		return
 	}
 	counts, targets := newTally(setReasons), tally{"selected": 0, "updated": 0, "done": 0, "failed": 0}
+	held := tally{graftv1alpha1.SetKind: 0}
 	for i := range list.Items {
 		status := &list.Items[i].Status
+		held[graftv1alpha1.SetKind] += min(len(status.Holds), 1)
 		counts.add(readyReason(status.Conditions))
 		targets["selected"] += int(status.Targets)
 		targets["updated"] += int(status.Updated)
@@ -133,6 +148,7 @@ func (s *State) collectSets(ctx context.Context, out chan<- prometheus.Metric) {
 		targets["failed"] += int(status.Failed)
 	}
 	counts.send(out, setsDesc)
+	held.send(out, heldDesc)
 	targets.send(out, setTargetsDesc)
 }
 
@@ -146,10 +162,10 @@ func readyReason(conditions []metav1.Condition) string {
 // tally counts by a label. Anyone can write a status, so a value that is not listed counts as Unknown.
 type tally map[string]int
 
-func newTally(values []string) tally {
+func newTally[S ~string](values []S) tally {
 	t := tally{unknown: 0}
 	for _, value := range values {
-		t[value] = 0
+		t[string(value)] = 0
 	}
 	return t
 }

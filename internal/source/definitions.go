@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,9 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
+
+// discoveryLag covers the moment by which discovery trails a definition. Both it and the deletes follow from one write.
+const discoveryLag = time.Second
 
 // bundleResources are those whose deletion can reach a bundle.
 var bundleResources = []schema.GroupVersionResource{
@@ -44,27 +48,40 @@ func NewDefinitions(mgr manager.Manager) (*Definitions, error) {
 // every object of that kind, which looks like an order and is none.
 func (d *Definitions) Terminating(ctx context.Context) (bool, error) {
 	return d.shared.Get(ctx, struct{}{}, func(ctx context.Context) (bool, error) {
-		for _, resource := range bundleResources {
-			if terminating, err := d.isTerminating(ctx, resource); err != nil {
-				return false, fmt.Errorf("cannot tell whether CustomResourceDefinition %s is being deleted: %w", resource.GroupResource(), err)
-			} else if terminating {
-				return true, nil
-			}
+		terminating, err := anyResource(ctx, d.isBeingDeleted)
+		if !apierrors.IsForbidden(err) {
+			return terminating, err
 		}
-		return false, nil
+		select {
+		case <-ctx.Done():
+		case <-time.After(discoveryLag):
+		}
+		return anyResource(ctx, d.takesNoCreate)
 	})
 }
 
-func (d *Definitions) isTerminating(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
+func anyResource(ctx context.Context, is func(context.Context, schema.GroupVersionResource) (bool, error)) (bool, error) {
+	for _, resource := range bundleResources {
+		if found, err := is(ctx, resource); client.IgnoreNotFound(err) != nil {
+			return false, fmt.Errorf("cannot tell whether CustomResourceDefinition %s is being deleted: %w", resource.GroupResource(), err)
+		} else if found {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func (d *Definitions) isBeingDeleted(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
 	definition := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition"}}
 	err := d.live.Get(ctx, client.ObjectKey{Name: resource.GroupResource().String()}, definition)
-	if !apierrors.IsForbidden(err) {
-		return definition.DeletionTimestamp != nil, client.IgnoreNotFound(err)
-	}
-	// Discovery is open to all, and drops the verb create a moment after the delete.
+	return definition.DeletionTimestamp != nil, err
+}
+
+// takesNoCreate is for a graft with namespaced rights: discovery is open to all, and drops that verb for a terminating definition.
+func (d *Definitions) takesNoCreate(ctx context.Context, resource schema.GroupVersionResource) (bool, error) {
 	var served metav1.APIResourceList
-	err = d.server.Get().AbsPath("apis", resource.Group, resource.Version).Do(ctx).Into(&served)
+	err := d.server.Get().AbsPath("apis", resource.Group, resource.Version).Do(ctx).Into(&served)
 	return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool {
 		return r.Name == resource.Resource && !slices.Contains(r.Verbs, "create")
-	}), client.IgnoreNotFound(err)
+	}), err
 }

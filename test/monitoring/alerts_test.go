@@ -1,6 +1,7 @@
 package monitoring
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -16,8 +17,10 @@ import (
 
 var rulesFile = flag.String("rules", "", "the spec of the PrometheusRule of release one in namespace ops, with the shard eu")
 
-// minutes is how long each history lasts.
+// minutes is how long a history lasts, unless it is longer.
 const minutes = 90
+
+var longer = map[string]int{"a bundle stays suspended": 260}
 
 const (
 	builtInUp    = `graft_built_in_target_up{pod="a"}`
@@ -28,6 +31,7 @@ const (
 	waiting      = `graft_managed_resources{pod="a", condition="ResourcesApplied", status="Progressing"}`
 	unhealthy    = `graft_managed_resources{pod="a", condition="ResourcesHealthy", status="False"}`
 	unreachable  = `graft_targets{pod="a", reason="Unreachable"}`
+	suspended    = `graft_managed_resource_causes{pod="a", cause="Suspension"}`
 	halted       = `graft_sets{pod="a", reason="Halted"}`
 )
 
@@ -66,6 +70,11 @@ var histories = []struct {
 		[]string{"GraftApplyFailing 25 2 ManagedResources cannot be applied."}},
 	{"a delete is held", scrapes{waiting: "0x9 1x80"},
 		[]string{"GraftApplyStuck 70 ManagedResources have been waiting for an hour, on a held delete, a finalizer or a dependency."}},
+	{"protect holds deletions", scrapes{`graft_held_deletions{pod="a", kind="ManagedResource"}`: "0x9 1x80", `graft_held_deletions{pod="a", kind="ManagedResourceSet"}`: "0x9 1x80"},
+		[]string{"GraftDeletionHeld 20 The policy protect holds 2 deletions."}},
+	{"a bundle is suspended for a while", scrapes{waiting: "0x9 1x80", suspended: "0x9 1x80"}, nil},
+	{"a bundle stays suspended", scrapes{builtInUp: "1x260", shardLeader: "1x260", suspended: "0x9 1x250"},
+		[]string{"GraftSuspendedForLong 250 1 ManagedResources have been suspended for four hours, so drift there is not repaired."}},
 	{"objects are unhealthy", scrapes{unhealthy: "0x9 2x80"},
 		[]string{"GraftResourcesUnhealthy 40 2 ManagedResources have an unhealthy object."}},
 	{"rollouts halt", scrapes{halted: "0x9 2x80"},
@@ -104,8 +113,9 @@ func TestAlerts(t *testing.T) {
 			maps.Copy(series, history.changes)
 			data := series.load(t)
 			var got []string
+			lasts := cmp.Or(longer[history.name], minutes)
 			for _, rule := range rules {
-				for _, alert := range fire(t, data, rule) {
+				for _, alert := range fire(t, data, rule, lasts) {
 					got, fired[rule.Alert] = append(got, alert), true
 				}
 			}
@@ -134,7 +144,7 @@ func readRules(t *testing.T, file string) (rules []rulefmt.Rule) {
 }
 
 // fire returns a rule's alerts. As in Prometheus, one fires when the same labels have been in every result for the rule's `for`.
-func fire(t *testing.T, data storage.Queryable, rule rulefmt.Rule) (alerts []string) {
+func fire(t *testing.T, data storage.Queryable, rule rulefmt.Rule, minutes int) (alerts []string) {
 	t.Helper()
 	var pending map[string]int
 	for now := range minutes {

@@ -39,12 +39,27 @@ groups:
           summary: "{{ $value }} ManagedResources cannot be applied."
           description: Run `kubectl get managedresources -A`, then `graft status NAME`.
       - alert: GraftApplyStuck
-        expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesApplied", status="Progressing"}) > 0
+        # A suspension is a wait too, and has an alert of its own.
+        expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesApplied", status="Progressing"}) > (sum by (namespace, job) (graft_managed_resource_causes{job="graft", cause="Suspension"}) or 0 * sum by (namespace, job) (graft_managed_resources{job="graft"}))
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: ManagedResources have been waiting for an hour, on a held delete, a finalizer or a dependency.
           description: Run `kubectl get managedresources -A`, then `graft status NAME`.
+      - alert: GraftDeletionHeld
+        expr: sum by (namespace, job) (graft_held_deletions{job="graft"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The policy protect holds {{ $value }} deletions.
+          description: Run `graft status -A`, then `graft confirm NAME`, or `graft delete NAME --keep` if it was an accident.
+      - alert: GraftSuspendedForLong
+        expr: sum by (namespace, job) (graft_managed_resource_causes{job="graft", cause="Suspension"}) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ManagedResources have been suspended for four hours, so drift there is not repaired."
+          description: Run `graft status -A` for the reasons, and `graft resume NAME` once the edit is in the manifests.
       - alert: GraftResourcesUnhealthy
         expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesHealthy", status="False"}) > 0
         for: 30m
@@ -53,7 +68,7 @@ groups:
           summary: "{{ $value }} ManagedResources have an unhealthy object."
           description: Run `kubectl get managedresources -A`, then `graft status NAME`.
       - alert: GraftRolloutStopped
-        expr: sum by (namespace, job, reason) (graft_sets{job="graft", reason=~"Halted|InvalidSpec|WriteFailed|CannotReadSecret"}) > 0
+        expr: sum by (namespace, job, reason) (graft_sets{job="graft", reason=~"Halted|InvalidSpec|WriteFailed|CannotReadSecret|TargetMissing"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -12,6 +12,7 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+{{- include "graft.commonRules" . }}
 {{- if and .Values.rbac.fleet (ne .Values.resourceClass "*") }}
 - apiGroups: [graft.dev]
   resources: [targets, managedresourcesets]
@@ -28,7 +29,7 @@
 {{- end }}
 {{- end }}
 
-{{/* What a shard does there. It patches for finalizers, and lists Sets once, at start, to see that they are served. */}}
+{{/* What a shard does there. It patches for finalizers, and lists Sets to learn what they claim. */}}
 {{- define "graft.shardRules" }}
 - apiGroups: [resources.gardener.cloud]
   resources: [managedresources]
@@ -51,6 +52,24 @@
 - apiGroups: [graft.dev]
   resources: [managedresourcesets]
   verbs: [list]
+{{- include "graft.commonRules" . }}
+{{- end }}
+
+{{/* Without the right to its CRDs, which no Role can give, graft learns of their deletion from discovery. */}}
+{{- define "graft.commonRules" }}
+{{- include "graft.journalRules" . }}
+{{- if not .Values.namespaces }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [managedresources.resources.gardener.cloud, managedresourcesets.graft.dev, targets.graft.dev]
+  verbs: [get]
+{{- end }}
+{{- end }}
+
+{{- define "graft.journalRules" }}
+- apiGroups: [graft.dev]
+  resources: [journalentries]
+  verbs: [create, list, delete]
 {{- end }}
 
 {{/*

@@ -8,6 +8,9 @@
 {{- end }}
 {{- end }}
 {{- $leaseNamespace := include "graft.extraArg" (dict "root" . "flag" "--leader-election-namespace") | default .Release.Namespace }}
+{{- if .Values.namespaces }}
+{{- include "graft.role" (dict "root" . "shards" $all "namespace" $leaseNamespace "purpose" "journal" "rules" (include "graft.journalRules" .)) }}
+{{- end }}
 {{- range $all }}
 {{- $rules := include "graft.electionRules" (include "graft.lease" (dict "root" $ "shard" .)) }}
 {{- include "graft.role" (dict "root" $ "shards" (list .) "namespace" $leaseNamespace "purpose" (print "election" (include "graft.suffix" .)) "rules" $rules) }}

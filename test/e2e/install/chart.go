@@ -220,7 +220,7 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 		Expect(made()).To(And(HaveLen(count), ContainElements(before)))
 		b.Remove()
 		Expect(made()).To(BeEmpty())
-		Expect(shoot.refused()).To(HaveEach(BeElementOf("targets/", "namespaces/kube-system")))
+		Expect(shoot.refused()).To(HaveEach(BeElementOf("targets/", "namespaces/kube-system", "customresourcedefinitions/managedresources.resources.gardener.cloud")))
 	})
 
 	It("serves a fleet with shards, and every metric that its alerts and dashboard use", func() {
