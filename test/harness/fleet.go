@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -41,7 +43,7 @@ func KubeconfigFor(remote *Cluster, user string) []byte {
 
 // TargetYAML takes the fields of its labels and its spec as YAML.
 func TargetYAML(name, labels, spec string) string {
-	return fmt.Sprintf("{apiVersion: graft.dev/v1alpha1, kind: Target, metadata: {name: %s, namespace: $NS, labels: {%s}}, spec: {%s}}", name, labels, spec)
+	return graftManifest(graftv1alpha1.TargetKind, name, labels, spec)
 }
 
 func (t *FleetTarget) Typed() *graftv1alpha1.Target {
@@ -79,7 +81,20 @@ type FleetSet struct{ *Object }
 
 // SetYAML takes the fields of its spec as YAML.
 func SetYAML(name, spec string) string {
-	return fmt.Sprintf("{apiVersion: graft.dev/v1alpha1, kind: ManagedResourceSet, metadata: {name: %s, namespace: $NS}, spec: {%s}}", name, spec)
+	return graftManifest(graftv1alpha1.SetKind, name, "", spec)
+}
+
+// graftManifest leaves the spec untyped, because specs also show what the API server refuses.
+func graftManifest(kind, name, labels, spec string) string {
+	fieldsOf := func(text string) (fields map[string]any) {
+		utilruntime.Must(yaml.Unmarshal([]byte("{"+text+"}"), &fields))
+		return fields
+	}
+	manifest := &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"labels": fieldsOf(labels)}, "spec": fieldsOf(spec)}}
+	manifest.SetGroupVersionKind(graftv1alpha1.GroupVersion.WithKind(kind))
+	manifest.SetNamespace(AnyNamespace)
+	manifest.SetName(name)
+	return YAMLOf(manifest.Object)
 }
 
 // AddSet selects the Targets without the label "out". spec is further YAML, such as "whenDeselected: Delete".

@@ -221,8 +221,9 @@ status: {}`, FlowYAML("v1", "ConfigMap", "empty", "data: null\nstatus: {}"),
 		})
 
 		It("does not overwrite a status that is no subresource", func() {
-			definition := strings.Replace(WidgetCRDYAML(group), "    subresources: {status: {}}\n", "", 1)
-			b := NewBundle(ns, "app", definition, WidgetYAML(group, "a")+"status: {phase: exported}").WaitApplied()
+			definition := WidgetCRDManifest(group)
+			definition.Spec.Versions[0].Subresources = nil
+			b := NewBundle(ns, "app", YAMLOf(definition), WidgetYAML(group, "a")+"status: {phase: exported}").WaitApplied()
 			live := Target.Object(group+"/v1/Widget", ns, "a")
 			Expect(live.Field("status")).To(BeNil())
 			live.Patch(`status: {phase: ready}`)

@@ -38,7 +38,7 @@ var _ = Describe("looking at a bundle", Label("cli"), func() {
 	}
 
 	It("goes from the table to the stuck pod, and from the pod to the manifest's line", func() {
-		b := NewBundle(u.NS, "app", ConfigMapYAML("a", "1"), DeploymentYAML("web", 1), cliSecretYAML("hunter2")).WaitReason("DeploymentUnhealthy")
+		b := NewBundle(u.NS, "app", FlowYAML("v1", "ConfigMap", "a", `data: {key: "1"}`), DeploymentYAML("web", 1), cliSecretYAML("hunter2")).WaitReason("DeploymentUnhealthy")
 		replicas := createChild(Target.Object("Deployment", u.NS, "web"), strings.Replace(DeploymentYAML("web", 1), "Deployment", "ReplicaSet", 1))
 		Target.Object("ServiceAccount", u.NS, "default").WaitExists()
 		pod := createChild(replicas, "apiVersion: v1\nkind: Pod\nmetadata: {name: web-x, namespace: $NS, labels: {app: web}}\nspec: {containers: [{name: main, image: x}]}")

@@ -19,8 +19,11 @@ import (
 // healthDefinition is WidgetCRDYAML for a kind that has a rule of its own.
 func healthDefinition(apiVersion, kind string) string {
 	group, version, _ := strings.Cut(apiVersion, "/")
-	return strings.NewReplacer("Widget", kind, "widgets", strings.ToLower(kind)+"list", "name: v1", "name: "+version,
-		"metadata: {", `metadata: {annotations: {api-approved.kubernetes.io: "unapproved, a test"}, `).Replace(WidgetCRDYAML(group))
+	plural := strings.ToLower(kind) + "list"
+	definition := WidgetCRDManifest(group).WithName(plural + "." + group).WithAnnotations(map[string]string{"api-approved.kubernetes.io": "unapproved, a test"})
+	definition.Spec.Names.WithKind(kind).WithPlural(plural)
+	definition.Spec.Versions[0].WithName(version)
+	return YAMLOf(definition)
 }
 
 func healthPod(name string) string {

@@ -165,7 +165,7 @@ var _ = Describe("ownership in a delete-and-recreate", func() {
 		return AnnotatedYAML(manifest, resourcesv1alpha1.DeleteOnInvalidUpdate, "true")
 	}
 	frozen := func(value string) string { return ConfigMapYAML("a", value) + "immutable: true\n" }
-	reselected := strings.ReplaceAll(DeploymentYAML("a", 0), `{app: "a"}`, `{app: "b"}`)
+	reselected := strings.ReplaceAll(DeploymentYAML("a", 0), "app: a", "app: b")
 
 	BeforeEach(func() { ns = NewNamespace() })
 

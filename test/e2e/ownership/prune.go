@@ -134,8 +134,7 @@ var _ = Describe("ownership in a prune", func() {
 
 	It("spares the claims of a StatefulSet that turns out to be another's", func() {
 		g, relay := GraftBehindRelay(ns)
-		b := DraftBundle(ns, "app", strings.Replace(DeploymentYAML("db", 0), "Deployment", "StatefulSet", 1)+
-			"  volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]\n")
+		b := DraftBundle(ns, "app", MergedYAML(YAMLOf(DeploymentManifest("db", 0).WithKind("StatefulSet")), ClaimTemplates))
 		b.WithClass(g.Class).WithSpec(func(spec *resourcesv1alpha1.ManagedResourceSpec) { spec.DeletePersistentVolumeClaims = new(true) }).Create().WaitApplied()
 		statefulSet, claim := Target.Object("StatefulSet", ns, "db"), Target.CreateObjects(ns, BareClaimYAML("data-db-0", "ReadWriteOnce"))
 		claim.Patch(`{metadata: {labels: {app: db}}}`)
