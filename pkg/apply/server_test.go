@@ -113,7 +113,7 @@ func newFixture() *fixture {
 	relay.SetHook(func(e *controlplane.Exchange) {
 		f.mu.Lock()
 		hook := f.hook
-		if e.Resource != "" {
+		if e.Resource != "" && !e.IsProbe() {
 			f.requests = append(f.requests, e.Request)
 		}
 		f.mu.Unlock()

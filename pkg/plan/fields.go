@@ -30,7 +30,7 @@ var (
 	// predecessors applied objects before graft did. A field that stayed theirs could never be removed.
 	predecessors = sets.New("gardener-resource-manager", "kubectl-client-side-apply", untracked, "helm")
 	// workloadAnnotations come back as soon as they are removed.
-	workloadAnnotations = sets.New("deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation")
+	workloadAnnotations = sets.New("deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation", graftv1alpha1.PinnedCluster)
 )
 
 // compileManagers reads patterns in which * stands for any text.

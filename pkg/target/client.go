@@ -6,10 +6,12 @@ import (
 	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
@@ -75,11 +77,27 @@ func (c *Cluster) EachMetadata(ctx context.Context, resource Resource, namespace
 		return page, err
 	})
 	pages.PageSize, pages.PageBufferSize = pageSize, 0
-	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(object runtime.Object) error {
-		visit(object.(*metav1.PartialObjectMetadata))
+	visited := sets.New[types.NamespacedName]()
+	visitOnce := func(item runtime.Object) error {
+		object := item.(*metav1.PartialObjectMetadata)
+		if key := (types.NamespacedName{Namespace: object.Namespace, Name: object.Name}); !visited.Has(key) {
+			visited.Insert(key)
+			visit(object)
+		}
 		return nil
-	})
+	}
+	options := metav1.ListOptions{LabelSelector: selector}
+	if err := pages.EachListItem(ctx, options, visitOnce); !isExpired(err) {
+		return err
+	}
+	whole, err := pages.PageFn(ctx, options) // The server has compacted the list's revision.
+	if err != nil {
+		return err
+	}
+	return meta.EachListItem(whole, visitOnce)
 }
+
+func isExpired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
 // Writer sends writes to a cluster. Each names the object that it was decided
 // on, and the server answers 409 if that is no longer what it has.
@@ -191,6 +209,7 @@ func (c *Cluster) send(ctx context.Context, resource Resource, namespace string,
 	})
 	if apierrors.IsNotFound(err) && !IsAbsent(err) {
 		c.kinds.forget(resource.GroupVersion())
+		c.probeSoon()
 	}
 	return result, err
 }

@@ -6,12 +6,14 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -21,6 +23,9 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/graft/graft/internal/apiserver"
 )
 
 const (
@@ -59,12 +64,19 @@ type Cluster struct {
 	Watches *Watches
 
 	options   Options
+	host      string
 	objects   dynamic.Interface
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
 	dialer    *connrotation.Dialer
 	kinds     kindCache
 	slots     *semaphore.Weighted
+	// limiter paces requests and lists, but not probes: they would time out behind a queue.
+	limiter flowcontrol.RateLimiter
+	// servesReadyz says that the API server has been seen to answer /readyz.
+	servesReadyz atomic.Bool
+	// brokenWatches counts the watches that ended before their time.
+	brokenWatches atomic.Int64
 
 	stop          context.CancelFunc
 	stopped       chan struct{}
@@ -83,6 +95,7 @@ type Cluster struct {
 func Connect(config *rest.Config, options Options) (*Cluster, error) {
 	c := &Cluster{
 		options:       options,
+		host:          config.Host,
 		slots:         semaphore.NewWeighted(maxRequests),
 		stopped:       make(chan struct{}),
 		probeRequests: make(chan struct{}, 1),
@@ -106,9 +119,14 @@ func Connect(config *rest.Config, options Options) (*Cluster, error) {
 func (c *Cluster) buildClients(config *rest.Config) error {
 	config = rest.CopyConfig(config)
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	if config.QPS == 0 {
-		config.QPS = -1 // The server's priority and fairness sets the pace.
+	switch c.limiter = config.RateLimiter; {
+	case c.limiter != nil:
+	case config.QPS > 0:
+		c.limiter = flowcontrol.NewTokenBucketRateLimiter(config.QPS, cmp.Or(config.Burst, rest.DefaultBurst))
+	default:
+		c.limiter = flowcontrol.NewFakeAlwaysRateLimiter() // The server's priority and fairness sets the pace.
 	}
+	config.RateLimiter, config.QPS = nil, -1
 	// A dialer of its own also gives the cluster connections of its own.
 	network := &net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}
 	c.dialer = connrotation.NewDialer(func(ctx context.Context, kind, address string) (net.Conn, error) {
@@ -117,6 +135,7 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 	})
 	config.Dial = c.dialer.DialContext
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return opaqueTransport{next} })
+	apiserver.RefuseForeign404(config)
 
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -187,7 +206,7 @@ func (c *Cluster) setState(state State) bool {
 	c.changed = make(chan struct{})
 	c.mu.Unlock()
 
-	if state.Err != nil {
+	if state.Err != nil || before.Err == nil && before.UID != state.UID {
 		c.Watches.reset()
 		c.kinds.clear()
 	}
@@ -210,9 +229,15 @@ func (c *Cluster) request(ctx context.Context, send func(context.Context) error)
 	if session.Err() != nil {
 		return context.Cause(session)
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(session, cancel)()
+	// The wait for the limiter does not count towards the timeout, so that slow work finishes.
+	if err := c.limiter.Wait(ctx); err != nil {
+		return cmp.Or(context.Cause(session), err)
+	}
+	ctx, stop := context.WithTimeout(ctx, requestTimeout)
+	defer stop()
 
 	if err := c.confirmIdentity(ctx); err != nil {
 		return err

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+
+	"github.com/graft/graft/internal/apiserver"
 )
 
 // Resource is a kind as a cluster serves it.
@@ -102,18 +104,15 @@ func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersio
 	if !IsNotServed(err) {
 		return resource, err
 	}
-	// "Not served" lets an entry be forgotten, so it takes more than one 404.
-	if err := c.checkReady(ctx); err != nil {
-		return Resource{}, err
+	// "Not served" lets an entry be forgotten, so it rests on what the server lists, and never on a 404 alone.
+	groupVersions, listErr := c.groupVersions(ctx)
+	if listErr != nil {
+		return Resource{}, listErr
 	}
-	group := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
-	if kind.Group != "" {
-		group.Versions = nil
-		if err := c.getDiscovery(ctx, &group, "apis", kind.Group); err != nil {
-			return Resource{}, err
+	for _, version := range groupVersions {
+		if version.Group != kind.Group {
+			continue
 		}
-	}
-	for _, version := range group.Versions {
 		resource, versionErr := c.Resolve(ctx, kind.GroupKind().WithVersion(version.Version))
 		var notServed *notServedError
 		if !errors.As(versionErr, &notServed) {
@@ -126,17 +125,49 @@ func (c *Cluster) ResolveAnyVersion(ctx context.Context, kind schema.GroupVersio
 	return Resource{}, err
 }
 
+// groupVersions returns all that a ready server lists. Unlike aggregated discovery, that includes dead APIServices.
+func (c *Cluster) groupVersions(ctx context.Context) ([]schema.GroupVersion, error) {
+	if err := c.request(ctx, c.checkReady); err != nil {
+		return nil, err
+	}
+	var groups metav1.APIGroupList
+	if err := c.getDiscovery(ctx, &groups, "apis"); err != nil {
+		return nil, err
+	}
+	if len(groups.Groups) == 0 {
+		return nil, c.classify(fmt.Errorf("discovery of /apis failed: %w", apiserver.ErrNoRoute))
+	}
+	versions := []schema.GroupVersion{{Version: "v1"}}
+	for _, group := range groups.Groups {
+		for _, version := range group.Versions {
+			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
+		}
+	}
+	return versions, nil
+}
+
+// checkReady is CheckReady, but bears with a proxy that has never passed /readyz on. That
+// it has not just lost its route shows in a second 404 after an answer from the API server.
 func (c *Cluster) checkReady(ctx context.Context) error {
-	return c.request(ctx, func(ctx context.Context) error { return CheckReady(ctx, c.discovery.RESTClient()) })
+	err := CheckReady(ctx, c.discovery.RESTClient())
+	if errors.Is(err, apiserver.ErrNoRoute) && !c.servesReadyz.Load() && c.checkRoute(ctx) == nil {
+		if err = CheckReady(ctx, c.discovery.RESTClient()); errors.Is(err, apiserver.ErrNoRoute) {
+			return nil
+		}
+	}
+	c.servesReadyz.CompareAndSwap(false, !isConnectionError(err))
+	return err
 }
 
 // CheckReady must pass before anything is concluded from what discovery leaves
 // out: a server that is starting answers without the kinds it has yet to load.
-// One that keeps /readyz to itself is taken for ready.
+// One that forbids /readyz is taken for ready. Only a proxy answers it with 404.
 func CheckReady(ctx context.Context, server rest.Interface) error {
 	switch err := server.Get().AbsPath("/readyz").Do(ctx).Error(); {
-	case err == nil || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+	case err == nil || apierrors.IsForbidden(err):
 		return nil
+	case isUnrouted(err):
+		return fmt.Errorf("discovery cannot be trusted without /readyz: %w", apiserver.ErrNoRoute)
 	case isConnectionError(err):
 		return err
 	default:
@@ -147,19 +178,9 @@ func CheckReady(ctx context.Context, server rest.Interface) error {
 // StoredResources returns one version of every kind that has stored objects,
 // and the group versions whose discovery failed.
 func (c *Cluster) StoredResources(ctx context.Context) (resources []Resource, failed []schema.GroupVersion, err error) {
-	if err := c.checkReady(ctx); err != nil {
+	versions, err := c.groupVersions(ctx)
+	if err != nil {
 		return nil, nil, err
-	}
-	// Unlike aggregated discovery, this lists the groups of dead APIServices too.
-	var groups metav1.APIGroupList
-	if err := c.getDiscovery(ctx, &groups, "apis"); err != nil {
-		return nil, nil, err
-	}
-	versions := []schema.GroupVersion{{Version: "v1"}}
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			versions = append(versions, schema.GroupVersion{Group: group.Name, Version: version.Version})
-		}
 	}
 	found, errs := make([][]Resource, len(versions)), make([]error, len(versions))
 	var running sync.WaitGroup

@@ -121,6 +121,14 @@ func (f *feed) stopUnused() {
 // store keeps a record that a stream delivered, and wakes its subscribers if it differs.
 func (f *feed) store(key types.NamespacedName, record Record) {
 	old, found := f.records[key]
+	if f.watches.unreliable {
+		// The event may be from before a restore, so it only calls for a read.
+		if found && !old.Gone && (record.Gone || record.version != old.version) {
+			delete(f.records, key)
+			f.wake(key)
+		}
+		return
+	}
 	if found && !old.Gone && !record.supersedes(old) {
 		return
 	}

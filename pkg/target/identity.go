@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+var namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
+
 // IdentityChangedError reports a connection that leads to another cluster than the pinned one.
 type IdentityChangedError struct {
 	Pinned, Found types.UID
@@ -20,8 +22,9 @@ func (e *IdentityChangedError) Error() string {
 	return fmt.Sprintf("the kubeconfig leads to another cluster: kube-system has the UID %s, not %s", e.Found, e.Pinned)
 }
 
-// identity tells whether an address still leads to the same cluster. Only a
-// new connection can lead somewhere else, so it is checked once after each dial.
+// identity tells whether an address still leads to the same cluster. A new
+// connection can lead somewhere else, so it is checked once after each dial.
+// A proxy that lost or changed its route counts as a dial.
 type identity struct {
 	dials, checkedAt atomic.Int64
 
@@ -57,7 +60,7 @@ func (c *Cluster) identify(ctx context.Context, always bool) (types.UID, error) 
 		return "", nil
 	}
 	dials := i.dials.Load()
-	system, err := c.metadata.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	system, err := c.metadata.Resource(namespaces).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {
 	case isConnectionError(err):
 		return "", &unreachableError{err}

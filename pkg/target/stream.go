@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -40,13 +42,21 @@ type stream struct {
 	settled chan struct{}
 	settle  func()
 
+	// Only the reflector touches these. They say when the last watch was to end, on
+	// which connection it ran, and whether a request for the next has failed since.
+	watchEnds   time.Time
+	watchDials  int64
+	watchFailed bool
+
 	// The mutex of Watches guards these.
+	listAsked                      time.Time
 	listed, listedPlainly, failing bool
 	version                        uint64
 }
 
 func newStream(session context.Context, f *feed, namespace string) *stream {
 	s := &stream{feed: f, namespace: namespace, apiVersion: f.version, bodies: f.bodies > 0, started: time.Now(), settled: make(chan struct{})}
+	s.listAsked = s.started
 	s.settle = sync.OnceFunc(func() { close(s.settled) })
 	// The stream reports a failure once; the reflector would at every attempt.
 	s.ctx, s.cancel = context.WithCancel(logr.NewContext(session, logr.Discard()))
@@ -65,21 +75,43 @@ func (s *stream) run() {
 func (s *stream) ended() bool { return s.ctx.Err() != nil }
 
 // works reports whether the feed's records can be trusted where this stream covers them.
-func (s *stream) works() bool { return s != nil && s.listed && !s.failing && !s.ended() }
+func (s *stream) works() bool {
+	return s != nil && s.listed && !s.failing && !s.ended() && !s.feed.watches.unreliable
+}
 
-// list is for servers without streaming lists. It returns one page, cut down,
-// so that the whole objects of a kind are never in memory together.
-func (s *stream) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+// list is for servers without streaming lists. It returns all pages, or after a 410 one
+// list without a limit. The reflector's own pager would take that for its first page.
+func (s *stream) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	s.startList()
+	pages := pager.New(s.listPage)
+	if pages.PageSize = pageSize; s.bodies {
+		pages.PageSize = bodiesPageSize
+	}
+	// Any resourceVersion could be older than what was just written, or ignore the limit.
+	list, _, err := pages.List(ctx, metav1.ListOptions{})
+	return list, err
+}
+
+func (s *stream) startList() {
+	s.watchEnds = time.Time{}
+	s.locked(func(*feed) { s.listAsked = time.Now() })
+}
+
+// listPage cuts a page down, so that the whole objects of a kind are not in memory together.
+func (s *stream) listPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	cluster := s.feed.watches.cluster
 	resource, err := s.prepare(ctx, &options)
-	options.ResourceVersion = "" // Any other could be older than what was just written, or ignore the limit.
+	if err == nil {
+		err = cluster.limiter.Wait(ctx)
+	}
 	var page runtime.Object
 	if err == nil && s.bodies {
-		options.Limit = bodiesPageSize
 		page, err = cluster.objects.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
 	} else if err == nil {
-		options.Limit = pageSize
 		page, err = cluster.metadata.Resource(resource.GroupVersionResource).Namespace(s.namespace).List(ctx, options)
+	}
+	if isExpired(err) {
+		return nil, apierrors.NewResourceExpired(err.Error()) // The one form that the pager knows.
 	}
 	if err != nil {
 		s.report(resource, err)
@@ -99,6 +131,15 @@ func (s *stream) list(ctx context.Context, options metav1.ListOptions) (runtime.
 
 func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (events watch.Interface, err error) {
 	cluster := s.feed.watches.cluster
+	if options.SendInitialEvents != nil {
+		s.startList()
+		options.ResourceVersion = "" // A restored server would wait for the last one.
+	}
+	broke, failed := time.Until(s.watchEnds) > time.Second, s.watchFailed
+	if broke {
+		cluster.brokenWatches.Add(1)
+		s.locked(func(*feed) { s.version = 0 })
+	}
 	resource, err := s.prepare(ctx, &options)
 	if err == nil && s.bodies {
 		events, err = cluster.objects.Resource(resource.GroupVersionResource).Namespace(s.namespace).Watch(ctx, options)
@@ -109,7 +150,17 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (events 
 	if options.SendInitialEvents == nil || err == nil || isConnectionError(err) {
 		s.report(resource, err)
 	}
-	return events, err
+	if s.watchFailed = err != nil; err != nil {
+		return nil, err
+	}
+	dials := cluster.identity.dials.Load()
+	if broke && (failed || dials != s.watchDials) {
+		// The server may have restarted from a backup. It would accept this watch, and send nothing.
+		events.Stop()
+		return nil, apierrors.NewResourceExpired("the watch broke, so it starts from a new list")
+	}
+	s.watchEnds, s.watchDials = time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0))*time.Second), dials
+	return events, nil
 }
 
 func (s *stream) prepare(ctx context.Context, options *metav1.ListOptions) (Resource, error) {
@@ -207,10 +258,15 @@ func (s *stream) Replace(objects []any, resourceVersion string) error {
 	s.locked(func(f *feed) {
 		s.listed, s.version = true, parseVersion(resourceVersion)
 		for key, old := range f.records {
-			// What was noted after the list was taken stays.
-			if _, found := listed[key]; !found && !old.Gone && covers(s.namespace, key) && (old.version <= s.version || s.version == 0) {
+			// Only a read made since the list was asked for can be newer. After a restore, versions alone would mislead.
+			isNewer := old.readAt.After(s.listAsked) && s.version != 0 && old.version > s.version
+			switch record, found := listed[key]; {
+			case old.Gone || isNewer || !covers(s.namespace, key) || f.watches.unreliable:
+			case !found:
 				old.Gone = true
 				f.store(key, old)
+			case record.version < old.version && !old.readAt.After(s.listAsked):
+				delete(f.records, key)
 			}
 		}
 		for key, record := range listed {

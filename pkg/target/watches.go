@@ -10,10 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/pkg/health"
 	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/policy"
 )
 
@@ -64,6 +66,8 @@ type Watches struct {
 	feeds       map[topic]*feed
 	// firstStream finds out whether the server has streaming lists.
 	firstStream *stream
+	// unreliable says that the server's watches are ahead of its storage, so that only reads count.
+	unreliable bool
 }
 
 func newWatches(cluster *Cluster) *Watches {
@@ -226,6 +230,10 @@ func (w *Watches) eachRelated(ctx context.Context, topic topic, namespace string
 func (w *Watches) reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.resetLocked()
+}
+
+func (w *Watches) resetLocked() {
 	w.firstStream = nil
 	for _, feed := range w.feeds {
 		for namespace := range feed.streams {
@@ -237,6 +245,40 @@ func (w *Watches) reset() {
 			}
 		}
 	}
+}
+
+// setUnreliable starts every watch anew if the answer has changed.
+func (w *Watches) setUnreliable(unreliable bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.unreliable == unreliable {
+		return
+	}
+	if w.unreliable = unreliable; unreliable {
+		log.Log.Info("The target cluster's API server is ahead of its etcd, as after a restore; objects are read each sync period until it is restarted",
+			"server", w.cluster.host)
+	}
+	w.resetLocked()
+	for _, subscriber := range w.subscribers {
+		subscriber.wake()
+	}
+}
+
+// separatelyStored are the kinds that large clusters keep in an etcd of their own, with other revisions.
+var separatelyStored = []string{"Event", "Lease", "Node", "Pod"}
+
+// newestVersion returns the highest revision of the main etcd that a watch has reached.
+func (w *Watches) newestVersion() (newest uint64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for topic, feed := range w.feeds {
+		if plan.IsBuiltIn(topic.kind.Group) && !slices.Contains(separatelyStored, topic.kind.Kind) {
+			for _, stream := range feed.streams {
+				newest = max(newest, stream.version)
+			}
+		}
+	}
+	return newest
 }
 
 func keyOf(id inventory.ID) types.NamespacedName {

@@ -56,7 +56,7 @@ func measureSteadyState(l *lab) sample {
 }
 
 // isWork is false for watches and probes.
-func isWork(r controlplane.Request) bool { return r.Verb != "watch" && r.URI != "/version" }
+func isWork(r controlplane.Request) bool { return r.Verb != "watch" && !r.IsProbe() }
 
 func isRolledOut(mr *managedResource) bool {
 	return isApplied(mr) && hasReason(mr, resourcesv1alpha1.ResourcesHealthy, resourcesv1alpha1.ReasonHealthy) &&
@@ -66,7 +66,7 @@ func isRolledOut(mr *managedResource) bool {
 // countChange returns how many requests to the target, probes aside, it takes to roll new manifests out.
 func (t *trial) countChange(mr *managedResource, manifests []manifest) float64 {
 	patch := must(json.Marshal(map[string]resourcesv1alpha1.ManagedResourceSpec{"spec": t.pack(mr.Name, manifests).Spec}))
-	requests := t.target.audit(func(r controlplane.Request) bool { return r.URI != "/version" })
+	requests := t.target.audit(func(r controlplane.Request) bool { return !r.IsProbe() })
 	generation := mr.Generation + 1
 	t.timeUntil(1, func(mr *managedResource) bool { return mr.Generation == generation && isRolledOut(mr) }, func() {
 		check(t.source.Patch(ctx, mr, client.RawPatch(types.MergePatchType, patch)))

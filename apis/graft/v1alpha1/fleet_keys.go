@@ -11,11 +11,15 @@ const (
 	ShardLabel = Prefix + "shard"
 	// AcceptCluster is the UID of a cluster that may replace the pinned one.
 	AcceptCluster = Prefix + "accept-cluster"
+	// PinnedCluster is graft's copy of status.clusterUID. It pins a Target that is restored without its status.
+	PinnedCluster = Prefix + "pinned-cluster"
 	// Abandon set to "true" lets the Target's ManagedResources go without a connection.
 	Abandon = Prefix + "abandon"
 	// OnRemoval, Keep or Delete, overrides every Set's whenDeselected once the
 	// Target is being deleted. Any other value counts as Keep.
 	OnRemoval = Prefix + "on-removal"
+	// RemovalPending says that OnRemoval was set for a delete that is to follow at once. If none does, graft removes both.
+	RemovalPending = "meta." + Prefix + "removal-pending"
 )
 
 // Labels on what a ManagedResourceSet makes. Names in them pass through LabelValue.

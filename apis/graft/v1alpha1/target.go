@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Class returns spec.class, or the name.
@@ -23,6 +24,11 @@ func (t *Target) Outranks(other *Target) bool {
 		return takenOn
 	}
 	return cmp.Or(t.CreationTimestamp.Compare(other.CreationTimestamp.Time), cmp.Compare(t.Name, other.Name)) < 0
+}
+
+// Pin returns the UID of the one cluster that the Target may lead to, or "" before the first contact.
+func (t *Target) Pin() types.UID {
+	return cmp.Or(t.Status.ClusterUID, types.UID(t.Annotations[PinnedCluster]))
 }
 
 // Inputs returns the status.observedInputs of a status that is about this generation,

@@ -17,7 +17,7 @@ import (
 // connect makes a session's connection match its Target's kubeconfig and pin, or notes
 // why there is none. It returns an error only if trying again may help.
 func (r *reconciler) connect(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
-	samePin := s.pin == t.Status.ClusterUID
+	samePin := s.pin == t.Pin()
 	if samePin && s.secret == t.Spec.KubeconfigSecretRef && source.SecretUnchanged(ctx, r.cache, secretKey(t), s.secretVersion) {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (r *reconciler) connect(ctx context.Context, s *session, t *graftv1alpha1.T
 		r.replaceCluster(s, t, kubeconfig)
 		s.kubeconfig = sum
 	}
-	s.pin, s.secret, s.secretVersion = t.Status.ClusterUID, t.Spec.KubeconfigSecretRef, secret.ResourceVersion
+	s.pin, s.secret, s.secretVersion = t.Pin(), t.Spec.KubeconfigSecretRef, secret.ResourceVersion
 	return nil
 }
 
@@ -66,7 +66,7 @@ func (r *reconciler) dial(s *session, t *graftv1alpha1.Target, kubeconfig []byte
 	}
 	return target.Connect(config, target.Options{
 		ManagedBy:  r.ManagedBy,
-		PinnedUID:  t.Status.ClusterUID,
+		PinnedUID:  t.Pin(),
 		RequireUID: true,
 		OnChange: func() {
 			s.changed.Store(true)

@@ -55,13 +55,30 @@ func (r *reconciler) finishDeletion(ctx context.Context, s *session, t *graftv1a
 	return 0, source.RemoveFinalizer(ctx, r.client, t)
 }
 
-// goneRoute is that of a Target that graft has finished with.
-func goneRoute(t *graftv1alpha1.Target) target.Route {
-	return target.Route{Err: fmt.Errorf("cannot use Target %s: it is being deleted", t.Name), UID: t.Status.ClusterUID, Closing: true}
+// removalGrace is how long `graft target remove` has between annotating a Target and deleting it.
+const removalGrace = 5 * time.Second
+
+// expireRemoval takes back the annotations of a removal that was interrupted, so that they cannot decide a later one.
+func (r *reconciler) expireRemoval(ctx context.Context, s *session, t *graftv1alpha1.Target) (time.Duration, error) {
+	if t.Annotations[graftv1alpha1.RemovalPending] == "" || t.DeletionTimestamp != nil {
+		return 0, nil
+	}
+	if s.removalVersion != t.ResourceVersion {
+		s.removalSince, s.removalVersion = time.Now(), t.ResourceVersion
+	}
+	if wait := removalGrace - time.Since(s.removalSince); wait > 0 {
+		return wait, nil
+	}
+	return 0, r.annotate(ctx, t, map[string]string{graftv1alpha1.RemovalPending: "", graftv1alpha1.OnRemoval: ""})
 }
 
-// syncSecretFinalizer gives a Secret the finalizer for exactly as long as a Target names it. Going by
-// the Secret covers one that is shared, and one that a Target left while graft was not running.
+// goneRoute is that of a Target that graft has finished with.
+func goneRoute(t *graftv1alpha1.Target) target.Route {
+	return target.Route{Err: fmt.Errorf("cannot use Target %s: it is being deleted", t.Name), UID: t.Pin(), Closing: true}
+}
+
+// syncSecretFinalizer gives a Secret the finalizer for exactly as long as a Target names it, unless it is
+// another controller's. Going by the Secret covers one that is shared, and one that a Target left while graft was not running.
 func (r *reconciler) syncSecretFinalizer(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	secret := source.SecretMetadata()
 	if err := r.cache.Get(ctx, request.NamespacedName, secret); err != nil {
@@ -71,8 +88,19 @@ func (r *reconciler) syncSecretFinalizer(ctx context.Context, request reconcile.
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if len(targets) == 0 {
+	if len(targets) == 0 || belongsToAnother(secret) {
 		return source.Result(0, source.RemoveFinalizer(ctx, r.client, secret))
 	}
 	return source.Result(0, client.IgnoreNotFound(source.AddFinalizer(ctx, r.client, secret)))
+}
+
+// managerLabels mark the Secrets of tools that replace them when they see fit.
+var managerLabels = []string{"cluster.x-k8s.io/cluster-name", "argocd.argoproj.io/secret-type"}
+
+// belongsToAnother reports whether a finalizer on a Secret would hold up another controller.
+func belongsToAnother(secret metav1.Object) bool {
+	return slices.ContainsFunc(managerLabels, func(label string) bool { return secret.GetLabels()[label] != "" }) ||
+		slices.ContainsFunc(secret.GetOwnerReferences(), func(owner metav1.OwnerReference) bool {
+			return owner.APIVersion != graftv1alpha1.GroupVersion.String()
+		})
 }

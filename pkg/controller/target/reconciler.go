@@ -98,7 +98,7 @@ func (r *reconciler) serve(ctx context.Context, s *session, t *graftv1alpha1.Tar
 		return 0, r.handOver(ctx, s, t)
 	}
 	if free, err := r.mayWrite(ctx, s, t); !free {
-		s.disconnect(target.Route{Elsewhere: true, UID: t.Status.ClusterUID})
+		s.disconnect(target.Route{Elsewhere: true, UID: t.Pin()})
 		return leasePoll, err
 	}
 	if t.DeletionTimestamp != nil && !hasFinalizer(t) {
@@ -122,22 +122,26 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 	if err != nil {
 		return 0, err
 	}
-	before := t.Status.ClusterUID
+	before := t.Pin()
 	if err := r.writeStatus(ctx, t, nextStatus(t, r.self, s.inputs(t), state, users)); err != nil {
 		return 0, err
 	}
-	if before != t.Status.ClusterUID {
+	if before != t.Pin() {
 		if state.Err != nil {
 			r.announceAcceptance(t, before)
 			return time.Millisecond, nil //nolint:nilerr // The next pass connects with the new pin.
 		}
-		s.pin = t.Status.ClusterUID
+		s.pin = t.Pin()
+	}
+	// The copy of the pin survives a restore that drops the status.
+	if err := r.annotate(ctx, t, map[string]string{graftv1alpha1.PinnedCluster: string(t.Pin())}); err != nil {
+		return 0, err
 	}
 	s.publish(routeOf(t, s.cluster, state))
 	if t.DeletionTimestamp != nil && len(users) == 0 {
 		return r.finishDeletion(ctx, s, t)
 	}
-	return 0, nil
+	return r.expireRemoval(ctx, s, t)
 }
 
 // refuseBuiltIn blocks a class that could mean either of two clusters, whichever shard the Target is for.
@@ -176,7 +180,7 @@ func (r *reconciler) refuseDuplicate(ctx context.Context, t, holder *graftv1alph
 }
 
 func routeOf(t *graftv1alpha1.Target, cluster *target.Cluster, state target.State) target.Route {
-	route := target.Route{UID: t.Status.ClusterUID, Closing: t.DeletionTimestamp != nil, Abandoned: isAbandoned(t)}
+	route := target.Route{UID: t.Pin(), Closing: t.DeletionTimestamp != nil, Abandoned: isAbandoned(t)}
 	if cluster != nil && route.UID != "" {
 		route.Cluster = cluster
 	} else {

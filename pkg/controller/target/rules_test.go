@@ -33,6 +33,17 @@ var _ = DescribeTable("the pin",
 	Entry("moves to the accepted cluster", "a", "b", target.State{Err: &target.IdentityChangedError{Found: "b"}}, "b"),
 )
 
+var _ = DescribeTable("the pin of a Target that was restored",
+	func(stored string, state target.State, want string) {
+		t := &graftv1alpha1.Target{}
+		t.Status.ClusterUID, t.Annotations = types.UID(stored), map[string]string{graftv1alpha1.PinnedCluster: "a"}
+		Expect(nextPin(t, state)).To(BeEquivalentTo(want))
+	},
+	Entry("comes from the annotation while the cluster is down", "", target.State{Err: errors.New("down")}, "a"),
+	Entry("stays when another cluster answers", "", target.State{Err: &target.IdentityChangedError{Found: "b"}}, "a"),
+	Entry("is not moved back by an older dump", "b", target.State{UID: "b"}, "b"),
+)
+
 var _ = Describe("another shard's Lease", func() {
 	var now time.Time
 	var observer *leaseObserver

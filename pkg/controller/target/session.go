@@ -40,6 +40,9 @@ type session struct {
 	// changed says that the cluster's state has moved since the route was last published.
 	changed      atomic.Bool
 	closingSince time.Time
+	// removalSince is when the Target was first seen with RemovalPending, at the resourceVersion removalVersion.
+	removalSince   time.Time
+	removalVersion string
 	// awaited is the writer that an Event has named as being waited for.
 	awaited *graftv1alpha1.Writer
 }
@@ -52,7 +55,7 @@ func (r *reconciler) sessionOf(t *graftv1alpha1.Target) *session {
 		return previous
 	}
 	s := &session{pool: r.Pool, class: class, uid: t.UID, failure: target.ErrConnecting}
-	s.publish(target.Route{Elsewhere: true, UID: t.Status.ClusterUID})
+	s.publish(target.Route{Elsewhere: true, UID: t.Pin()})
 	if previous != nil {
 		previous.close()
 	}

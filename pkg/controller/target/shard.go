@@ -48,7 +48,7 @@ func (r *reconciler) confirmWriter(ctx context.Context, s *session, t *graftv1al
 
 // handOver ends this process's requests to a cluster before it tells the next shard so.
 func (r *reconciler) handOver(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
-	s.disconnect(target.Route{Elsewhere: true, UID: t.Status.ClusterUID})
+	s.disconnect(target.Route{Elsewhere: true, UID: t.Pin()})
 	if !r.isWriter(t) {
 		return nil
 	}

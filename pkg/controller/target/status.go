@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/source"
@@ -26,7 +28,7 @@ const maxNamedUsers = 5
 func nextStatus(t *graftv1alpha1.Target, writer graftv1alpha1.Writer, inputs string, state target.State, users []string) graftv1alpha1.TargetStatus {
 	status := *t.Status.DeepCopy()
 	status.Class, status.Writer, status.ClusterUID = t.Class(), &writer, nextPin(t, state)
-	accepted := state.Err != nil && status.ClusterUID != t.Status.ClusterUID
+	accepted := state.Err != nil && status.ClusterUID != t.Pin()
 	if state.Err == nil {
 		status.Version = cmp.Or(state.Version, status.Version)
 	}
@@ -47,7 +49,7 @@ func nextStatus(t *graftv1alpha1.Target, writer graftv1alpha1.Writer, inputs str
 
 // nextPin moves the pin only from nothing, or to the very cluster that a person has accepted.
 func nextPin(t *graftv1alpha1.Target, state target.State) types.UID {
-	pin := t.Status.ClusterUID
+	pin := t.Pin()
 	if changed, found := errors.AsType[*target.IdentityChangedError](state.Err); found &&
 		(pin == "" || t.Annotations[graftv1alpha1.AcceptCluster] == string(changed.Found)) {
 		return changed.Found
@@ -111,6 +113,23 @@ func (r *reconciler) writeStatus(ctx context.Context, t *graftv1alpha1.Target, s
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the status of Target %s: %w", t.Name, err)
+	}
+	return nil
+}
+
+// annotate sets annotations, and removes those whose value is "". It writes only if that is a change.
+func (r *reconciler) annotate(ctx context.Context, t *graftv1alpha1.Target, annotations map[string]string) error {
+	before := t.DeepCopy()
+	for key, value := range annotations {
+		if delete(t.Annotations, key); value != "" {
+			metav1.SetMetaDataAnnotation(&t.ObjectMeta, key, value)
+		}
+	}
+	if maps.Equal(before.Annotations, t.Annotations) {
+		return nil
+	}
+	if err := r.client.Patch(ctx, t, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("cannot annotate Target %s: %w", t.Name, err)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 
 // economyWork returns graft's requests to the target, without watches and probes.
 func economyWork(g *OwnGraft) []controlplane.Request {
-	return slices.DeleteFunc(Target.RequestsBy(g.Class, ""), func(r controlplane.Request) bool { return r.Verb == "watch" || r.URI == "/version" })
+	return slices.DeleteFunc(Target.RequestsBy(g.Class, ""), func(r controlplane.Request) bool { return r.Verb == "watch" || r.IsProbe() })
 }
 
 var _ = Describe("the cost in requests", func() {
