@@ -11,6 +11,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/version"
 	"github.com/graft/graft/pkg/target"
 )
@@ -109,7 +110,7 @@ func (r *Reader) configOf(ctx context.Context, t *graftv1alpha1.Target) (*rest.C
 
 // WarnOfWrongCluster is for a ManagedResource that is applied, yet has no object where it was looked for.
 func (r *Reader) WarnOfWrongCluster(c *Connection, mr *resourcesv1alpha1.ManagedResource) {
-	if c.Name == "" && IsApplied(mr) {
+	if c.Name == "" && status.Of(mr).Applied() {
 		r.Warn("%s has none of the objects of class %s; if the controller applies them to another, pass --target-kubeconfig or --target-context", c, mr.Class())
 	}
 }

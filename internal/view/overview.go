@@ -6,6 +6,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 )
 
 // Overview is the source's ManagedResources and Targets, as far as the user may see them.
@@ -40,7 +41,7 @@ func (l Overview) Serves(namespace, class string) bool {
 // by what is stored, since a draft's class is not the one that its status is about.
 func (l Overview) IgnoresClassOf(mr *resourcesv1alpha1.ManagedResource) bool {
 	return InventoryClass(mr) == resourcesv1alpha1.DefaultClass && slices.ContainsFunc(l.Resources, func(stored *resourcesv1alpha1.ManagedResource) bool {
-		return stored.UID == mr.UID && stored.Class() != InventoryClass(stored) && IsApplied(stored)
+		return stored.UID == mr.UID && stored.Class() != InventoryClass(stored) && status.Of(stored).Applied()
 	})
 }
 

@@ -17,6 +17,8 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/bundle"
 )
 
@@ -98,7 +100,7 @@ func (r *Reader) ChildrenOf(ctx context.Context, set *graftv1alpha1.ManagedResou
 
 // SetOf returns the name of the Set that made a ManagedResource, or "".
 func SetOf(mr metav1.Object) string {
-	if owner := metav1.GetControllerOf(mr); owner != nil && owner.Kind == graftv1alpha1.SetKind {
+	if owner := protect.SetOf(mr); owner != nil {
 		return owner.Name
 	}
 	return ""
@@ -154,4 +156,26 @@ func (r *Reader) SourceUID(ctx context.Context) types.UID {
 		return system.UID
 	}
 	return ""
+}
+
+// SecretVersions returns the resourceVersion of each Secret of a bundle, or none to someone who may not read them.
+func (r *Reader) SecretVersions(ctx context.Context, of Subject) (versions []string, _ error) {
+	for _, name := range SecretNames(of) {
+		version, err := r.SecretVersion(ctx, client.ObjectKey{Namespace: of.Object().GetNamespace(), Name: name})
+		if apierrors.IsForbidden(err) {
+			r.Note("an edit of the %s's Secrets may not show yet, as you may not read them", of.Kind().Kind)
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		versions = append(versions, version)
+	}
+	return versions, nil
+}
+
+// SecretVersion is "" for a Secret that is missing.
+func (r *Reader) SecretVersion(ctx context.Context, key client.ObjectKey) (string, error) {
+	secret := source.SecretMetadata()
+	err := r.Client.Get(ctx, key, secret)
+	return secret.ResourceVersion, client.IgnoreNotFound(err)
 }

@@ -16,6 +16,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 )
 
 // The kinds that commands read.
@@ -24,7 +25,6 @@ var (
 	SetKind      = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.SetKind)
 	TargetKind   = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.TargetKind)
 	SecretKind   = corev1.SchemeGroupVersion.WithKind("Secret")
-	ClaimKind    = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
 )
 
 // Subject is what a NAME stands for: a ManagedResource or a Set, never both.
@@ -152,4 +152,10 @@ func SecretNames(of Subject) (names []string) {
 		names = append(names, ref.Name)
 	}
 	return names
+}
+
+// RevisionNumber is 0 for a revision that a Set's history lacks.
+func RevisionNumber(set *graftv1alpha1.ManagedResourceSet, hash string) int64 {
+	record, _ := fleet.RevisionOf(set, hash)
+	return record.Number
 }

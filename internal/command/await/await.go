@@ -13,6 +13,8 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/command/statustext"
+	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
@@ -103,7 +105,7 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 	} else if report, err := statusview.ReadSet(ctx, &w.Reader, w.latest.Set); err != nil {
 		return false, err
 	} else {
-		w.last = setOutlook(report, view.RolloutOf(w.latest.Set), w.goal)
+		w.last = setOutlook(report, fleet.RolloutOf(w.latest.Set), w.goal)
 	}
 	if w.last.State != view.StatePending || time.Since(w.started) > QuietStart {
 		w.Log.Progress(w.last.progress...)
@@ -142,7 +144,7 @@ func (w *waiter) resourceProgress(ctx context.Context) []terminal.Line {
 		head += fmt.Sprintf(": %d/%d applied", applied, total)
 		if w.last.State == view.StateReady {
 			head += fmt.Sprintf(", %d/%[1]d healthy", total)
-		} else if w.goal == Healthy && view.IsApplied(mr) && w.reachesObjects(ctx) {
+		} else if w.goal == Healthy && status.Of(mr).Applied() && w.reachesObjects(ctx) {
 			head += fmt.Sprintf(", %d/%d healthy", statusview.NewInspector(w.cluster, mr).CountHealthy(ctx), total)
 		}
 	}
@@ -157,10 +159,11 @@ func (w *waiter) resourceProgress(ctx context.Context) []terminal.Line {
 }
 
 func countApplied(mr *resourcesv1alpha1.ManagedResource) (applied, total int) {
+	isApplied := status.Of(mr).Applied()
 	for _, entry := range inventory.Read(mr.Status.Resources) {
 		if entry.Wanted() {
 			total++
-			if view.IsApplied(mr) || entry.LiveHash != "" {
+			if isApplied || entry.LiveHash != "" {
 				applied++
 			}
 		}

@@ -6,10 +6,10 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
 	"github.com/graft/graft/internal/view/viewtest"
-	"github.com/graft/graft/pkg/plan"
 )
 
 func (o outlook) course() string {
@@ -31,9 +31,11 @@ var _ = DescribeTable("a wait for a ManagedResource",
 	Entry("that is done", viewtest.Reported(2, "True True False", ""), Healthy, view.StateReady, "succeeds"),
 	Entry("that was ignored until now", viewtest.Reported(2, "True/"+resourcesv1alpha1.ReasonIgnored+" True False", ""), Applied, view.StatePending, "goes on"),
 	Entry("that was refused", viewtest.Reported(1, "False True False", "is invalid"), Healthy, view.StateFailed, "fails"),
-	Entry("whose webhook is starting", viewtest.Reported(1, "False", "failed calling webhook"), Healthy, view.StateFailed, "goes on"),
+	Entry("whose webhook is starting", viewtest.Echoing(viewtest.Reported(1, "False", ""), status.WebhookUnavailable), Healthy, view.StateFailed, "goes on"),
+	Entry("whose cluster is down", viewtest.Echoing(viewtest.Reported(1, "False", ""), status.Unreachable), Healthy, view.StateFailed, "goes on"),
+	Entry("whose refusal only sounds like an outage", viewtest.Echoing(viewtest.Reported(1, "False", "failed calling webhook"), status.Refused), Healthy, view.StateFailed, "fails"),
 	Entry("that is pruning", viewtest.Reported(1, "Progressing/DeletionPending", "is being deleted"), Healthy, view.StateApplying, "goes on"),
-	Entry("whose prune is held", viewtest.Reported(1, "Progressing/DeletionPending", "Namespace a "+plan.HoldCascade([]string{"b"}).Reason), Healthy, view.StateHeld, "fails"),
+	Entry("whose prune is held", viewtest.Echoing(viewtest.Reported(1, "Progressing/DeletionPending", ""), status.Cascade), Healthy, view.StateHeld, "fails"),
 )
 
 var _ = It("takes neither an earlier failure nor an ignored ManagedResource's good looks for a result", func() {
@@ -48,7 +50,7 @@ var _ = DescribeTable("a wait for a Set at revision 2",
 	func(reason string, childRevision int, child *resourcesv1alpha1.ManagedResource, goal Goal, maxFailures int, want string) {
 		report := &statusview.Report{
 			Summary: statusview.Summary{Verdict: view.Verdict{State: view.State(reason)}, Revision: 2, Counts: &graftv1alpha1.Counts{Targets: 1, Updated: 1}},
-			Targets: []statusview.Target{{Stage: "rest", Revision: int64(childRevision), Child: child, Verdict: view.JudgeResource(child)}},
+			Targets: []statusview.Target{{Stage: "rest", Revision: int64(childRevision), Child: child, Verdict: view.VerdictOf(status.Of(child))}},
 		}
 		Expect(setOutlook(report, graftv1alpha1.Rollout{MaxFailures: int32(maxFailures)}, goal).course()).To(Equal(want))
 	},
@@ -65,10 +67,18 @@ var _ = DescribeTable("a wait for a Set at revision 2",
 )
 
 var _ = DescribeTable("a wait after a change to a held ManagedResource",
-	func(message, want string) {
-		before := viewtest.Reported(1, "Progressing/DeletionPending True False", "Namespace a is held: b")
-		Expect(resourceOutlook(&before.Status, viewtest.Reported(1, "Progressing/DeletionPending Unknown Unknown", message), Healthy).course()).To(Equal(want))
+	func(generation int, want string) {
+		mr := viewtest.Echoing(viewtest.Reported(1, "Progressing/DeletionPending Unknown Unknown", "Namespace a is held: b"), status.Cascade)
+		mr.Generation = int64(generation)
+		Expect(resourceOutlook(mr.Status.DeepCopy(), mr, Healthy).course()).To(Equal(want))
 	},
-	Entry("passes over the hold that was carried along", "Namespace a is held: b", "goes on"),
-	Entry("ends at a new hold", "Namespace c is held: d", "fails"),
+	Entry("passes over the hold of earlier content", 3, "goes on"),
+	Entry("ends at a hold of this content, also in the same words", 2, "fails"),
 )
+
+var _ = It("does not take the success of earlier values, whether or not the status echoes them", func() {
+	for _, mr := range []*resourcesv1alpha1.ManagedResource{viewtest.Reported(2, "True True False", ""), viewtest.Echoing(viewtest.Reported(2, "True True False", ""), status.None)} {
+		mr.Annotations = map[string]string{graftv1alpha1.Values: `{"v":"2"}`}
+		Expect(resourceOutlook(mr.Status.DeepCopy(), mr, Healthy).course()).To(Equal("goes on"))
+	}
+})

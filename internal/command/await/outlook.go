@@ -1,11 +1,14 @@
 package await
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/command/statustext"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
@@ -29,21 +32,21 @@ type outlook struct {
 
 // resourceOutlook takes the status that was there when the content changed, or nil if it did not.
 func resourceOutlook(before *resourcesv1alpha1.ManagedResourceStatus, latest *resourcesv1alpha1.ManagedResource, goal Goal) outlook {
-	now := view.JudgeResource(latest)
-	// A failure carries no generation. It is the previous content's for as long as the status has not moved.
-	if now.NeedsAction() && equality.Semantic.DeepEqual(before, &latest.Status) {
-		return outlook{Verdict: view.StatePending.Because("no controller has reported on the latest change yet; before it, " + now.Message)}
-	}
-	// The controller carries a hold's message into the next pass, so only another one is surely this content's.
-	if now.State == view.StateHeld && before != nil && before.Condition(resourcesv1alpha1.ResourcesApplied).Message == now.Message {
-		return outlook{Verdict: view.StateApplying.Because("as before the latest change, " + now.Message)}
+	now := status.Of(latest)
+	// A status that echoes no inputs is the previous content's for as long as it has not moved.
+	if !status.Echoes(latest) && (now.Applied() || now.NeedsAction()) && equality.Semantic.DeepEqual(before, &latest.Status) {
+		return outlook{Verdict: view.StatePending.Because("no controller has reported on the latest change yet")}
 	}
 	return outlook{
-		Verdict: now,
-		remarks: view.RemarksOn(latest),
-		reached: now.State == view.StateReady || goal == Applied && view.IsApplied(latest),
-		stuck:   now.NeedsAction() || now.State == view.StateIgnored || now.State == view.StateDeleting,
+		Verdict: view.VerdictOf(now),
+		remarks: remarksOf(now),
+		reached: now.Ready() || goal == Applied && now.Applied(),
+		stuck:   now.NeedsAction() || now.Phase == status.Ignored || now.Phase == status.Deleting,
 	}
+}
+
+func remarksOf(s status.Status) []string {
+	return strings.FieldsFunc(s.Remarks, func(r rune) bool { return r == '\n' })
 }
 
 func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal) outlook {
@@ -62,10 +65,10 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 		if t.Child == nil || t.Stage == "" || t.Revision != report.Revision {
 			continue
 		}
-		if view.IsApplied(t.Child) {
+		if now := status.Of(t.Child); now.Applied() {
 			applied++
-			o.remarks = append(o.remarks, view.RemarksOn(t.Child)...)
-		} else if t.NeedsAction() {
+			o.remarks = append(o.remarks, remarksOf(now)...)
+		} else if now.NeedsAction() && t.State != view.StateUnknown {
 			o.refusing++
 		}
 		if t.State != view.StateReady && troubled < shownTargets {

@@ -2,17 +2,13 @@ package bundles
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
-	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/bundle"
@@ -77,8 +73,6 @@ func packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest) 
 	options := bundle.PackOptions{Name: name, Namespace: to.Object().GetNamespace(), DefaultNamespace: to.Object().GetAnnotations()[defaultNamespaceAnnotation]}
 	if to.Set != nil {
 		options.Name += setSuffix
-	} else if salt := saltOf(to.MR); salt != "" {
-		options.Name += "-" + salt
 	}
 	packed, err := bundle.Pack(manifests, options)
 	if err != nil {
@@ -93,17 +87,4 @@ func packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest) 
 		to.Spec().SecretRefs = append(to.Spec().SecretRefs, corev1.LocalObjectReference{Name: secret.Name})
 	}
 	return &view.Draft{Subject: to, Secrets: packed.Secrets, Packed: packed.Manifests}, nil
-}
-
-// saltOf goes into the names of the Secrets. New values or policies then make
-// a new generation, and a wait can tell their status from the previous one.
-func saltOf(mr *resourcesv1alpha1.ManagedResource) string {
-	chosen := maps.Clone(mr.Annotations)
-	maps.DeleteFunc(chosen, func(key, _ string) bool {
-		return !strings.HasPrefix(key, graftv1alpha1.Prefix) || key == graftv1alpha1.Origin || key == graftv1alpha1.ControllerFlags
-	})
-	if len(chosen) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%.3x", sha256.Sum256(fmt.Appendf(nil, "%q", chosen)))
 }

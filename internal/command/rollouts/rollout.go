@@ -17,6 +17,7 @@ import (
 	"github.com/graft/graft/internal/command/await"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/command/statustext"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
@@ -89,7 +90,7 @@ func newPauseCommand(streams session.Streams, verb, done, short string, paused b
 	s := session.New(streams)
 	cmd := newSetCommand(verb, short, "ingress")
 	return bindToSet(s, cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
-		if view.RolloutOf(set).Paused == paused {
+		if fleet.RolloutOf(set).Paused == paused {
 			return s.Print(session.Outcome{ObjectName: view.NameOf(view.SetKind, set), Result: session.Unchanged})
 		}
 		patch := fmt.Appendf(nil, `{"spec":{"rollout":{"paused":%t}}}`, paused)

@@ -12,6 +12,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
 )
@@ -65,7 +66,7 @@ func (u *undoer) step(ctx context.Context) (bool, error) {
 	if apierrors.IsConflict(err) {
 		return false, nil
 	}
-	if err == nil && view.RolloutOf(set).Paused {
+	if err == nil && fleet.RolloutOf(set).Paused {
 		u.Warn("the rollout is paused, so no cluster changes before %s", u.Hint("rollout resume "+set.Name))
 	}
 	return err == nil, err

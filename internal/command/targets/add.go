@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -71,19 +70,16 @@ func (c *targetAddCommand) run(ctx context.Context, args []string) error {
 	if err := writeTarget(ctx, client.NewDryRunClient(c.Source), current, next.DeepCopy()); err != nil {
 		return err
 	}
+	hasNewKubeconfig := false
 	if c.NamesTarget() {
-		changed, err := c.register(ctx, next)
-		if err != nil {
+		if hasNewKubeconfig, err = c.register(ctx, next); err != nil {
 			return err
-		}
-		if changed && current != nil && current.Spec.KubeconfigSecretRef == next.Spec.KubeconfigSecretRef {
-			respell(&next.Spec.KubeconfigSecretRef)
 		}
 	}
 	result := session.Outcome{ObjectName: view.NameOf(view.TargetKind, next), Result: "configured"}
 	if current == nil {
 		result.Result = "created"
-	} else if equality.Semantic.DeepEqual(current, next) {
+	} else if !hasNewKubeconfig && equality.Semantic.DeepEqual(current, next) {
 		result.Result = session.Unchanged
 	}
 	if err := writeTarget(ctx, c.Source, current, next); err != nil {
@@ -115,16 +111,6 @@ func (c *targetAddCommand) describe(name string, current *graftv1alpha1.Target) 
 	return next, nil
 }
 
-// respell names the default key, or stops naming it. The Target means the same
-// but has a new generation, by which Ready shows that it is about the new kubeconfig.
-func respell(ref *graftv1alpha1.SecretKeyReference) {
-	if ref.Key == "" {
-		ref.Key = kubeconfigKey
-	} else {
-		ref.Key = ""
-	}
-}
-
 func writeTarget(ctx context.Context, to client.Client, current, next *graftv1alpha1.Target) error {
 	if current == nil {
 		return view.ExplainMissingKind(to.Create(ctx, next))
@@ -133,38 +119,34 @@ func writeTarget(ctx context.Context, to client.Client, current, next *graftv1al
 }
 
 func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Target) error {
+	var ready *metav1.Condition
 	started := time.Now()
 	err := c.Poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
-		err := c.Source.Get(ctx, client.ObjectKeyFromObject(t), t)
-		switch ready := currentReady(t); {
-		case err != nil || ready == nil:
+		version, err := c.SecretVersion(ctx, c.Key(t.Spec.KubeconfigSecretRef.Name))
+		if err := cmp.Or(err, c.Source.Get(ctx, client.ObjectKeyFromObject(t), t)); err != nil {
+			return false, err
+		}
+		switch ready = t.CurrentReady(version); {
+		case ready == nil:
 		case ready.Status == metav1.ConditionTrue:
 			return true, nil
 		case ready.Reason == graftv1alpha1.ReasonDuplicateClass || ready.Reason == graftv1alpha1.ReasonBuiltInClass:
 			return false, session.ErrStuck
 		}
 		if time.Since(started) > await.QuietStart {
-			c.Log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller to connect: %s", describeReady(t)))
+			c.Log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller to connect: %s", describeReady(ready)))
 		}
-		return false, err
+		return false, nil
 	})
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, session.ErrStuck) {
-		return fmt.Errorf("%s is registered, but not ready: %s", view.NameOf(view.TargetKind, t), describeReady(t))
+		return fmt.Errorf("%s is registered, but not ready: %s", view.NameOf(view.TargetKind, t), describeReady(ready))
 	}
 	return err
 }
 
-// currentReady returns nil while Ready is about an earlier generation, and so perhaps an earlier kubeconfig.
-func currentReady(t *graftv1alpha1.Target) *metav1.Condition {
-	if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.ObservedGeneration == t.Generation {
-		return ready
-	}
-	return nil
-}
-
 // describeReady says why a Target is not ready.
-func describeReady(t *graftv1alpha1.Target) string {
-	if ready := currentReady(t); ready != nil {
+func describeReady(ready *metav1.Condition) string {
+	if ready != nil {
 		return view.Because(ready.Reason, ready.Message)
 	}
 	return "no controller has reported on this kubeconfig yet"

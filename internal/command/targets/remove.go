@@ -19,6 +19,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 )
@@ -232,7 +233,7 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 		return err
 	}
 	for _, mr := range left {
-		c.Log.Printf(terminal.Red, "%s: %s", view.NameOf(view.ResourceKind, mr), view.JudgeResource(mr))
+		c.Log.Printf(terminal.Red, "%s: %s", view.NameOf(view.ResourceKind, mr), view.VerdictOf(status.Of(mr)))
 	}
 	return fmt.Errorf("%s is still there after %s; run the command again, with --keep --abandon if the cluster is gone", view.NameOf(view.TargetKind, t), c.timeout)
 }

@@ -41,8 +41,7 @@ type Change struct {
 	DroppedFields string `json:"droppedFields,omitempty"`
 }
 
-func changesOf(outcome apply.Outcome, desired *plan.Desired, claims []Change) []Change {
-	changes := slices.Clone(claims)
+func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) {
 	covered := sets.New[inventory.ID]()
 	for _, result := range outcome.Results {
 		covered.Insert(result.ID)

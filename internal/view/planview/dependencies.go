@@ -5,6 +5,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -28,15 +29,9 @@ func (p *planner) awaitedBy(mr *resourcesv1alpha1.ManagedResource, recorded inve
 		})
 		if i < 0 {
 			awaited = append(awaited, Dependency{name, view.Verdict{State: view.StateMissing}})
-		} else if now := view.JudgeResource(p.Resources[i]); now.State != view.StateReady && (!onlyDrops || !isPruning(p.Resources[i])) {
-			awaited = append(awaited, Dependency{name, now})
+		} else if now := status.Of(p.Resources[i]); now.AsDependency().HoldsUp(onlyDrops) {
+			awaited = append(awaited, Dependency{name, view.VerdictOf(now)})
 		}
 	}
 	return awaited
-}
-
-// isPruning holds up no change that only drops objects: its deletes may be held for those very objects.
-func isPruning(mr *resourcesv1alpha1.ManagedResource) bool {
-	return mr.DeletionTimestamp == nil && !view.IsIgnored(mr) &&
-		mr.Status.Condition(resourcesv1alpha1.ResourcesApplied).Reason == resourcesv1alpha1.ReasonDeletionPending
 }

@@ -4,12 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/view"
-	"github.com/graft/graft/pkg/rollout"
 )
 
 // job is one ManagedResource in one cluster.
@@ -35,41 +33,20 @@ func (p *planner) jobsForResource(mr *resourcesv1alpha1.ManagedResource, next *v
 	}
 }
 
-// jobsForSet plans the end of the rollout: every selected Target at the template, and the others left.
+// jobsForSet plans the end of the rollout, as the Set's controller would reach it.
 func (p *planner) jobsForSet(next *view.Draft, children map[string]*resourcesv1alpha1.ManagedResource) (jobs []job, _ error) {
-	set := next.Set
-	selected, err := set.Select(slices.DeleteFunc(slices.Clone(p.Targets), func(t graftv1alpha1.Target) bool {
-		return t.Namespace != set.Namespace || set.DeletionTimestamp != nil
-	}))
-	if err != nil {
-		return nil, err
-	}
-	for _, t := range selected {
-		child, err := rollout.Child(set, t, graftv1alpha1.RevisionRecord{Template: set.Spec.Template})
-		if err != nil {
-			return nil, err
-		}
-		if live := children[child.Name]; live != nil {
-			child = rollout.Merge(live, child, view.RevisionOf(set, live.Annotations[graftv1alpha1.Revision]).Template.Metadata)
-			child.Status = live.Status
-			delete(children, child.Name)
-		}
-		jobs = append(jobs, p.jobsForResource(child, next)...)
-	}
+	now := fleet.Snapshot{Set: next.Set}
+	now.Targets = slices.DeleteFunc(slices.Clone(p.Targets), func(t graftv1alpha1.Target) bool { return t.Namespace != next.Set.Namespace })
 	for _, name := range slices.Sorted(maps.Keys(children)) {
-		child := children[name]
-		if child.DeletionTimestamp == nil && set.DeletionTimestamp == nil && whenDeselected(set, p.TargetOf(child)) != graftv1alpha1.Delete {
-			child.Spec.KeepObjects = new(true)
+		now.Children = append(now.Children, *children[name])
+	}
+	ends, err := fleet.EndState(now)
+	for _, end := range ends {
+		if end.Leaves {
+			jobs = append(jobs, job{mr: end.Child, leaves: true})
+		} else {
+			jobs = append(jobs, p.jobsForResource(end.Child, next)...)
 		}
-		jobs = append(jobs, job{mr: child, leaves: true})
 	}
-	return jobs, nil
-}
-
-// whenDeselected gives way to the choice of 'target remove'. The Target may be nip.
-func whenDeselected(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Target) graftv1alpha1.DeselectionPolicy {
-	if t != nil && t.DeletionTimestamp != nil && metav1.HasAnnotation(t.ObjectMeta, graftv1alpha1.OnRemoval) {
-		return graftv1alpha1.DeselectionPolicy(t.Annotations[graftv1alpha1.OnRemoval])
-	}
-	return set.Spec.WhenDeselected
+	return jobs, err
 }

@@ -8,6 +8,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/viewtest"
 	"github.com/graft/graft/pkg/apply"
@@ -27,13 +28,13 @@ var _ = DescribeTable("the clusters in a plan for class seed",
 )
 
 var _ = DescribeTable("a Set that keeps, on a Target marked to purge,",
-	func(deleted *metav1.Time, want graftv1alpha1.DeselectionPolicy) {
+	func(deleted *metav1.Time, keeps bool) {
 		set := &graftv1alpha1.ManagedResourceSet{Spec: graftv1alpha1.ManagedResourceSetSpec{WhenDeselected: graftv1alpha1.Keep}}
 		t := &graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: deleted, Annotations: map[string]string{graftv1alpha1.OnRemoval: "Delete"}}}
-		Expect(whenDeselected(set, t)).To(Equal(want))
+		Expect(fleet.KeepsObjects(set, t)).To(Equal(keeps))
 	},
-	Entry("keeps while the Target stays", nil, graftv1alpha1.Keep),
-	Entry("deletes once the Target goes", new(metav1.Now()), graftv1alpha1.Delete),
+	Entry("keeps while the Target stays", nil, true),
+	Entry("deletes once the Target goes", new(metav1.Now()), false),
 )
 
 var _ = DescribeTable("seen from a Target, a class without one",

@@ -2,12 +2,9 @@ package planview
 
 import (
 	"context"
-	"fmt"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/bundle"
@@ -22,7 +19,7 @@ func (p *planner) preview(ctx context.Context, j job) Resource {
 	if t != nil {
 		result.Target = t.Name
 	}
-	if j.mr.DeletionTimestamp == nil && view.IsIgnored(j.mr) {
+	if j.mr.DeletionTimestamp == nil && status.IsIgnored(j.mr) {
 		result.Skipped = "it has the annotation " + resourcesv1alpha1.Ignore
 		return result
 	}
@@ -52,63 +49,21 @@ func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection) (
 	}
 	stored := inventory.Read(j.mr.Status.Resources)
 	if j.leaves {
-		removal := applier.Remove(ctx, plan.Leave(stored), apply.Options{})
-		claims, err := deletedClaims(ctx, cluster, applier.Owner, removal)
-		return changesOf(removal, &plan.Desired{}, claims), nil, err
+		return changesOf(applier.Remove(ctx, plan.Leave(stored), apply.Options{}), &plan.Desired{}), nil, nil
 	}
 	manifests, err := p.manifestsOf(ctx, j)
 	if err != nil {
 		return nil, nil, err
 	}
-	desired, err := applier.Desire(ctx, manifests, stored)
+	next, err := applier.Prepare(ctx, manifests, stored, inventory.Budget(j.mr))
 	if err != nil {
-		return nil, nil, err
-	}
-	recorded, changed := desired.Record(stored)
-	if err := recorded.Fits(inventory.Budget(j.mr)); err != nil {
 		return nil, nil, err
 	}
 	if _, found := view.FirstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
 		p.reader.WarnOfWrongCluster(cluster, j.mr)
 	}
-	awaited := p.awaitedBy(j.mr, recorded)
-	converged := applier.Converge(ctx, desired, recorded, apply.Options{Changed: changed})
-	claims, err := deletedClaims(ctx, cluster, applier.Owner, converged)
-	return changesOf(converged, desired, claims), awaited, err
-}
-
-// deletedClaims returns the PersistentVolumeClaims that go with deleted
-// StatefulSets. No inventory lists them, so a dry run has no result for them.
-func deletedClaims(ctx context.Context, cluster *view.Connection, owner *plan.Owner, dryRun apply.Outcome) (changes []Change, _ error) {
-	for _, result := range dryRun.Results {
-		if result.Verb != plan.Delete || result.Err != nil || result.Before == nil {
-			continue
-		}
-		selector, hasClaims := owner.ClaimsOf(result.ID, result.Before)
-		if !hasClaims {
-			continue
-		}
-		claims, err := listClaims(ctx, cluster, result.Namespace, selector)
-		if err != nil {
-			return changes, fmt.Errorf("cannot list the claims of %s: %w", result.ID, err)
-		}
-		for _, claim := range claims {
-			if claim.DeletionTimestamp == nil && plan.IsClaimOf(result.Before, &claim) {
-				changes = append(changes, Change{Action: plan.Delete, ObjectName: view.NameOf(view.ClaimKind, &claim), Reason: "goes with " + result.ID.String()})
-			}
-		}
-	}
-	return changes, nil
-}
-
-func listClaims(ctx context.Context, cluster *view.Connection, namespace, selector string) ([]metav1.PartialObjectMetadata, error) {
-	reader, err := view.NewClient(cluster.Config)
-	if err != nil {
-		return nil, err
-	}
-	claims := view.MetadataList(view.ClaimKind)
-	err = reader.List(ctx, claims, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{LabelSelector: selector}})
-	return claims.Items, err
+	awaited := p.awaitedBy(j.mr, next.Recorded)
+	return changesOf(applier.Converge(ctx, next.Desired, next.Recorded, apply.Options{Changed: next.Changed}), next.Desired), awaited, nil
 }
 
 func (p *planner) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {

@@ -8,11 +8,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/inventory"
 )
@@ -77,7 +78,7 @@ func inspectObjects(ctx context.Context, r *view.Reader, mr *resourcesv1alpha1.M
 		defer cluster.Close()
 		objects = NewInspector(cluster, mr).inspect(ctx)
 		allMissing := !slices.ContainsFunc(objects, func(object Object) bool { return object.State != view.StateMissing })
-		if !allMissing || !cluster.Assumed || !view.IsApplied(mr) {
+		if !allMissing || !cluster.Assumed || !status.Of(mr).Applied() {
 			return objects
 		}
 		r.WarnOfWrongCluster(cluster, mr)
@@ -102,7 +103,7 @@ func ReadSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 		return nil, err
 	}
 	selected, _ := set.Select(targets.Items) // The condition reports a bad selector.
-	versions, err := secretVersions(ctx, r, set)
+	versions, err := r.SecretVersions(ctx, view.Subject{Set: set})
 	if err != nil {
 		return nil, err
 	}
@@ -117,54 +118,29 @@ func ReadSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 	return report, nil
 }
 
-// secretVersions returns none to someone who may not read Secrets.
-func secretVersions(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (versions []string, _ error) {
-	for _, name := range view.SecretNames(view.Subject{Set: set}) {
-		var secret metav1.PartialObjectMetadata
-		secret.SetGroupVersionKind(view.SecretKind)
-		if err := r.Client.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: name}, &secret); apierrors.IsForbidden(err) {
-			r.Note("an edit of the Set's Secrets may not show yet, as you may not read them")
-			return nil, nil
-		} else if client.IgnoreNotFound(err) != nil {
-			return nil, err
-		}
-		versions = append(versions, secret.ResourceVersion)
-	}
-	return versions, nil
-}
-
 // judgeTargets gives the selected Targets, and then those whose child is leaving.
 func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alpha1.Target, children map[string]*resourcesv1alpha1.ManagedResource) (all []Target) {
 	describe := func(name string, child *resourcesv1alpha1.ManagedResource) Target {
 		if child == nil {
 			return Target{Name: name, Verdict: view.StatePending.Because("it waits for its turn")}
 		}
-		return Target{Name: name, ManagedResource: child.Name, Child: child, Verdict: view.JudgeResource(child),
-			Revision: view.RevisionOf(set, child.Annotations[graftv1alpha1.Revision]).Number}
+		return Target{Name: name, ManagedResource: child.Name, Child: child, Verdict: view.VerdictOf(status.Of(child)),
+			Revision: view.RevisionNumber(set, child.Annotations[graftv1alpha1.Revision])}
 	}
 	leaving := maps.Clone(children)
 	for _, t := range selected {
-		status := describe(t.Name, children[graftv1alpha1.ChildName(set.Name, t)])
-		status.Stage = stageOf(set, t)
+		row := describe(t.Name, children[graftv1alpha1.ChildName(set.Name, t)])
+		row.Stage = fleet.StageOf(set, t)
 		if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
-			status.Verdict = view.StateUnknown.Because(view.Because("the Target is "+ready.Reason, ready.Message))
-		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && status.Child == nil {
-			status.Verdict = view.StateFailed.Because(set.Status.Failures[i].Message)
+			row.Verdict = view.StateUnknown.Because(view.Because("the Target is "+ready.Reason, ready.Message))
+		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && row.Child == nil {
+			row.Verdict = view.StateFailed.Because(set.Status.Failures[i].Message)
 		}
-		delete(leaving, status.ManagedResource)
-		all = append(all, status)
+		delete(leaving, row.ManagedResource)
+		all = append(all, row)
 	}
 	for _, name := range slices.Sorted(maps.Keys(leaving)) {
 		all = append(all, describe(leaving[name].Labels[graftv1alpha1.TargetLabel], leaving[name]))
 	}
 	return all
-}
-
-func stageOf(set *graftv1alpha1.ManagedResourceSet, t *graftv1alpha1.Target) string {
-	for _, stage := range view.RolloutOf(set).Stages {
-		if selector, err := metav1.LabelSelectorAsSelector(&stage.Selector); err == nil && selector.Matches(labels.Set(t.Labels)) {
-			return stage.Name
-		}
-	}
-	return "rest"
 }

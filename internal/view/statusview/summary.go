@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 )
 
@@ -29,9 +30,9 @@ type Summary struct {
 func Summarise(of view.Subject) Summary {
 	row := Summary{ObjectName: of.Name(), Created: of.Object().GetCreationTimestamp()}
 	if set := of.Set; set != nil {
-		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, ""), &set.Status.Counts, view.RevisionOf(set, set.Status.Revision).Number
+		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, ""), &set.Status.Counts, view.RevisionNumber(set, set.Status.Revision)
 	} else {
-		row.Verdict, row.Class, row.ObjectCount = view.JudgeResource(of.MR), of.MR.Class(), new(len(of.MR.Status.Resources))
+		row.Verdict, row.Class, row.ObjectCount = view.VerdictOf(status.Of(of.MR)), of.MR.Class(), new(len(of.MR.Status.Resources))
 	}
 	return row
 }

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 )
 
 // Reported returns a ManagedResource of generation 2, with the statuses of Applied, Healthy and Progressing.
@@ -26,5 +27,11 @@ func Reported(observed int64, statuses, message string) *resourcesv1alpha1.Manag
 func HeldBy(finalizerClass, class string) *resourcesv1alpha1.ManagedResource {
 	mr := Reported(2, "True", "")
 	mr.Namespace, mr.Spec.Class, mr.Finalizers = "shop", &class, []string{resourcesv1alpha1.Finalizer(finalizerClass)}
+	return mr
+}
+
+// Echoing makes a status be about the ManagedResource as it is now, with that cause.
+func Echoing(mr *resourcesv1alpha1.ManagedResource, cause status.Cause) *resourcesv1alpha1.ManagedResource {
+	mr.Status.Conditions = append(mr.Status.Conditions, status.Conditions(status.InputsOf(mr, nil), cause, "")...)
 	return mr
 }
