@@ -11,7 +11,8 @@
 //
 // Every other cause, such as ManagedResourceDeleted or Deselected, says why a whole
 // bundle left its cluster (see package protect). Its objects are then pruned as
-// for LeftBundle.
+// for LeftBundle. What can hold a delete is in pkg/apply/holds.go and cascade.go, and
+// in package claims.
 //
 // A delete names the UID and resourceVersion that the rule saw, so the API server
 // refuses it if the object has changed since. What Kubernetes deletes in turn, such
@@ -42,6 +43,14 @@ type Request struct {
 	Propagation metav1.DeletionPropagation
 }
 
+// Intent returns what the journal records of a request.
+func (r Request) Intent() Intent {
+	if r.Cause == graftv1alpha1.CauseImmutableField {
+		return IntentOf(r.Object, graftv1alpha1.ActionRecreate, r.Cause)
+	}
+	return IntentOf(r.Object, graftv1alpha1.ActionDelete, r.Cause)
+}
+
 // Outcome says how a request ended.
 type Outcome int
 
@@ -61,11 +70,12 @@ type Result struct {
 	Err     error
 }
 
-// Delete deletes one object.
-func Delete(ctx context.Context, client Client, request Request) Result {
+// Delete deletes one object, after putting it in the journal if the caller has not.
+func Delete(ctx context.Context, client Client, journal *Journal, request Request) Result {
 	if request.Object.GetUID() == "" || request.Cause == "" {
 		return Result{Failed, errors.New("a delete needs the object's UID and a cause")}
 	}
+	journal.Announce(ctx, request.Intent())
 	switch err := client.Delete(ctx, request.Object, request.Propagation); {
 	case err == nil:
 		return Result{Deleted, nil}

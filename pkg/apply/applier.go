@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
@@ -58,6 +60,17 @@ type Options struct {
 	Paused func(inventory.ID) bool
 	// MaxAge is how long a read stays good where no watch works.
 	MaxAge time.Duration
+	// Suspended reports whether an object is to be left as it is. A pass with such an object is never complete.
+	Suspended func(inventory.ID) bool
+	// Confirmed lets the deletes go ahead that the policy protect holds. WayOut says how to confirm them.
+	Confirmed bool
+	WayOut    string
+	// Release makes Remove release every object, whatever the spec says.
+	Release bool
+	// Cause is why Remove is called. It defaults to ManagedResourceDeleted.
+	Cause graftv1alpha1.JournalCause
+	// Journal, if set, is told before objects are deleted, recreated, released or adopted.
+	Journal *deletion.Journal
 }
 
 // Desire returns the manifests as they are to be applied to this cluster. A
@@ -112,26 +125,27 @@ func (a *Applier) Converge(ctx context.Context, desired *plan.Desired, recorded 
 	case options.RepairOnly:
 		p.applyAll(ctx)
 	case a.Owner.Policies.PruneFirst:
-		p.prune(ctx, pruneChange)
+		p.prune(ctx, pruneAll)
 		// A pending prune delays the change, but not the repair of what is unchanged.
 		p.RepairOnly = slices.ContainsFunc(p.results, p.writer.waitsFor)
 		p.applyAll(ctx)
 	default:
 		if p.applyAll(ctx); len(p.unapplied) == 0 {
-			p.prune(ctx, pruneChange)
+			p.prune(ctx, pruneAll)
 		} else {
 			p.prune(ctx, pruneObstacles)
 		}
 	}
-	return p.outcome()
+	return p.finish()
 }
 
 // Remove deletes every object of an inventory that plan.Leave returned, or
 // releases them if the ManagedResource keeps its objects.
 func (a *Applier) Remove(ctx context.Context, leaving inventory.Inventory, options Options) Outcome {
 	p := a.newPass(&plan.Desired{}, leaving, options)
-	p.prune(ctx, pruneEverything)
-	return p.outcome()
+	p.leaving = true
+	p.prune(ctx, pruneAll)
+	return p.finish()
 }
 
 // pass is one Converge or Remove. Its fields change only between stages.
@@ -142,9 +156,12 @@ type pass struct {
 	desired *plan.Desired
 	entries inventory.Inventory
 
+	batch   *batch
 	results []Result
 	// unapplied are the wanted objects that are not yet as wanted.
 	unapplied []*plan.Wanted
+	// leaving says that the ManagedResource leaves the cluster.
+	leaving bool
 	// createsUnread lets an object that seems absent be created without a read.
 	createsUnread bool
 	// awaited is what the changes wait for under RepairOnly.
@@ -157,7 +174,7 @@ func (a *Applier) newPass(desired *plan.Desired, entries inventory.Inventory, op
 		p.awaited = status.Dependency
 	}
 	if a.DryRun {
-		p.writer = &dryRunWriter{a.Cluster.Writer(true), sets.New[inventory.ID](), sets.New[schema.GroupKind]()}
+		p.writer, p.Journal = &dryRunWriter{a.Cluster.Writer(true), sets.New[inventory.ID](), sets.New[schema.GroupKind]()}, nil
 	} else {
 		p.writer, p.createsUnread = &liveWriter{a.Cluster.Writer(false), p, map[schema.GroupKind]time.Time{}}, options.Changed
 	}
@@ -171,7 +188,8 @@ func (p *pass) report(result Result) {
 	p.results = append(p.results, result)
 }
 
-func (p *pass) outcome() Outcome {
+func (p *pass) finish() Outcome {
+	p.closeIntents()
 	slices.SortStableFunc(p.results, func(a, b Result) int { return a.Compare(b.ID) })
 	return Outcome{Results: p.results, Inventory: p.entries}
 }

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
@@ -30,6 +31,7 @@ func because(cause status.Cause, err error) error {
 
 var causeOfVerb = map[plan.Verb]status.Cause{
 	plan.Conflict: status.Conflict, plan.Hold: status.Cascade, plan.Limit: status.PruneLimit, plan.HandOver: status.HandOver,
+	plan.Suspend: status.Suspension,
 }
 
 func causeOf(result Result) status.Cause {
@@ -55,6 +57,8 @@ func causeOfError(err error) status.Cause {
 	switch code := answer.Code; {
 	case errors.As(err, &known):
 		return known.cause
+	case errors.Is(err, claims.ErrOutdated):
+		return status.Pruning
 	case target.IsNotServed(err):
 		return status.Refused
 	case !fromServer || target.IsOutage(err):

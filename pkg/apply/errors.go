@@ -51,9 +51,6 @@ func shutsOut(err error) bool {
 	return answer.Code == http.StatusUnauthorized || answer.Code == http.StatusForbidden || answer.Code >= http.StatusInternalServerError
 }
 
-// fromSource keeps an answer of the source cluster from being taken for the target's.
-func fromSource(err error) error { return errors.New(err.Error()) }
-
 // redact returns an error that is safe to show. What the server said is
 // shortened and, if it is about a Secret, put in words of our own.
 func redact(id inventory.ID, err error) error {

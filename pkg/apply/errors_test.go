@@ -52,5 +52,4 @@ var _ = DescribeTable("an answer shuts graft out",
 	Entry("if it is a 401", apierrors.NewUnauthorized(""), true),
 	Entry("if it is a 5xx", apierrors.NewServiceUnavailable(""), true),
 	Entry("not if it is about the one request", apierrors.NewBadRequest(""), false),
-	Entry("not if it is the source's", fromSource(apierrors.NewServiceUnavailable("")), false),
 )

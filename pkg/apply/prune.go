@@ -1,13 +1,16 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -16,12 +19,10 @@ import (
 type extent int
 
 const (
-	// pruneChange follows an apply that succeeded.
-	pruneChange extent = iota
+	// pruneAll follows an apply that succeeded.
+	pruneAll extent = iota
 	// pruneObstacles follows one that failed, and removes only what may be the cause.
 	pruneObstacles
-	// pruneEverything is for a ManagedResource that leaves the cluster.
-	pruneEverything
 )
 
 // pruneItem is a dropped object on its way through a prune.
@@ -33,6 +34,8 @@ type pruneItem struct {
 	statefulSet *pruneItem
 	// hasUnrecordedVolumes is set on a StatefulSet whose stored entry lacks some of those claims.
 	hasUnrecordedVolumes bool
+	// claimsAsked is when the claims were last read for it.
+	claimsAsked time.Time
 }
 
 // deletable reports whether the object is to be deleted, and nothing has held or refused that.
@@ -42,27 +45,31 @@ func (i *pruneItem) postpone(action plan.Action) { i.result.Action, i.result.Pen
 
 // prune reads the dropped objects, decides, applies the policies that hold deletes, and only then writes.
 func (p *pass) prune(ctx context.Context, extent extent) {
-	items, waiting := p.pruneItems(extent)
+	items, waiting := p.pruneItems()
 	inParallel(items, func(_ int, item *pruneItem) { p.observe(ctx, item) })
 	p.decideAll(ctx, items)
-	if extent != pruneEverything {
+	if !p.leaving {
 		p.holdOverLimit(items)
 	}
 	if extent == pruneObstacles {
 		items = slices.DeleteFunc(items, func(item *pruneItem) bool { return !p.isUrgent(item) })
 	}
 	items = append(items, p.volumeItems(ctx, items)...)
+	p.holdProtected(items)
+	p.holdSuspended(items)
 
+	// A Namespace or a definition is announced in its stage, once the guard has let it pass.
+	p.announcePrune(ctx, slices.DeleteFunc(slices.Clone(items), func(item *pruneItem) bool { return item.deletable() && p.isGuarded(item) }))
 	inParallel(items, func(_ int, item *pruneItem) { p.releaseOrFinalize(ctx, item) })
 	p.deleteInStages(ctx, items)
 	p.reportPrune(slices.Concat(items, waiting))
 }
 
 // pruneItems returns the dropped entries to look at now, and those that wait for claims.
-func (p *pass) pruneItems(extent extent) (now, waiting []*pruneItem) {
+func (p *pass) pruneItems() (now, waiting []*pruneItem) {
 	keep, cause := false, graftv1alpha1.CauseLeftBundle
-	if extent == pruneEverything {
-		keep, cause = p.Owner.KeepsObjects(), graftv1alpha1.CauseResourceDeleted
+	if p.leaving {
+		keep, cause = p.Release || p.Owner.KeepsObjects(), cmp.Or(p.Cause, graftv1alpha1.CauseResourceDeleted)
 	}
 	for _, entry := range p.entries {
 		if entry.Wanted() {
@@ -83,7 +90,7 @@ func (p *pass) pruneItems(extent extent) (now, waiting []*pruneItem) {
 func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 	var deletes []*pruneItem
 	for _, item := range items {
-		if item.Claimant = ""; item.result.Err == nil {
+		if item.Claimant, item.ClaimantKind, item.Doubt = "", "", ""; item.result.Err == nil {
 			if item.result.Action = p.Owner.DecideDropped(item.Dropped); item.deletable() {
 				deletes = append(deletes, item)
 			}
@@ -92,24 +99,27 @@ func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 	if len(deletes) == 0 {
 		return
 	}
-	claims, err := p.Peers.claims(ctx)
+	var ids []inventory.ID
 	for _, item := range deletes {
-		if item.Claimant, item.result.Err = claims[item.Entry.ID], err; item.Claimant == "" {
-			item.Claimant = claims[item.GoesWith]
+		if ids = append(ids, item.Entry.ID); item.statefulSet != nil {
+			ids = append(ids, item.GoesWith)
 		}
-		item.result.Action = p.Owner.DecideDropped(item.Dropped)
-		item.result.Pending = item.result.Verb == plan.HandOver
+	}
+	asked := time.Now()
+	found, err := p.Peers.Of(ctx, ids)
+	for _, item := range deletes {
+		item.claimsAsked, item.result.Err = asked, err
+		if claim := cmp.Or(found[item.Entry.ID], found[item.GoesWith]); claim.Kind != "" {
+			p.yieldTo(claim, item)
+		}
 	}
 }
 
-func (p *pass) holdOverLimit(items []*pruneItem) {
-	// One that could not be read may be a delete too.
-	deletes := slices.DeleteFunc(slices.Clone(items), func(item *pruneItem) bool { return !item.deletable() && item.result.Err == nil })
-	if hold, held := p.Owner.LimitPrune(len(deletes), p.entries); held {
-		for _, item := range deletes {
-			item.postpone(hold)
-		}
-	}
+func (p *pass) yieldTo(claim claims.Claim, item *pruneItem) {
+	item.Claimant, item.ClaimantKind, item.Doubt, item.result.RetryAt = claim.Name.String(), claim.Kind, claim.Doubt, claim.Until
+	item.Keep = claim.Successor && p.leaving // Waiting for it would never end.
+	item.result.Action = p.Owner.DecideDropped(item.Dropped)
+	item.result.Pending = item.result.Verb == plan.HandOver
 }
 
 func (p *pass) isUrgent(item *pruneItem) bool {
@@ -124,7 +134,8 @@ func (p *pass) deleteInStages(ctx context.Context, items []*pruneItem) {
 		going := uidsToDelete(items)
 		inParallel(stage, func(_ int, item *pruneItem) { p.admit(ctx, item, blocked, going) })
 		deletes := slices.DeleteFunc(slices.Clone(stage), func(item *pruneItem) bool { return !item.deletable() })
-		if !claimsAreFresh || slices.ContainsFunc(deletes, p.isGuarded) {
+		p.announcePrune(ctx, deletes)
+		if !claimsAreFresh || slices.ContainsFunc(deletes, p.needsFreshClaims) {
 			p.decideAll(ctx, deletes)
 		}
 		claimsAreFresh = !p.writer.prune(ctx, deletes) && claimsAreFresh
@@ -146,6 +157,11 @@ func (p *pass) admit(ctx context.Context, item *pruneItem, blocked bool, going s
 			item.postpone(hold)
 		}
 	}
+}
+
+// needsFreshClaims reports whether a guard, or a slow journal, has come between the look at the claims and the delete.
+func (p *pass) needsFreshClaims(item *pruneItem) bool {
+	return p.isGuarded(item) || time.Since(item.claimsAsked) > time.Second
 }
 
 func (p *pass) isGuarded(item *pruneItem) bool { return p.Owner.Guards(item.Entry.ID, item.Live) }

@@ -17,6 +17,7 @@ func (p *pass) observe(ctx context.Context, item *pruneItem) {
 	if item.Live, item.result.Err = p.Cluster.Get(ctx, item.Entry.Ref); item.Live == nil {
 		return
 	}
+	item.Live = p.writer.retain(item.Live)
 	aliases, declared := p.Owner.Aliases(p.desired, item.Entry.ID)
 	item.Keep = item.Keep || declared
 	for _, alias := range aliases {
@@ -34,6 +35,7 @@ func (p *pass) releaseOrFinalize(ctx context.Context, item *pruneItem) {
 	for attempt := 1; item.result.Err == nil; attempt++ {
 		switch item.result.Verb {
 		case plan.Release:
+			p.announcePrune(ctx, []*pruneItem{item})
 			_, item.result.Err = p.writer.Patch(ctx, item.Live, p.Owner.ReleasePatch(item.Live))
 		case plan.Wait:
 			item.result.Pending = true
@@ -60,6 +62,7 @@ func (p *pass) lookAgain(ctx context.Context, item *pruneItem, attempt int) bool
 		item.postpone(plan.Action{Verb: plan.Wait, Reason: "changed while it was being pruned"})
 		return false
 	}
+	p.holdProtected([]*pruneItem{item})
 	return true
 }
 

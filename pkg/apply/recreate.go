@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -39,7 +41,13 @@ func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal
 	if err := s.checkReplacement(ctx, replacement, live); err != nil {
 		return written{}, fmt.Errorf("it has to be recreated, but stays because its replacement would be refused: %w", err)
 	}
-	if hold, held := s.guard(ctx, s.wanted.ID, live, nil); held {
+	intent := deletion.IntentOf(live, graftv1alpha1.ActionRecreate, graftv1alpha1.CauseImmutableField)
+	hold, held := s.guard(ctx, s.wanted.ID, live, nil)
+	if !held && s.Journal.Lacks(intent) {
+		s.batch.announce(ctx, intent)
+		hold, held = s.guard(ctx, s.wanted.ID, live, nil) // That may have been a long wait.
+	}
+	if held {
 		return written{}, because(status.Cascade, fmt.Errorf("it has to be recreated, but %s", hold.Reason))
 	}
 	return s.writer.recreate(ctx, s, live, replacement, propagation)

@@ -6,6 +6,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -13,9 +16,14 @@ import (
 )
 
 func (p *pass) applyAll(ctx context.Context) {
+	p.batch = newBatch(p.Journal, budget.Parallelism(ctx, parallelism))
 	for _, stage := range p.desired.Stages() {
 		results := make([]Result, len(stage))
-		inParallel(stage, func(i int, wanted *plan.Wanted) { results[i] = p.applyOne(ctx, wanted) })
+		p.batch.run(ctx, len(stage), func(i int) {
+			if results[i] = p.applyOne(ctx, stage[i]); results[i].Err == nil {
+				budget.Progress(ctx)
+			}
+		})
 		for i, result := range results {
 			p.collect(stage[i], result)
 		}
@@ -27,10 +35,11 @@ func (p *pass) collect(wanted *plan.Wanted, result Result) {
 	if result.Verb == plan.None && result.Err == nil {
 		return
 	}
-	if p.report(result); result.unfinished() {
-		p.unapplied = append(p.unapplied, wanted)
-	} else {
+	switch p.report(result); {
+	case !result.unfinished():
 		p.writer.note(wanted, result.Verb)
+	case result.Verb != plan.Suspend || !wanted.Unchanged(result.entry): // Without a change, it is no dropped object's successor.
+		p.unapplied = append(p.unapplied, wanted)
 	}
 }
 
@@ -45,11 +54,13 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		entry = MarkFinished(entry, record) // A Job may finish and expire between two looks.
 	}
 	switch {
+	case p.isSuspended(wanted.ID):
+		return Result{Ref: wanted.Ref, Action: suspension, Pending: true, entry: entry}
 	case wanted.Err != nil:
 		return Result{Ref: wanted.Ref, Err: because(status.BadInput, located(wanted, wanted.Err)), entry: entry}
 	case watched && record.Gone && entry.Finished():
 		return untouched(plan.None, "")
-	case watched && !record.Gone && !p.mustSend(entry) && p.Owner.Current(wanted, entry, record.Footprint):
+	case watched && !record.Gone && !p.mustSend(wanted, entry, nil) && p.Owner.Current(wanted, entry, record.Footprint):
 		entry = p.Owner.Applied(wanted, entry, record.Footprint)
 		return untouched(plan.None, "")
 	case p.RepairOnly && !wanted.Unchanged(entry):
@@ -79,9 +90,9 @@ func MarkFinished(entry inventory.Entry, record target.Record) inventory.Entry {
 	return entry
 }
 
-// mustSend reports whether an object is sent even if it looks current.
-func (p *pass) mustSend(entry inventory.Entry) bool {
-	return p.Force || p.Changed && entry.UnknownFields != ""
+// mustSend reports whether an object is sent even if it looks current. Without live, it reports whether it may be.
+func (p *pass) mustSend(wanted *plan.Wanted, entry inventory.Entry, live *unstructured.Unstructured) bool {
+	return p.Force || p.Changed && entry.UnknownFields != "" || p.Owner.KeptButOwned(wanted, live)
 }
 
 // lookAndAct looks again for as long as the object changes under the write.
@@ -116,10 +127,13 @@ func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Ent
 	}
 	written := written{object: live, unknownFields: entry.UnknownFields}
 	switch result.Verb {
-	case plan.Create, plan.Adopt:
+	case plan.Adopt:
+		p.announceAdoption(ctx, live)
+		fallthrough
+	case plan.Create:
 		written, result.Err = p.write(ctx, wanted, entry, live)
 	case plan.Update:
-		if p.mustSend(entry) || !p.Owner.Current(wanted, entry, plan.FootprintOf(live)) && !p.Owner.Intact(wanted, entry, live) {
+		if p.mustSend(wanted, entry, live) || !p.Owner.Current(wanted, entry, plan.FootprintOf(live)) && !p.Owner.Intact(wanted, entry, live) {
 			written, result.Err = p.write(ctx, wanted, entry, live)
 		}
 	case plan.Share:
@@ -144,7 +158,7 @@ func (p *pass) decide(ctx context.Context, wanted *plan.Wanted, entry inventory.
 	if live != nil {
 		if name, isPeer := p.Owner.PeerOf(live); isPeer {
 			var err error
-			if peer, err = p.Peers.read(ctx, name, wanted.ID); err != nil {
+			if peer, err = p.Peers.Peer(ctx, name, wanted.ID); err != nil {
 				return plan.Action{}, err
 			}
 		}
@@ -177,9 +191,14 @@ func (p *pass) takeOver(ctx context.Context, wanted *plan.Wanted) error {
 	if !isPeer {
 		return nil
 	}
-	if peer, err := p.Peers.read(ctx, name, wanted.ID); err != nil || peer.Wants {
+	if peer, err := p.Peers.Peer(ctx, name, wanted.ID); err != nil || peer.Wants {
 		return err
 	}
+	p.announceAdoption(ctx, live)
 	_, err = p.stamp(ctx, wanted, live)
 	return err
+}
+
+func (p *pass) announceAdoption(ctx context.Context, live *unstructured.Unstructured) {
+	p.batch.announce(ctx, deletion.IntentOf(live, graftv1alpha1.ActionAdopt, graftv1alpha1.CauseJoinedBundle))
 }

@@ -27,6 +27,8 @@ type writer interface {
 
 	// describe completes the result of a change from before to after. wanted is nil for a dropped object.
 	describe(result *Result, wanted *plan.Wanted, before, after *unstructured.Unstructured)
+	// retain returns what has to be kept of a dropped object while it is pruned.
+	retain(live *unstructured.Unstructured) *unstructured.Unstructured
 	// note is told, between stages, of each object that was written.
 	note(wanted *plan.Wanted, verb plan.Verb)
 	// simulated reports whether an object counts as created although it does not exist.

@@ -63,6 +63,8 @@ func (*dryRunWriter) describe(result *Result, _ *plan.Wanted, before, after *uns
 	result.Before, result.After = before, after
 }
 
+func (*dryRunWriter) retain(live *unstructured.Unstructured) *unstructured.Unstructured { return live }
+
 func (w *dryRunWriter) note(wanted *plan.Wanted, verb plan.Verb) {
 	if verb == plan.Create {
 		w.created.Insert(wanted.ID)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -110,13 +111,22 @@ func (w *liveWriter) pruneOne(ctx context.Context, item *pruneItem) {
 }
 
 func (w *liveWriter) delete(ctx context.Context, request deletion.Request) deletion.Result {
-	return deletion.Delete(ctx, w.Writer, request)
+	result := deletion.Delete(ctx, w.Writer, w.pass.Journal, request)
+	if result.Outcome == deletion.Deleted {
+		budget.Progress(ctx)
+	}
+	return result
 }
 
 func (w *liveWriter) describe(result *Result, wanted *plan.Wanted, _, after *unstructured.Unstructured) {
 	if wanted != nil {
 		result.entry = w.pass.Owner.Applied(wanted, result.entry, w.pass.Cluster.Watches.Note(after).Footprint)
 	}
+}
+
+// retain saves the memory of a large bundle's content, which no rule looks at.
+func (*liveWriter) retain(live *unstructured.Unstructured) *unstructured.Unstructured {
+	return plan.CutForPrune(live)
 }
 
 func (w *liveWriter) note(wanted *plan.Wanted, _ plan.Verb) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -171,5 +172,17 @@ func dropReferencesTo(name string, live *unstructured.Unstructured, metadata map
 	}
 	if len(others) < len(references) {
 		metadata["ownerReferences"] = others
+	}
+}
+
+// CutForPrune returns the part of a dropped object that the rules of a prune look at.
+func CutForPrune(live *unstructured.Unstructured) *unstructured.Unstructured {
+	switch inventory.IDOf(live).GroupKind() {
+	case serviceKind, statefulSetKind, namespaceKind, crdKind:
+		return live
+	default:
+		content.Remove(live.Object, "metadata", "managedFields")
+		content.Remove(live.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		return &unstructured.Unstructured{Object: map[string]any{"apiVersion": live.GetAPIVersion(), "kind": live.GetKind(), "metadata": live.Object["metadata"]}}
 	}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -48,6 +49,9 @@ const (
 
 // Wait is for either: something has to happen first, and will by itself.
 const Wait Verb = "wait"
+
+// Suspend is for either: the object is left as it is while a suspension lasts.
+const Suspend Verb = "suspend"
 
 // Action is a verb and the reason for it. The reason reads on from the object's name.
 type Action struct {
@@ -136,8 +140,10 @@ type Dropped struct {
 	Aliased bool
 	// Keep says that the object is to outlive its entry, whatever its annotations.
 	Keep bool
-	// Claimant is another ManagedResource that wants the object, if any.
-	Claimant string
+	// Claimant is another bundle that wants the object, if any. Its kind defaults to ManagedResource.
+	Claimant, ClaimantKind string
+	// Doubt, if set, says why the Claimant only may want it.
+	Doubt string
 	// GoesWith and UID are set for a PersistentVolumeClaim that has no entry, and goes with that StatefulSet.
 	GoesWith inventory.ID
 	UID      types.UID
@@ -155,7 +161,7 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 		return Action{Forget, "does not bear our stamp"}
 	case dropped.Aliased:
 		return Action{Forget, "is still wanted under another kind"}
-	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live.GetAnnotations()):
+	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live):
 		return Action{Release, "is to be kept"}
 	case live.GetDeletionTimestamp() != nil:
 		return Action{Wait, describeFinalizers(live)}
@@ -169,7 +175,11 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 }
 
 func (d Dropped) handOver() Action {
-	return Action{HandOver, fmt.Sprintf("is waiting for ManagedResource %s to take it over", d.Claimant)}
+	claimant := cmp.Or(d.ClaimantKind, resourcesv1alpha1.Kind) + " " + d.Claimant
+	if d.Doubt != "" {
+		return Action{HandOver, fmt.Sprintf("is waiting for %s, which may want it: %s", claimant, d.Doubt)}
+	}
+	return Action{HandOver, fmt.Sprintf("is waiting for %s to take it over", claimant)}
 }
 
 // Aliases returns the wanted objects that a dropped entry may be another name
@@ -185,6 +195,11 @@ func (o *Owner) Aliases(desired *Desired, id inventory.ID) (aliases []*Wanted, d
 	return aliases, declared
 }
 
+// Collects reports whether a dropped object that is forgotten is thereby left to the garbage collector.
+func (o *Owner) Collects(dropped Dropped) bool {
+	return dropped.Live != nil && origin.StampOf(dropped.Live) == o.stamp && !dropped.Aliased && o.leavesToCollector(dropped.Entry.ID, dropped.Live)
+}
+
 func (o *Owner) leavesToCollector(id inventory.ID, live metav1.Object) bool {
 	return o.settings.GarbageCollector && (id.GroupKind() == configMapKind || IsSecret(id)) &&
 		resourcesv1alpha1.IsTruthy(live.GetLabels()[resourcesv1alpha1.GarbageCollectable])
@@ -195,8 +210,4 @@ func describeFinalizers(live metav1.Object) string {
 		return fmt.Sprintf("is being deleted, and waits for its finalizers %v", finalizers)
 	}
 	return "is being deleted"
-}
-
-func isKept(annotations map[string]string) bool {
-	return resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.KeepObject])
 }

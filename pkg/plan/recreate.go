@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -47,8 +48,8 @@ func (w *Wanted) DecideRecreate(live *unstructured.Unstructured) (metav1.Deletio
 	switch {
 	case w.GroupKind() == claimKind:
 		return "", errors.New("a PersistentVolumeClaim is never recreated; give the new one another name")
-	case isKept(w.annotations) || isKept(live.GetAnnotations()):
-		return "", fmt.Errorf("it is not recreated while it has %s", resourcesv1alpha1.KeepObject)
+	case isKept(w.object) || isKept(live):
+		return "", fmt.Errorf("it is not recreated while it has %s", cmp.Or(keepMark(w.object), keepMark(live)))
 	case !isFrozen && !resourcesv1alpha1.IsTruthy(annotation(resourcesv1alpha1.DeleteOnInvalidUpdate)):
 		return "", fmt.Errorf("annotate the manifest with %s=true to recreate it", resourcesv1alpha1.DeleteOnInvalidUpdate)
 	}

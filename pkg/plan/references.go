@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,17 +44,28 @@ func CheckOwner(reference metav1.OwnerReference, location inventory.ID, owner *u
 	return reference, nil
 }
 
+// setsOwnerReferences is false under protect, since Kubernetes would delete past the hold.
 func (o *Owner) setsOwnerReferences() bool {
-	return o.Policies.OwnerReferences && o.inSource && !o.KeepsObjects() && o.uid != ""
+	return o.Policies.OwnerReferences && !o.Policies.Protect && o.inSource && !o.KeepsObjects() && o.uid != ""
 }
 
 // reference returns the reference to the ManagedResource, where an object is to have one.
 func (o *Owner) reference(wanted *Wanted, live *unstructured.Unstructured) (metav1.OwnerReference, bool) {
 	// A create-only object is never updated, so it could not lose the reference once it is to be kept.
-	kept := isKept(wanted.annotations) || live != nil && isKept(live.GetAnnotations()) ||
+	kept := isKept(wanted.object) || live != nil && isKept(live) ||
 		wanted.CreateOnly() || o.leavesToCollector(wanted.ID, wanted.object)
 	return metav1.OwnerReference{APIVersion: resourcesv1alpha1.GroupVersion.String(), Kind: resourcesv1alpha1.Kind, Name: o.Origin.Name, UID: o.uid},
 		o.setsOwnerReferences() && wanted.Namespace == o.Origin.Namespace && !kept
+}
+
+// KeptButOwned reports whether an object that is to be kept may still have the reference to the
+// ManagedResource, as one does that was applied before graft knew its mark. live is nil if it has not been read.
+func (o *Owner) KeptButOwned(wanted *Wanted, live *unstructured.Unstructured) bool {
+	if !o.setsOwnerReferences() || wanted.Namespace != o.Origin.Namespace || !isKept(wanted.object) || wanted.CreateOnly() ||
+		keepMark(wanted.object) == resourcesv1alpha1.KeepObject || slices.ContainsFunc(wanted.OwnerReferences(), isToResource) {
+		return false
+	}
+	return live == nil || slices.ContainsFunc(live.GetOwnerReferences(), func(reference metav1.OwnerReference) bool { return reference.UID == o.uid })
 }
 
 func isToResource(reference metav1.OwnerReference) bool {

@@ -37,7 +37,7 @@ func IsClaimOf(statefulSet *unstructured.Unstructured, claim metav1.Object) bool
 
 // outlivesStatefulSet reports whether a claim has an entry of its own, or is to be kept.
 func outlivesStatefulSet(claim metav1.Object) bool {
-	return origin.StampOf(claim) != "" || isKept(claim.GetAnnotations())
+	return origin.StampOf(claim) != "" || isKept(claim)
 }
 
 // VolumeClaimsOf is ClaimsOf for a dropped object and what was decided for it. The claims
@@ -58,11 +58,17 @@ func decideVolumeClaim(dropped Dropped) Action {
 	switch live := dropped.Live; {
 	case live.GetUID() != dropped.UID || live.GetDeletionTimestamp() != nil:
 		return Action{Forget, "is gone"}
-	case outlivesStatefulSet(live):
+	case dropped.Keep || outlivesStatefulSet(live):
 		return Action{Forget, "is to be kept, or has an owner of its own"}
 	case dropped.Claimant != "":
 		return dropped.handOver()
 	default:
 		return Action{Delete, "goes with " + dropped.GoesWith.String()}
 	}
+}
+
+// ownsItsClaims reports whether Kubernetes itself deletes a StatefulSet's claims with it.
+func ownsItsClaims(live *unstructured.Unstructured) bool {
+	return inventory.IDOf(live).GroupKind() == statefulSetKind && len(content.List(live.Object, "spec", "volumeClaimTemplates")) > 0 &&
+		content.String(live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }

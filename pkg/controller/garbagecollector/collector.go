@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -38,6 +39,8 @@ type Options struct {
 	// Namespaces limits the collector to these. None means all.
 	Namespaces []string
 	Period     time.Duration
+	// Journal, if set, is told what a run is about to delete.
+	Journal func(context.Context, []graftv1alpha1.JournalObject)
 }
 
 // Add runs the collector in the leader: at start, and then once each period.
@@ -63,6 +66,7 @@ type collector struct {
 	namespaces []string
 	clock      clock.PassiveClock
 	log        logr.Logger
+	journal    *deletion.Journal
 }
 
 func newCollector(opts Options, clock clock.PassiveClock, log logr.Logger) (*collector, error) {
@@ -79,7 +83,7 @@ func newCollector(opts Options, clock clock.PassiveClock, log logr.Logger) (*col
 	if len(opts.Namespaces) == 0 {
 		opts.Namespaces = []string{metav1.NamespaceAll}
 	}
-	return &collector{objects, server.RESTClient(), opts.Namespaces, clock, log}, nil
+	return &collector{objects, server.RESTClient(), opts.Namespaces, clock, log, &deletion.Journal{Store: opts.Journal}}, nil
 }
 
 var collectable = map[string]schema.GroupVersionResource{
@@ -103,9 +107,18 @@ func (c *collector) collect(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("nothing was deleted: %w", err) // What was not listed may refer to any of them.
 	}
-	var errs []error
+	var requests []deletion.Request
+	intents := sets.New[deletion.Intent]()
 	for _, object := range garbage {
-		errs = append(errs, c.delete(ctx, object))
+		request := deletion.Request{Object: object, Cause: graftv1alpha1.CauseUnreferenced, Propagation: metav1.DeletePropagationBackground}
+		requests = append(requests, request)
+		intents.Insert(request.Intent())
+	}
+	c.journal.Retain(intents.Has)
+	c.journal.Announce(ctx, intents.UnsortedList()...)
+	var errs []error
+	for _, request := range requests {
+		errs = append(errs, c.delete(ctx, request))
 	}
 	return errors.Join(errs...)
 }
@@ -132,9 +145,8 @@ func (c *collector) listCandidates(ctx context.Context) (candidates, error) {
 }
 
 // delete leaves an object that went or changed meanwhile to the next run.
-func (c *collector) delete(ctx context.Context, object *unstructured.Unstructured) error {
-	request := deletion.Request{Object: object, Cause: graftv1alpha1.CauseUnreferenced, Propagation: metav1.DeletePropagationBackground}
-	switch result := deletion.Delete(ctx, c, request); result.Outcome {
+func (c *collector) delete(ctx context.Context, request deletion.Request) error {
+	switch object, result := request.Object, deletion.Delete(ctx, c, c.journal, request); result.Outcome {
 	case deletion.Deleted:
 		metrics.Deleted()
 		c.log.Info("Deleted an object that nothing refers to", "kind", strings.ToLower(object.GetKind()), "namespace", object.GetNamespace(), "name", object.GetName())

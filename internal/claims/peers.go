@@ -1,0 +1,185 @@
+package claims
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
+)
+
+// Place says whether another ManagedResource's objects are in the same cluster.
+type Place int
+
+// A ManagedResource of Unknown place keeps what bears its stamp, but its claims
+// hold no delete: every cluster has objects of the same names.
+const (
+	Unknown Place = iota
+	SameCluster
+	OtherCluster
+)
+
+// Peers reads what the other bundles of the source cluster want, always live.
+type Peers struct {
+	// Self is the ManagedResource that is being applied.
+	Self types.NamespacedName
+	// ResourceVersion, if set, is the one of Self that the pass rests on.
+	// Nothing is deleted once Self has moved on.
+	ResourceVersion string
+	// Live reads from the API server.
+	Live client.Reader
+	// Cache is optional. It saves reading what a live list shows to be unchanged.
+	Cache client.Reader
+	// Namespaces are those to look for claims in; none means all.
+	Namespaces []string
+	// Locate says where the objects of a class in a namespace are.
+	Locate func(namespace, class string) Place
+	// OnRead is optional. It is called before an outcome comes to depend on a peer.
+	OnRead func(types.NamespacedName)
+	// Sets is nil where there are no ManagedResourceSets.
+	Sets *Sets
+	// IgnoredSet claims nothing. It is for the dry run of a change to that Set.
+	IgnoredSet types.NamespacedName
+	// OnSet is optional. It is called for a Set that holds a delete.
+	OnSet func(types.NamespacedName)
+
+	mu        sync.Mutex
+	snapshots map[types.NamespacedName]snapshot
+}
+
+// snapshot is what a peer wanted at a time.
+type snapshot struct {
+	asked  time.Time
+	wanted map[inventory.ID]string
+}
+
+// Peer says whether a peer wants an object, as of some time after the call.
+// Callers that queue up share one request.
+func (p *Peers) Peer(ctx context.Context, name types.NamespacedName, id inventory.ID) (plan.Peer, error) {
+	called := time.Now()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.snapshots[name].asked.After(called) {
+		if p.OnRead != nil {
+			p.OnRead(name)
+		}
+		current, mr := snapshot{asked: time.Now()}, &resourcesv1alpha1.ManagedResource{}
+		switch err := p.Live.Get(ctx, name, mr); {
+		case err == nil && p.place(mr, mr.Class()) != OtherCluster:
+			current.wanted = wantedBy(mr)
+		case err != nil && !target.IsAbsent(err):
+			return plan.Peer{}, fmt.Errorf("it bears the stamp of ManagedResource %s, which cannot be read: %w", name, fromSource(err))
+		}
+		if p.snapshots == nil {
+			p.snapshots = map[types.NamespacedName]snapshot{}
+		}
+		p.snapshots[name] = current
+	}
+	hash, wants := p.snapshots[name].wanted[id]
+	return plan.Peer{Wants: wants, ManifestHash: hash}, nil
+}
+
+func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found map[inventory.ID]Claim) error {
+	listed, err := p.list(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether another ManagedResource claims it: %w", fromSource(err))
+	}
+	claimants, selfIsCurrent := map[inventory.ID]types.NamespacedName{}, p.ResourceVersion == ""
+	for _, peer := range listed {
+		name := client.ObjectKeyFromObject(&peer)
+		if name == p.Self {
+			selfIsCurrent = selfIsCurrent || peer.ResourceVersion == p.ResourceVersion
+			continue
+		}
+		// Without a finalizer, no controller has recorded anything for it.
+		if peer.DeletionTimestamp != nil || p.place(&peer, "") != SameCluster {
+			continue
+		}
+		mr, err := p.fetch(ctx, name, peer.ResourceVersion)
+		if err != nil {
+			return fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, fromSource(err))
+		}
+		for id := range wantedBy(mr) {
+			if _, claimed := claimants[id]; !claimed {
+				claimants[id] = name
+			}
+		}
+	}
+	if !selfIsCurrent {
+		return ErrOutdated
+	}
+	for _, id := range ids {
+		if name, claimed := claimants[id]; claimed {
+			if found[id] = (Claim{Kind: resourcesv1alpha1.Kind, Name: name}); p.OnRead != nil {
+				p.OnRead(name)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Peers) namespaces() []string {
+	if len(p.Namespaces) == 0 {
+		return []string{metav1.NamespaceAll}
+	}
+	return p.Namespaces
+}
+
+func (p *Peers) list(ctx context.Context) (all []metav1.PartialObjectMetadata, err error) {
+	for _, namespace := range p.namespaces() {
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind + "List"))
+		if err := p.Live.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+			return nil, err
+		}
+		all = append(all, list.Items...)
+	}
+	return all, nil
+}
+
+// fetch returns a peer at the listed version or a later one; one that has gone since is empty.
+func (p *Peers) fetch(ctx context.Context, name types.NamespacedName, resourceVersion string) (*resourcesv1alpha1.ManagedResource, error) {
+	mr := &resourcesv1alpha1.ManagedResource{}
+	if p.Cache != nil && p.Cache.Get(ctx, name, mr, client.UnsafeDisableDeepCopy) == nil && mr.ResourceVersion == resourceVersion {
+		return mr, nil
+	}
+	mr = &resourcesv1alpha1.ManagedResource{}
+	if err := p.Live.Get(ctx, name, mr); err != nil && !target.IsAbsent(err) {
+		return nil, err
+	}
+	return mr, nil
+}
+
+// place goes by the class in the finalizer, which says where the inventory is.
+func (p *Peers) place(peer metav1.Object, otherwise string) Place {
+	class, found := resourcesv1alpha1.FinalizerClass(peer.GetFinalizers())
+	if !found {
+		class = otherwise
+	}
+	return p.Locate(peer.GetNamespace(), class)
+}
+
+// wantedBy returns the manifest hashes of the objects that a ManagedResource claims.
+func wantedBy(mr *resourcesv1alpha1.ManagedResource) map[inventory.ID]string {
+	wanted := map[inventory.ID]string{}
+	if mr.DeletionTimestamp != nil {
+		return wanted
+	}
+	for id, entry := range inventory.Read(mr.Status.Resources) {
+		if entry.Wanted() {
+			wanted[id] = entry.ManifestHash
+			// It may have been recorded before its kind was known to be cluster-scoped.
+			id.Namespace = ""
+			wanted[id] = entry.ManifestHash
+		}
+	}
+	return wanted
+}

@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"cmp"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/inventory"
+)
+
+// The keys by which manifests tell other tools to keep an object.
+const (
+	helmPolicy      = "helm.sh/resource-policy"
+	argoSyncOptions = "argocd.argoproj.io/sync-options"
+	fluxPrune       = "kustomize.toolkit.fluxcd.io/prune"
+)
+
+func isKept(object metav1.Object) bool { return keepMark(object) != "" }
+
+// keepMark returns the annotation or label that keeps an object from being deleted, or "".
+// In doubt about case or spaces, it keeps.
+func keepMark(object metav1.Object) string {
+	annotations := object.GetAnnotations()
+	is := func(value, want string) bool { return strings.EqualFold(strings.TrimSpace(value), want) }
+	switch {
+	case resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.KeepObject]):
+		return resourcesv1alpha1.KeepObject
+	case is(annotations[helmPolicy], "keep"):
+		return helmPolicy + "=keep"
+	case is(annotations[fluxPrune], "disabled") || is(object.GetLabels()[fluxPrune], "disabled"):
+		return fluxPrune + "=disabled"
+	}
+	for option := range strings.SplitSeq(annotations[argoSyncOptions], ",") {
+		if is(option, "Prune=false") || is(option, "Delete=false") {
+			return argoSyncOptions + " " + strings.TrimSpace(option)
+		}
+	}
+	return ""
+}
+
+// HoldsData reports whether deleting an object loses what no manifest can bring back.
+func HoldsData(id inventory.ID) bool {
+	return id.GroupKind() == claimKind || IsNamespace(id) || IsDefinition(id)
+}
+
+// Protect returns the hold that the policy protect puts on a delete that is not confirmed.
+// emptying says that the bundle wants no object here any more.
+func (o *Owner) Protect(id inventory.ID, live *unstructured.Unstructured, emptying bool, wayOut string) (Action, bool) {
+	var loss string
+	switch _, takesClaims := o.ClaimsOf(id, live); {
+	case !o.Policies.Protect:
+		return Action{}, false
+	case emptying:
+		loss = "this would delete all of it"
+	case HoldsData(id):
+		loss = "deleting a " + id.Kind + " loses data"
+	case takesClaims || ownsItsClaims(live):
+		loss = "its PersistentVolumeClaims would be deleted too"
+	default:
+		return Action{}, false
+	}
+	return Action{Hold, "is held: the bundle is protected, and " + loss + "; " + cmp.Or(wayOut, "run graft confirm to go ahead")}, true
+}
