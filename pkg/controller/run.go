@@ -10,10 +10,14 @@ import (
 	"fmt"
 
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/apiserver"
+	"github.com/graft/graft/internal/journal"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/version"
 	"github.com/graft/graft/pkg/controller/garbagecollector"
@@ -23,6 +27,8 @@ import (
 
 // Run serves until ctx ends, and then releases its Lease. It takes over the process's global loggers and metrics.
 func Run(ctx context.Context, opts Options) error {
+	opts.Source = rest.CopyConfig(opts.Source)
+	apiserver.RefuseForeign404(opts.Source)
 	lease, err := newLease(opts)
 	if err != nil {
 		return err
@@ -90,9 +96,21 @@ func newPool(opts Options) (*target.Pool, func(), error) {
 }
 
 func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence transport.WrapperFunc, opts Options) error {
+	entries, err := journal.New(opts.Source, journal.Options{
+		Retention: opts.JournalRetention, Namespaces: opts.Namespaces, OwnNamespace: opts.Election.Namespace, Log: opts.Log,
+	})
+	if err == nil {
+		err = mgr.Add(entries)
+	}
+	if err != nil {
+		return err
+	}
 	collects := opts.GarbageCollectorPeriod > 0 && opts.Shard == ""
 	if collects {
 		collector := garbagecollector.Options{Target: opts.Target, Namespaces: opts.TargetNamespaces, Period: opts.GarbageCollectorPeriod}
+		collector.Journal = func(ctx context.Context, objects []graftv1alpha1.JournalObject) {
+			entries.Store(ctx, graftv1alpha1.JournalEntrySpec{Objects: objects})
+		}
 		if err := garbagecollector.Add(mgr, collector); err != nil {
 			return err
 		}
@@ -118,6 +136,9 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 		BuiltInIsSource:    opts.TargetIsSource,
 		Started:            started,
 		Lease:              leaseName(opts),
+		Journal:            entries.Store,
+		HasSets:            source.hasFleet,
+		WatchesSets:        source.hasFleet && opts.Shard == "",
 	})
 }
 

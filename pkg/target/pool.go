@@ -13,6 +13,8 @@ type Route struct {
 	// Cluster is nil when there is no connection. Err then says why.
 	Cluster *Cluster
 	Err     error
+	// Target is the name of the Target, or "" for the built-in one.
+	Target string
 	// UID is the cluster's pinned identity, if it is known.
 	UID types.UID
 	// Elsewhere says that another shard serves the class.

@@ -19,8 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	eventsource "sigs.k8s.io/controller-runtime/pkg/source"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/plan"
@@ -56,6 +58,10 @@ type Options struct {
 	Started func() bool
 	// Lease is the namespace/name of the Lease that shows this process to be alive, if it has one.
 	Lease string
+	// Journal, if set, stores what a pass is about to delete, recreate, release or adopt.
+	Journal func(context.Context, graftv1alpha1.JournalEntrySpec)
+	// HasSets says that ManagedResourceSets can be listed, and WatchesSets that they can be watched too.
+	HasSets, WatchesSets bool
 }
 
 const (
@@ -112,7 +118,14 @@ func Add(mgr manager.Manager, options Options) error {
 	if err := mgr.Add(passes); err != nil {
 		return err
 	}
-	return builder.ControllerManagedBy(mgr).
+	controllerBuilder := builder.ControllerManagedBy(mgr)
+	if options.HasSets {
+		r.sets = &claims.Sets{Live: mgr.GetAPIReader()}
+	}
+	if options.WatchesSets {
+		controllerBuilder.Watches(&graftv1alpha1.ManagedResourceSet{}, r.claimsMayHaveChanged())
+	}
+	return controllerBuilder.
 		Named("managedresource").
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: perCluster * busyClusters,

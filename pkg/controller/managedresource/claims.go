@@ -4,8 +4,12 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
@@ -57,4 +61,27 @@ func (r *reconciler) aPeerIsUnread(ctx context.Context, p *pass, overdue bool) b
 		}
 	}
 	return false
+}
+
+// setAsPeer returns the name under which passes wait on a Set. No ManagedResource can have it.
+func setAsPeer(set types.NamespacedName) types.NamespacedName {
+	return types.NamespacedName{Namespace: set.Namespace, Name: "set/" + set.Name}
+}
+
+// claimsMayHaveChanged wakes those whose deletes a Set has held, when its spec, Secrets or Targets change.
+func (r *reconciler) claimsMayHaveChanged() handler.EventHandler {
+	type set = graftv1alpha1.ManagedResourceSet
+	wake := func(changed client.Object) {
+		for _, name := range r.tracker.waitersOf(setAsPeer(client.ObjectKeyFromObject(changed))) {
+			r.wake(name)
+		}
+	}
+	return handler.Funcs{
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) {
+			if before, after := e.ObjectOld.(*set), e.ObjectNew.(*set); before.Generation != after.Generation || before.Status.ObservedInputs != after.Status.ObservedInputs {
+				wake(after)
+			}
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ queue) { wake(e.Object) },
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/scheduler"
@@ -54,8 +55,8 @@ func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
 	defer p.memory.startWatches(ctx, anyEntry, 0) // New watches come last: the apply should not wait for them.
 	r.announce(ctx, p, outcome, c.warnings)
 
-	if !outcome.Complete() || blocker != nil {
-		return r.reportUnfinished(ctx, p, c, outcome, blocker), nil
+	if !outcome.Complete() || blocker != nil || len(p.suspensions) > 0 {
+		return r.reportUnfinished(ctx, p, c, outcome, blocker).suspendedAs(graftv1alpha1.ReasonSuspended, p.suspensions), nil
 	}
 	return r.reportSuccess(ctx, p, c, outcome), nil
 }
@@ -63,7 +64,7 @@ func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
 // recordChange reads everything and stores the inventory, so that a crash
 // cannot leave an object that no one tracks.
 func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error) {
-	owner, err := r.newOwner(p)
+	owner, err := r.readPolicies(p)
 	if err != nil {
 		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
 	}
@@ -103,7 +104,7 @@ func (r *reconciler) applyChange(ctx context.Context, p *pass, c *change, blocke
 	defer scheduler.AtCluster(ctx)()
 	p.memory.track(p.name, c.owner, c.Recorded, r.wake)
 	p.memory.startWatches(ctx, wasApplied, listPatience) // They can show those objects to be current.
-	outcome := r.newApplier(p, c.owner).Converge(ctx, c.Desired, c.Recorded, r.applyOptions(ctx, p, c, blocker))
+	outcome := r.newApplier(p, c.owner).Converge(ctx, c.Desired, c.Recorded, r.guard(p, r.applyOptions(ctx, p, c, blocker), c.checksum))
 	c.Change = apply.Change{} // It is most of the heap, and the status write needs room of its own.
 	p.memory.track(p.name, c.owner, outcome.Inventory, r.wake)
 	p.memory.repairs.count(outcome.Results, r.clock.Now(), r.SyncPeriod)

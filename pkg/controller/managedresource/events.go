@@ -13,6 +13,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -83,17 +84,19 @@ func (r *reconciler) announce(ctx context.Context, p *pass, outcome apply.Outcom
 
 func (a *announcer) announceHold(ctx context.Context, result apply.Result) {
 	kind, reason := corev1.EventTypeWarning, "Held"
-	switch result.Verb {
-	case plan.Conflict:
+	switch {
+	case result.Verb == plan.Conflict:
 		reason = "Conflict"
 		metrics.Conflict()
-	case plan.Pause:
+	case result.Verb == plan.Pause:
 		reason = "BackingOff"
-	case plan.HandOver:
+	case result.Verb == plan.HandOver:
 		kind = corev1.EventTypeNormal
 		metrics.Held("hand-over")
-	case plan.Limit:
+	case result.Verb == plan.Limit:
 		metrics.Held("prune-limit")
+	case result.Cause == status.Protected:
+		metrics.Held("protect")
 	default:
 		metrics.Held("cascade")
 	}

@@ -40,7 +40,7 @@ func (r *reconciler) leave(ctx context.Context, p *pass) (report, error) {
 	}
 
 	entries, releases := plan.Leave(stored), departure.Disposal == protect.Release
-	owner, badPolicy := r.newOwner(p)
+	owner, badPolicy := r.readPolicies(p)
 	switch unusable := p.route.Usable(); {
 	case unusable != nil && (releases || p.route.Abandoned):
 		return r.abandon(ctx, p, owner, entries, unusable)
@@ -49,7 +49,9 @@ func (r *reconciler) leave(ctx context.Context, p *pass) (report, error) {
 	case badPolicy != nil && !releases: // No policy bears on a release.
 		return report{update: leaving(entries, status.BadInput, badPolicy.Error())}, nil
 	}
-	options := apply.Options{AwaitClaims: r.awaitsClaims(ctx, p, entries)}
+	options := r.guard(p, apply.Options{
+		AwaitClaims: r.awaitsClaims(ctx, p, entries), Release: releases, Cause: departure.Cause, Confirmed: departure.Confirmed,
+	}, checksumOf(p.mr))
 	if dependent := r.awaitedDependent(ctx, p); dependent != "" && !releases {
 		message := fmt.Sprintf("Waiting for ManagedResource %s, which depends on this one, to be deleted first.", dependent)
 		return report{update: leaving(entries, status.Dependency, message), backoff: scheduler.WhilePending}, nil
@@ -120,7 +122,8 @@ func (r *reconciler) removeObjects(ctx context.Context, p *pass, owner *plan.Own
 	p.memory.track(p.name, owner, outcome.Inventory, r.wake)
 	p.memory.startWatches(ctx, anyEntry, 0)
 	unfinished, cause := describeUnfinished(outcome.Results, nil), outcome.Cause()
-	return report{update: leaving(outcome.Inventory, cause, unfinished.Message), backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}, nil
+	waiting := report{update: leaving(outcome.Inventory, cause, unfinished.Message), backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}
+	return waiting.suspendedAs(resourcesv1alpha1.ReasonDeletionPending, p.suspensions), nil
 }
 
 // finishLeaving ends the pass, with errReassigned if all is well. It empties the inventory first,

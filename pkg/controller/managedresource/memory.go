@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
@@ -43,6 +44,7 @@ type memory struct {
 	emptying bool
 
 	repairs repairs
+	journal deletion.Journal
 	// announced are the lasting troubles that have had their Event.
 	announced sets.Set[string]
 }

@@ -16,9 +16,11 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
@@ -31,6 +33,7 @@ type reconciler struct {
 	client      client.Client
 	cache, live client.Reader
 	lists       client.Reader
+	sets        *claims.Sets
 	definitions *source.Definitions
 	recorder    events.EventRecorder
 	clock       clock.PassiveClock
@@ -44,8 +47,9 @@ type reconciler struct {
 type pass struct {
 	assignment
 	*resource
-	route  target.Route
-	memory *memory
+	route       target.Route
+	memory      *memory
+	suspensions suspend.List
 }
 
 // report is what a pass comes to.
@@ -200,9 +204,14 @@ func (r *reconciler) next(m *memory, outcome report) scheduler.Next {
 	return next
 }
 
-func (r *reconciler) newOwner(p *pass) (*plan.Owner, error) {
+// readPolicies reads the annotations that steer a pass. With an error, the Owner is still good for releasing objects.
+func (r *reconciler) readPolicies(p *pass) (*plan.Owner, error) {
 	inSource := r.BuiltInIsSource && r.Pool.IsBuiltIn(p.route.Cluster) || r.SourceUID != "" && r.SourceUID == p.route.Identity()
-	return plan.NewOwner(p.mr, r.settingsFor(p.route), inSource)
+	owner, err := plan.NewOwner(p.mr, r.settingsFor(p.route), inSource)
+	if err == nil {
+		p.suspensions, err = suspend.Active(p.mr, r.clock.Now())
+	}
+	return owner, err
 }
 
 // settingsFor leaves nothing to the garbage collector where it does not run.
@@ -222,5 +231,7 @@ func (r *reconciler) newApplier(p *pass, owner *plan.Owner) *apply.Applier {
 		Namespaces:      r.Namespaces,
 		Locate:          func(namespace, class string) apply.Place { return r.locate(p.route, namespace, class) },
 		OnRead:          p.waitOn,
+		Sets:            r.sets,
+		OnSet:           func(set types.NamespacedName) { p.waitOn(setAsPeer(set)) },
 	}}
 }

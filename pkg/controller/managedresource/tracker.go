@@ -114,7 +114,18 @@ func (t *passTracker) concerned(mr client.Object) (names []types.NamespacedName)
 	} else {
 		state.written = nil
 	}
-	for waiter := range t.waiters[name] {
+	return append(names, t.markWaiters(name)...)
+}
+
+// waitersOf returns those who have to look at a change of something that is no ManagedResource.
+func (t *passTracker) waitersOf(peer types.NamespacedName) []types.NamespacedName {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.markWaiters(peer)
+}
+
+func (t *passTracker) markWaiters(peer types.NamespacedName) (names []types.NamespacedName) {
+	for waiter := range t.waiters[peer] {
 		t.states[waiter].peerChanged = true
 		names = append(names, waiter)
 	}

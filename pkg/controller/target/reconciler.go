@@ -180,7 +180,7 @@ func (r *reconciler) refuseDuplicate(ctx context.Context, t, holder *graftv1alph
 }
 
 func routeOf(t *graftv1alpha1.Target, cluster *target.Cluster, state target.State) target.Route {
-	route := target.Route{UID: t.Pin(), Closing: t.DeletionTimestamp != nil, Abandoned: isAbandoned(t)}
+	route := target.Route{Target: t.Name, UID: t.Pin(), Closing: t.DeletionTimestamp != nil, Abandoned: isAbandoned(t)}
 	if cluster != nil && route.UID != "" {
 		route.Cluster = cluster
 	} else {
