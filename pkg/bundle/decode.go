@@ -1,6 +1,8 @@
 package bundle
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -70,6 +72,8 @@ type input struct {
 // decoder holds what the inputs of one bundle share.
 type decoder struct {
 	DecodeOptions
+	// fromFiles allows for checks that a stored bundle may not have passed.
+	fromFiles   bool
 	values      map[string]string // nil leaves placeholders unfilled
 	total       yamlscan.Size
 	aliased     yamlscan.Size // what aliases really add; total has the estimate
@@ -125,12 +129,12 @@ func (d *decoder) scan(in *input) error {
 
 func (d *decoder) convert(in *input) error {
 	for _, doc := range in.documents {
-		root, err := doc.Parse(&d.aliased)
-		if err != nil {
-			return in.source.locate(err)
-		}
 		c := converter{decoder: d, source: in.source, document: doc}
-		manifests, err := c.objects(root, header{})
+		manifests, err := c.parse()
+		// YAML may read a comment of JSON as a key or a value, or fail on it somewhere else.
+		if _, isRefused := errors.AsType[*Error](err); isRefused || d.fromFiles {
+			err = cmp.Or(in.source.locate(doc.CheckJSONComments()), err)
+		}
 		if err != nil {
 			return err
 		}

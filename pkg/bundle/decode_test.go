@@ -177,7 +177,7 @@ spec:
 		Entry("bad indentation", secretHead+"stringData:\n    a: 'x'\n    b: 'y'\n  c: hunter2", 7, "did not find expected key"),
 		Entry("a tab", secretHead+"stringData:\n\ta: hunter2", 5, "indent with spaces"),
 		Entry("a Markdown fence", "```yaml\n"+b+"```", 1, "Markdown fence"),
-		Entry("a comment in JSON", "{\n  // hunter2\n  \"kind\": \"Secret\"\n}", 3, "JSON has no comments"),
+		Entry("a comment in JSON", "{\n  // hunter2\n  \"kind\": \"Secret\"\n}", 2, "JSON has no comments"),
 		Entry("a no-break space after a key", strings.Replace(b, " ", noBreakSpace, 1), 2, "no-break space"),
 		Entry("no-break spaces for indentation", secretHead+"stringData:\n"+noBreakSpace+" a: hunter2", 5, "no-break spaces"),
 		Entry("an open quote", secretHead+"stringData:\n  a: \"hunter2\n\n", 5, "end of stream"),

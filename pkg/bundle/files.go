@@ -18,8 +18,6 @@ import (
 
 var (
 	manifestExtensions = []string{".yaml", ".yml", ".json"}
-	// toolFiles are the names of files that may have an apiVersion, but configure a tool.
-	toolFiles = []string{"chart.yaml", "kustomization.yaml", "kustomization.yml"}
 
 	// headerKey matches a key that, at the top of a document, marks a manifest.
 	headerKey = regexp.MustCompile(`(?i)^["']?(apiVersion|metadata)["']?[\s\pZ]*:`)
@@ -27,18 +25,15 @@ var (
 	firstKey = regexp.MustCompile(`^(kind|- +(apiVersion|kind)) *:`)
 	// keyInBraces matches the mark of one in JSON or flow style.
 	keyInBraces = regexp.MustCompile(`["“]apiVersion["”]\s*:|[{,]\s*'?apiVersion'?\s*:`)
-
-	// These tell a manifest with the name of a tool's file from the real thing.
-	topKind       = regexp.MustCompile(`(?m)^["']?kind["']? *:`)
-	topAPIVersion = regexp.MustCompile(`(?m)^["']?apiVersion["']? *:\s*["']?([^\s/]*)`)
 )
 
 // ReadFiles reads the manifests at paths, each a file, a folder or "-" for stdin.
 // Placeholders stay unfilled. What a folder holds besides manifests is skipped,
 // with a warning. A path that gives no object is an error, since that is how a
-// failed command in a pipe looks.
+// failed command in a pipe looks. So are a kustomization, a Helm chart, any of
+// their files, and a misspelt kind.
 func ReadFiles(paths []string, stdin io.Reader) (*Bundle, error) {
-	r := fileReader{stdin: stdin}
+	r := fileReader{stdin: stdin, unrendered: unrenderedFolders{}}
 	inputsOfPath := make([][]*input, len(paths))
 	for i, path := range paths {
 		start := len(r.inputs)
@@ -47,7 +42,7 @@ func ReadFiles(paths []string, stdin io.Reader) (*Bundle, error) {
 		}
 		inputsOfPath[i] = r.inputs[start:]
 	}
-	d := decoder{warnings: r.notes}
+	d := decoder{warnings: r.notes, fromFiles: true}
 	bundle, err := d.decode(r.inputs)
 	if err != nil {
 		return nil, err
@@ -61,16 +56,20 @@ func ReadFiles(paths []string, stdin io.Reader) (*Bundle, error) {
 		}
 		return nil, errorAt(Source{Key: path}, "no manifest was found")
 	}
+	if err := checkKinds(bundle.Manifests); err != nil {
+		return nil, err
+	}
 	return bundle, nil
 }
 
 const stdinName = "<stdin>"
 
 type fileReader struct {
-	stdin  io.Reader
-	inputs []*input
-	notes  []string
-	bytes  int
+	stdin      io.Reader
+	inputs     []*input
+	notes      []string
+	bytes      int
+	unrendered unrenderedFolders
 }
 
 func (r *fileReader) readPath(path string) error {
@@ -89,6 +88,9 @@ func (r *fileReader) readPath(path string) error {
 
 // readFolder follows links, except those back to a folder that it is in.
 func (r *fileReader) readFolder(folder string, parents []fs.FileInfo) error {
+	if err := r.unrendered.checkFolder(folder); err != nil {
+		return err
+	}
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return fileError(folder, err)
@@ -126,6 +128,9 @@ func (r *fileReader) readEntry(path string, parents []fs.FileInfo) error {
 }
 
 func (r *fileReader) readFile(path string, optional bool) error {
+	if err := r.unrendered.checkFile(path); err != nil {
+		return err
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return fileError(path, err)
@@ -139,28 +144,11 @@ func (r *fileReader) read(name string, from io.Reader, optional bool) error {
 	if err != nil {
 		return fileError(name, err)
 	}
-	if optional && isToolFile(name, stored) {
-		r.notes = append(r.notes, skipped(name, "it is for Helm or kustomize; to use it, pipe their output in"))
-		return nil
-	}
 	if r.bytes += len(stored); r.bytes > yamlscan.MaxBytes {
 		return errorAt(Source{Key: name}, "%s", yamlscan.TooManyBytes)
 	}
 	r.inputs = append(r.inputs, &input{source: Source{Key: name}, stored: stored, optional: optional})
 	return nil
-}
-
-// isToolFile goes by the content too: a HelmChart or a Flux Kustomization may have such a name.
-func isToolFile(path string, stored []byte) bool {
-	if !slices.Contains(toolFiles, strings.ToLower(filepath.Base(path))) {
-		return false
-	}
-	text, err := new(decoder).readText(stored, Source{Key: path})
-	if err != nil {
-		return false // The decoder reports it.
-	}
-	group := topAPIVersion.FindSubmatch(text)
-	return group == nil || !topKind.Match(text) || string(group[1]) == "kustomize.config.k8s.io"
 }
 
 // looksLikeManifests does not parse, so that a broken manifest is reported
@@ -180,7 +168,7 @@ func looksLikeManifests(text []byte) bool {
 			top = column
 		}
 	}
-	return keyInBraces.Match(text)
+	return keyInBraces.Match(text) || encryptedAsBinary.Match(text)
 }
 
 func skipped(path, reason string) string {

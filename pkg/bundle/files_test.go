@@ -54,9 +54,6 @@ var _ = Describe("ReadFiles", func() {
 		Entry(nil, "a.yaml.bak", configMap("b")),
 		Entry(nil, "._a.yaml", "\x00\x05"),
 		Entry(nil, ".github/ci.yaml", configMap("b")),
-		Entry(nil, "Chart.yaml", "apiVersion: v2\nname: web"),
-		Entry(nil, "kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization"),
-		Entry(nil, "kustomization.yml", "kind: Kustomization\nresources: [a.yaml]"),
 		Entry(nil, "values.yaml", "# apiVersion: v1\nreplicas: 1\nkind: Deployment\nextra:\n- apiVersion: v1\n  metadata: {}"),
 		Entry(nil, "dashboard.json", `{"panels": [{"kind": "graph"}]}`),
 		Entry(nil, "empty.yaml", ""),
@@ -86,6 +83,60 @@ var _ = Describe("ReadFiles", func() {
 		Entry(nil, "chart.yaml", "apiVersion: helm.cattle.io/v1\nkind: HelmChart"),
 		Entry(nil, "kustomization.yaml", "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization"),
 	)
+
+	Describe("with what kustomize or Helm has yet to render", func() {
+		BeforeEach(func() {
+			for name, text := range map[string]string{
+				"app/base/kustomization.yml":       "kind: Kustomization\nresources: [./web.yaml]",
+				"app/base/web.yaml":                configMap("web"),
+				"app/base/rendered.yaml":           configMap("rendered"),
+				"prod/kustomization.yaml":          "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\npatches: [{path: patches/web.yaml}]",
+				"prod/patches/web.yaml":            configMap("web"),
+				"-it's $(here)/Kustomization":      "configMapGenerator: [{files: [key=a.json]}]",
+				"-it's $(here)/a.json":             jsonConfigMap("a"),
+				"charts/web/Chart.yaml":            "apiVersion: v2\nname: web",
+				"charts/web/values.yaml":           "a: b",
+				"charts/web/templates/db/web.yaml": configMap("'{{ .Release.Name }}'"),
+				"charts/web/crds/crd.yaml":         configMap("crd"),
+			} {
+				write(name, text)
+			}
+			GinkgoT().Chdir(folder)
+		})
+		const helm = "helm template RELEASE ./charts/web --include-crds"
+
+		DescribeTable("refuses, with the command to pipe in,",
+			func(path, at, command string) {
+				err := refusal(ReadFiles([]string{"a.yaml", path}, nil))
+				Expect(err.Source.Key).To(Equal(at))
+				Expect(err.Cause).To(HaveSuffix(": " + command + " | graft ... -f -"))
+			},
+			Entry("an overlay", "prod/", "prod/", "kubectl kustomize ./prod"),
+			Entry("a base in a folder", "app", "app/base", "kubectl kustomize ./app/base"),
+			Entry("a kustomization's file", "prod/kustomization.yaml", "prod/kustomization.yaml", "kubectl kustomize ./prod"),
+			Entry("a resource", "app/base/web.yaml", "app/base/web.yaml", "kubectl kustomize ./app/base"),
+			Entry("a folder of patches", "prod/patches", "prod/patches/web.yaml", "kubectl kustomize ./prod"),
+			Entry("a name that a shell would expand", "-it's $(here)/a.json", "-it's $(here)/a.json", `kubectl kustomize './-it'\''s $(here)'`),
+			Entry("a chart in a folder", "charts", "charts/web", helm),
+			Entry("a chart's file", "charts/web/Chart.yaml", "charts/web/Chart.yaml", helm),
+			Entry("a chart's values", "charts/web/values.yaml", "charts/web/values.yaml", helm),
+			Entry("a chart's templates", "charts/web/templates", "charts/web/templates/db/web.yaml", helm),
+		)
+
+		It("looks above the working folder", func() {
+			GinkgoT().Chdir("prod/patches")
+			Expect(refusal(ReadFiles([]string{"web.yaml"}, nil)).Cause).To(ContainSubstring("kubectl kustomize .. |"))
+		})
+
+		It("reads the plain manifests beside it", func() {
+			Expect(names(must(ReadFiles([]string{"charts/web/crds", "app/base/rendered.yaml"}, nil)).Manifests)).To(Equal([]string{"crd", "rendered"}))
+		})
+	})
+
+	It("refuses a file that SOPS has encrypted whole, with the command to pipe in", func() {
+		path := write("b.yaml", `{"data": "`+encrypted+`", "sops": {"mac": "`+encrypted+`"}}`)
+		Expect(refusal(ReadFiles([]string{folder}, nil)).Cause).To(HaveSuffix("sops --decrypt '" + path + "' | graft ... -f -"))
+	})
 
 	It("refuses a link that leads nowhere, as it may stand for a folder", func() {
 		link := filepath.Join(folder, "base")

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,15 @@ import (
 type header struct {
 	apiVersion, kind, name string
 	items                  *yaml.Node
+}
+
+// parse returns the objects of the document.
+func (c *converter) parse() ([]Manifest, error) {
+	root, err := c.document.Parse(&c.aliased)
+	if err != nil {
+		return nil, c.source.locate(err)
+	}
+	return c.objects(root, header{})
 }
 
 // objects converts a document or a list's item. The items of a list such as
@@ -36,9 +46,12 @@ func (c *converter) objects(node *yaml.Node, list header) ([]Manifest, error) {
 		h.apiVersion, h.kind = list.apiVersion, strings.TrimSuffix(list.kind, "List")
 	}
 	if c.isList(h) {
+		if c.fromFiles && h.name != "" && strings.Contains(h.apiVersion, ".") {
+			c.warn(source, "the document is read as a list, though it has a name, since all of its items are whole objects of the kind that it lists")
+		}
 		return c.items(h)
 	}
-	if err := h.check(source); err != nil {
+	if err := cmp.Or(c.checkDecrypted(node, h), h.check(source)); err != nil {
 		return nil, err
 	}
 	if c.objectCount++; c.objectCount > yamlscan.MaxObjects {
@@ -112,9 +125,9 @@ func (c *converter) readHeaderField(h *header, key string, value *yaml.Node) (er
 
 // field returns the value of a key, or nil if node has none or is no mapping.
 func (c *converter) field(node *yaml.Node, name string) (found *yaml.Node) {
-	if node = followAlias(node); node.Kind == yaml.MappingNode {
+	if node != nil && followAlias(node).Kind == yaml.MappingNode {
 		// A faulty << is reported when the mapping is converted.
-		_ = c.eachPair(node, false, func(key, value *yaml.Node, _ bool) error {
+		_ = c.eachPair(followAlias(node), false, func(key, value *yaml.Node, _ bool) error {
 			if key.Value == name {
 				found = value
 			}
@@ -141,7 +154,7 @@ func isNull(node *yaml.Node) bool {
 }
 
 // isList tells a list from a custom object, such as an AllowList, that has a
-// name and items of its own.
+// name, and items that are not whole objects of the kind that it seems to list.
 func (c *converter) isList(h header) bool {
 	switch {
 	case h.items == nil || h.kind == "" || h.items.Kind != yaml.SequenceNode && !isNull(h.items):
@@ -155,7 +168,7 @@ func (c *converter) isList(h header) bool {
 	}
 	return len(h.items.Content) > 0 && !slices.ContainsFunc(h.items.Content, func(item *yaml.Node) bool {
 		kind := c.field(item, "kind")
-		return kind == nil || kind.Value+"List" != h.kind
+		return kind == nil || kind.Value+"List" != h.kind || c.field(item, "apiVersion") == nil || c.field(c.field(item, "metadata"), "name") == nil
 	})
 }
 

@@ -148,7 +148,8 @@ func (p *packer) storeInParts(m Manifest, compressed []byte) {
 		p.pending[keyOfPart("data"+packedSuffix, i+1, len(parts))] = part
 		p.finishSecret()
 	}
-	p.warn(m, fmt.Sprintf("is spread over %d Secrets, which graft can read and Gardener cannot", len(parts)))
+	p.warn(m, fmt.Sprintf("is spread over %d Secrets, which only graft can join; Gardener's applier would fail on them and delete the object, so before "+
+		"handing the bundle to it, store the object whole in a Secret of its own", len(parts)))
 }
 
 func compress(lines [][]byte) ([]byte, error) {

@@ -1,0 +1,67 @@
+package bundle
+
+import (
+	"encoding/base64"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+)
+
+// ciphertextStart has a multiple of three bytes, so all ciphertext starts alike in base64 too.
+const ciphertextStart = "ENC[AES256_GCM,"
+
+var (
+	encodedCiphertextStart = base64.StdEncoding.EncodeToString([]byte(ciphertextStart))
+	ciphertext             = regexp.MustCompile(`^ENC\[AES256_GCM,data:[^,]*,iv:[^,]+,tag:[^,]+,type:\w+\]$`)
+	// encryptedAsBinary matches a file of which SOPS has hidden even the keys.
+	encryptedAsBinary = regexp.MustCompile(`^\{\s*"data":\s*"ENC\[AES256_GCM,`)
+)
+
+// checkDecrypted refuses an object in which SOPS ciphertext would replace a
+// value. It accepts ciphertext that something in the cluster is to decrypt: a
+// kind such as SopsSecret, and a whole SOPS document within an object.
+func (c *converter) checkDecrypted(object *yaml.Node, h header) error {
+	if !isCiphertext(h.kind) && strings.Contains(strings.ToLower(h.kind), "sops") {
+		return nil
+	}
+	value := c.findCiphertext(object)
+	if value == nil {
+		return nil
+	}
+	if mode := c.field(c.field(c.field(object, "metadata"), "annotations"), resourcesv1alpha1.Mode); mode != nil && mode.Value == resourcesv1alpha1.ModeIgnore {
+		return nil
+	}
+	wayOut := "put the output of sops --decrypt into the bundle instead"
+	if c.source.Secret == "" && c.source.Key != stdinName {
+		wayOut = "pipe it in: sops --decrypt " + shellPath(c.source.Key) + " | graft ... -f -"
+	}
+	return errorAt(c.at(value), "the manifest is still encrypted by SOPS, and graft does not decrypt; %s", wayOut)
+}
+
+// findCiphertext leaves out the key "sops", which SOPS adds also to documents in which it encrypts nothing.
+func (c *converter) findCiphertext(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.ScalarNode && isCiphertext(node.Value) {
+		return node
+	}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && (i%2 == 0 || node.Content[i-1].Value == "sops" && child.Kind == yaml.MappingNode) {
+			continue
+		}
+		if found := c.findCiphertext(child); found != nil && c.field(c.field(child, "sops"), "mac") == nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// isCiphertext also knows base64, in which a Secret's stringData is packed.
+func isCiphertext(text string) bool {
+	if strings.HasPrefix(text, encodedCiphertextStart) {
+		decoded, _ := base64.StdEncoding.DecodeString(text) // What is cut short does not match.
+		text = string(decoded)
+	}
+	return strings.HasPrefix(text, ciphertextStart) && ciphertext.MatchString(text)
+}
