@@ -23,6 +23,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/test/controlplane"
 )
 
@@ -142,7 +143,14 @@ func (c *clusters) waitUntilServed(old state) {
 
 // waitForPasses waits until the new graft has reported on every ManagedResource.
 func (c *clusters) waitForPasses() {
-	Eventually(c.resources).Should(HaveEach(Satisfy(func(mr resourcesv1alpha1.ManagedResource) bool { return len(mr.Status.Conditions) > 0 })))
+	Eventually(func() (unseen []string) {
+		for _, mr := range c.resources() {
+			if !status.Echoes(&mr) {
+				unseen = append(unseen, mr.Name)
+			}
+		}
+		return unseen
+	}).Should(BeEmpty())
 }
 
 // outline is what an upgrade must leave of a ManagedResource. A rollout would move the first three.
