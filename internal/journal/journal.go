@@ -45,10 +45,11 @@ type Options struct {
 
 // Journal writes the entries of one process. A nil one stores nothing.
 type Journal struct {
-	opts   Options
-	client client.Client
-	limits limits
-	off    atomic.Bool
+	opts    Options
+	client  client.Client
+	limits  limits
+	timeout time.Duration
+	off     atomic.Bool
 
 	mu sync.Mutex
 	// added is what each namespace has been given since it was last trimmed.
@@ -71,7 +72,8 @@ func New(source *rest.Config, opts Options) (*Journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{opts: opts, client: c, limits: limits{opts.Retention, namespaceCap}, added: map[string]size{}, grown: make(chan struct{}, 1)}
+	j := &Journal{opts: opts, client: c, limits: limits{opts.Retention, namespaceCap}, timeout: storeTimeout,
+		added: map[string]size{}, grown: make(chan struct{}, 1)}
 	j.off.Store(opts.Retention <= 0)
 	return j, nil
 }
@@ -86,7 +88,7 @@ func (j *Journal) Store(ctx context.Context, intent graftv1alpha1.JournalEntrySp
 	if intent.Time.IsZero() {
 		intent.Time = metav1.NowMicro()
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
 	namespaces := slices.DeleteFunc(slices.Compact([]string{intent.ManagedResource.Namespace, j.opts.OwnNamespace}), func(name string) bool { return name == "" })
 	for _, entry := range split(intent, j.opts.OwnNamespace) {
