@@ -15,6 +15,7 @@ import (
 
 	"github.com/graft/graft/internal/command/bundles"
 	"github.com/graft/graft/internal/command/inspect"
+	"github.com/graft/graft/internal/command/recovery"
 	"github.com/graft/graft/internal/command/rollouts"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/command/targets"
@@ -71,6 +72,7 @@ func newRootCommand(program string, streams session.Streams) *cobra.Command {
 	addSection(root, "Bundles:", bundles.Apply(streams), bundles.Plan(streams), bundles.Pack(streams))
 	addSection(root, "Looking:", inspect.Status(streams), inspect.Show(streams), inspect.Trace(streams), inspect.Audit(streams))
 	addSection(root, "Many clusters:", targets.Command(streams), rollouts.Command(streams))
+	addSection(root, "Recovery:", recovery.History(streams), recovery.Backup(streams), recovery.Restore(streams))
 	root.AddCommand(newRunCommand(streams), newVersionCommand(streams))
 	return root
 }
