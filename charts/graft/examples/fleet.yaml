@@ -7,3 +7,5 @@ rbac:
   targetClusterRole: ""
 policies:
   prune-limit: 50%
+  # Hold whatever would empty a bundle until someone confirms it.
+  protect: true

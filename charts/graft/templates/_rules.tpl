@@ -13,6 +13,13 @@
   resources: [events]
   verbs: [create, patch]
 {{- include "graft.commonRules" . }}
+{{- if not .Values.namespaces }}
+{{- /* The probe of the built-in target, if that is this cluster. */}}
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [list]
+{{- end }}
 {{- if and .Values.rbac.fleet (ne .Values.resourceClass "*") }}
 - apiGroups: [graft.dev]
   resources: [targets, managedresourcesets]

@@ -22,6 +22,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/test/controlplane"
 	. "github.com/graft/graft/test/harness"
 )
@@ -129,7 +132,13 @@ func chartMainJob(b *Bundle, in *Cluster, stamp string) {
 	Expect(in.ConfigMap(ns, "a").Value()).To(Equal("2"))
 	in.ConfigMap(ns, "b").WaitGone()
 	b.WaitEvent("Deleted")
-	b.Remove()
+	served := b.MR()
+	b.Delete()
+	if settings, _ := plan.SettingsOf(served); settings.Policies.Protect {
+		b.WaitReason("Protected")
+		b.Annotate(graftv1alpha1.ConfirmDeletion, protect.Token(b.MR()))
+	}
+	b.WaitGone()
 	Expect(in.ConfigMap(ns, "a").Exists()).To(BeFalse())
 }
 
