@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
 )
 
@@ -26,12 +27,20 @@ type Claim struct {
 	// Kind and Name are those of a ManagedResource or a ManagedResourceSet.
 	Kind string
 	Name types.NamespacedName
-	// Successor says that the Set wants it for a child of the asker's own name, which cannot exist before the asker is gone.
+	// Successor says that the Set wants it for a child of the asker's own name: the asker itself, or its replacement.
 	Successor bool
 	// Doubt, if set, says why it is not known whether the Set wants the object.
 	Doubt string
 	// Until, if set, is when that doubt stops holding the delete.
 	Until time.Time
+}
+
+// Releases reports whether the asker releases the object for the claimant to adopt, and does not wait for it.
+//
+// A rollout may take days to arrive, and may itself wait for the asker to be ready. So a
+// ManagedResource that stays waits only for its own Set. One that leaves waits, unless it is in its successor's way.
+func (c Claim) Releases(leaving bool) bool {
+	return c.Kind == graftv1alpha1.SetKind && c.Doubt == "" && c.Successor == leaving
 }
 
 // Of returns a claim for each of the objects that has one.

@@ -86,7 +86,7 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 // claimOn returns the claim that a Set makes through a Target, or false if that leads elsewhere.
 func (p *Peers) claimOn(set *setView, target *graftv1alpha1.Target) (Claim, bool) {
 	claim, place := Claim{Kind: graftv1alpha1.SetKind, Name: client.ObjectKeyFromObject(set)}, p.Locate(target.Namespace, target.Class())
-	if target.Status.ClusterUID != "" {
+	if target.Pin() != "" {
 		claim.Successor = place == SameCluster && target.Namespace == p.Self.Namespace && graftv1alpha1.ChildName(set.Name, target) == p.Self.Name
 		return claim, place == SameCluster
 	}

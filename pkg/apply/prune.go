@@ -90,6 +90,7 @@ func (p *pass) pruneItems() (now, waiting []*pruneItem) {
 func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 	var deletes []*pruneItem
 	for _, item := range items {
+		item.Keep = item.Keep && item.Claimant == "" // A claim that made it so may have ended.
 		if item.Claimant, item.ClaimantKind, item.Doubt = "", "", ""; item.result.Err == nil {
 			if item.result.Action = p.Owner.DecideDropped(item.Dropped); item.deletable() {
 				deletes = append(deletes, item)
@@ -117,7 +118,7 @@ func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 
 func (p *pass) yieldTo(claim claims.Claim, item *pruneItem) {
 	item.Claimant, item.ClaimantKind, item.Doubt, item.result.RetryAt = claim.Name.String(), claim.Kind, claim.Doubt, claim.Until
-	item.Keep = claim.Successor && p.leaving // Waiting for it would never end.
+	item.Keep = claim.Releases(p.leaving)
 	item.result.Action = p.Owner.DecideDropped(item.Dropped)
 	item.result.Pending = item.result.Verb == plan.HandOver
 }

@@ -96,6 +96,7 @@ type fixture struct {
 	peers    func(*Peers)
 	options  Options
 	dryRun   bool
+	inSource bool
 	// losesOutcome stores what is recorded before a pass but not its outcome, as a crash does.
 	losesOutcome bool
 
@@ -180,9 +181,10 @@ func (f *fixture) intact(manifest string) bool {
 	return live != nil && live.GetDeletionTimestamp() == nil
 }
 
-func (f *fixture) patch(manifest, patch string) {
+func (f *fixture) patch(manifest, patch string, manager ...string) {
 	GinkgoHelper()
-	Expect(admin.Patch(ctx, f.parse(manifest), client.RawPatch(types.MergePatchType, must(yaml.YAMLToJSON([]byte(patch)))))).To(Succeed())
+	Expect(admin.Patch(ctx, f.parse(manifest), client.RawPatch(types.MergePatchType, must(yaml.YAMLToJSON([]byte(patch)))),
+		client.FieldOwner(append(manager, "kubectl-edit")[0]))).To(Succeed())
 }
 
 func (f *fixture) finishDeleting(manifest string) { f.patch(manifest, "metadata: {finalizers: null}") }
@@ -206,18 +208,22 @@ func (f *fixture) applier() *Applier {
 	f.requests = nil
 	peers := &Peers{Self: client.ObjectKeyFromObject(f.mr), Live: admin, Namespaces: []string{f.ns}, Locate: func(string, string) Place { return SameCluster }}
 	f.peers(peers)
-	return &Applier{Cluster: cluster, Owner: must(plan.NewOwner(f.mr, f.settings, false)), Peers: peers, DryRun: f.dryRun}
+	return &Applier{Cluster: cluster, Owner: must(plan.NewOwner(f.mr, f.settings, f.inSource)), Peers: peers, DryRun: f.dryRun}
 }
 
-// converge runs one pass over a bundle.
-func (f *fixture) converge(texts ...string) Outcome {
+func (f *fixture) prepare(texts ...string) Change {
 	GinkgoHelper()
 	var manifests []bundle.Manifest
 	for _, text := range texts {
 		manifests = append(manifests, bundle.Manifest{Object: f.parse(text)})
 	}
-	applier, options := f.applier(), f.options
-	change := must(applier.Prepare(ctx, manifests, f.stored(), inventory.Budget(f.mr)))
+	return must(f.applier().Prepare(ctx, manifests, f.stored(), inventory.Budget(f.mr)))
+}
+
+// converge runs one pass over a bundle.
+func (f *fixture) converge(texts ...string) Outcome {
+	GinkgoHelper()
+	change, applier, options := f.prepare(texts...), f.applier(), f.options
 	f.store(change.Recorded)
 	options.Changed = change.Changed
 	outcome := applier.Converge(ctx, change.Desired, change.Recorded, options)

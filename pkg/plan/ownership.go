@@ -161,6 +161,8 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 		return Action{Forget, "does not bear our stamp"}
 	case dropped.Aliased:
 		return Action{Forget, "is still wanted under another kind"}
+	case dropped.Keep && dropped.Claimant != "":
+		return Action{Release, fmt.Sprintf("is wanted by %s, and left for it to adopt", dropped.claimant())}
 	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live):
 		return Action{Release, "is to be kept"}
 	case live.GetDeletionTimestamp() != nil:
@@ -174,12 +176,15 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 	}
 }
 
+func (d Dropped) claimant() string {
+	return cmp.Or(d.ClaimantKind, resourcesv1alpha1.Kind) + " " + d.Claimant
+}
+
 func (d Dropped) handOver() Action {
-	claimant := cmp.Or(d.ClaimantKind, resourcesv1alpha1.Kind) + " " + d.Claimant
 	if d.Doubt != "" {
-		return Action{HandOver, fmt.Sprintf("is waiting for %s, which may want it: %s", claimant, d.Doubt)}
+		return Action{HandOver, fmt.Sprintf("is waiting for %s, which may want it: %s", d.claimant(), d.Doubt)}
 	}
-	return Action{HandOver, fmt.Sprintf("is waiting for %s to take it over", claimant)}
+	return Action{HandOver, fmt.Sprintf("is waiting for %s to take it over", d.claimant())}
 }
 
 // Aliases returns the wanted objects that a dropped entry may be another name

@@ -28,6 +28,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/apiserver"
 	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/pkg/inventory"
@@ -72,6 +73,7 @@ type collector struct {
 func newCollector(opts Options, clock clock.PassiveClock, log logr.Logger) (*collector, error) {
 	config := rest.CopyConfig(opts.Target)
 	config.Timeout = time.Minute
+	apiserver.RefuseForeign404(config) // A kind of referrer that seems absent protects nothing.
 	objects, err := metadata.NewForConfig(config)
 	if err != nil {
 		return nil, err

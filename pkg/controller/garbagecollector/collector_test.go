@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/graft/graft/apis"
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/test/controlplane"
 )
@@ -48,6 +49,7 @@ var _ = Describe("the collector", Ordered, func() {
 		admin     client.Client
 		relay     *controlplane.Relay
 		namespace string
+		journal   [][]graftv1alpha1.JournalObject
 	)
 	create := func(manifest string) {
 		GinkgoHelper()
@@ -84,6 +86,7 @@ var _ = Describe("the collector", Ordered, func() {
 	}
 	collectAfter := func(age time.Duration, namespaces ...string) error {
 		opts := Options{Target: must(relay.NewUser("graft", controlplane.Masters)).Config, Namespaces: namespaces}
+		opts.Journal = func(_ context.Context, objects []graftv1alpha1.JournalObject) { journal = append(journal, objects) }
 		return must(newCollector(opts, clocktesting.NewFakePassiveClock(time.Now().Add(age)), GinkgoLogr)).collect(ctx)
 	}
 
@@ -96,6 +99,7 @@ var _ = Describe("the collector", Ordered, func() {
 	})
 	BeforeEach(func() {
 		relay.SetHook(func(*controlplane.Exchange) {})
+		journal = nil
 		newNamespace()
 	})
 
@@ -163,6 +167,30 @@ var _ = Describe("the collector", Ordered, func() {
 		Entry(nil, "/apis", http.StatusNotFound),
 		Entry("a server that is starting lists only some of its groups", "/readyz", http.StatusInternalServerError),
 	)
+
+	It("announces a run's deletes at once, also if they then fail", func() {
+		candidate("ConfigMap", "a")
+		candidate("Secret", "b")
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Verb == "delete" {
+				e.Fail(http.StatusForbidden)
+			}
+		})
+		Expect(collectAfter(minAge, namespace)).To(MatchError(ContainSubstring("cannot delete Secret")))
+		Expect(journal).To(HaveExactElements(And(HaveLen(2), HaveEach(And(HaveField("Cause", graftv1alpha1.CauseUnreferenced), HaveField("UID", Not(BeEmpty())))))))
+	})
+
+	It("deletes nothing while a proxy answers 404 for a kind of referrer", func() {
+		candidate("ConfigMap", "used")
+		pod("here", "used")
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Resource == "pods" {
+				e.LoseRoute()
+			}
+		})
+		Expect(collectAfter(minAge, namespace)).To(MatchError(ContainSubstring("nothing was deleted")))
+		Expect(left()).To(ConsistOf("used"))
+	})
 
 	It("spares an object that was made anew while it looked", func() {
 		candidate("ConfigMap", "again")
