@@ -132,6 +132,16 @@ var _ = Describe("a restored object", func() {
 		Expect(toCreate(eu, nil).GetAnnotations()).To(HaveKeyWithValue(graftv1alpha1.PinnedCluster, "one"))
 	})
 
+	It("is a Set with its history and its place in the rollout, and with no verdict, token or Lease", func() {
+		kept := graftv1alpha1.ManagedResourceSetStatus{Revision: "b", StableRevision: "a", UpdatingSince: new(metav1.Now()),
+			Revisions: []graftv1alpha1.RevisionRecord{{Hash: "a"}}, Stages: []graftv1alpha1.StageStatus{{InProgress: true}}}
+		old, created := &graftv1alpha1.ManagedResourceSet{Status: kept}, &graftv1alpha1.ManagedResourceSet{}
+		old.Status.ObservedGeneration, old.Status.ObservedInputs, old.Status.Lease = 1, "inputs", "graft/graft"
+		old.Status.Conditions, old.Status.Holds = []metav1.Condition{{Type: graftv1alpha1.Ready}}, []graftv1alpha1.Hold{{Token: "token"}}
+		copyStatus(created, old)
+		Expect(created.Status).To(Equal(kept))
+	})
+
 	It("is not green before a controller has looked, also with a status that echoes no inputs", func() {
 		old := edited(web).(*resourcesv1alpha1.ManagedResource)
 		old.Generation, old.Status.ObservedGeneration = 7, 7

@@ -92,10 +92,9 @@ func copyStatus(created, saved client.Object) {
 			}
 		}
 	case *graftv1alpha1.ManagedResourceSet:
-		history := saved.Status.DeepCopy()
-		created.(*graftv1alpha1.ManagedResourceSet).Status = graftv1alpha1.ManagedResourceSetStatus{
-			Revision: history.Revision, StableRevision: history.StableRevision, Revisions: history.Revisions, Stages: history.Stages,
-		}
+		progress := *saved.Status.DeepCopy()
+		progress.ObservedGeneration, progress.ObservedInputs, progress.Conditions, progress.Holds, progress.Lease = 0, "", nil, nil, ""
+		created.(*graftv1alpha1.ManagedResourceSet).Status = progress
 	}
 }
 
