@@ -17,6 +17,8 @@ const (
 const (
 	// Unreachable is an outage of the cluster, or credentials that it does not take.
 	Unreachable Cause = "Unreachable"
+	// SourceUnavailable is a read of the source cluster that has failed.
+	SourceUnavailable Cause = "SourceUnavailable"
 	// WebhookUnavailable may be a webhook of the same bundle that is still starting.
 	WebhookUnavailable Cause = "WebhookUnavailable"
 	// Dependency is a wait for a ManagedResource in graft.dev/depends-on, or for a dependent to go first.
@@ -53,18 +55,23 @@ const (
 
 // byGravity lists every cause, the most pressing first.
 var byGravity = []Cause{
-	Unreachable, WebhookUnavailable, TargetUnusable, BadInput, Forbidden, Conflict, Refused, Unknown,
-	Protected, PruneLimit, Cascade, Suspension, Dependency, AwaitingSet, HandOver, Pruning, None,
+	Unreachable, SourceUnavailable, WebhookUnavailable, Protected, PruneLimit, Cascade,
+	TargetUnusable, BadInput, Forbidden, Conflict, Refused, Unknown, Suspension, Dependency, AwaitingSet, HandOver, Pruning, None,
 }
 
 // Causes returns every cause.
 func Causes() []Cause { return slices.Clone(byGravity) }
 
 // Gravest returns the cause that stands for several. An outage comes first,
-// since the other failures of the same pass may only follow from it.
+// since the other failures of the same pass may only follow from it. Then
+// comes a hold, whose confirmation must stay on offer beside a failure.
 func Gravest(causes ...Cause) Cause {
 	return byGravity[slices.IndexFunc(byGravity, func(c Cause) bool { return c == None || slices.Contains(causes, c) })]
 }
 
 // IsHold reports whether a policy holds a delete until someone lets it go ahead.
 func (c Cause) IsHold() bool { return c == Cascade || c == PruneLimit || c == Protected }
+
+func (c Cause) isFailure() bool {
+	return slices.Contains([]Cause{TargetUnusable, BadInput, Forbidden, Conflict, Refused, Unknown}, c)
+}

@@ -25,4 +25,30 @@ func (s Status) AsDependency() Readiness {
 
 // HoldsUp reports whether a change has to wait. One that only drops objects does not wait for a prune:
 // the dependency's delete of a definition or a Namespace may be held for those very objects.
-func (r Readiness) HoldsUp(onlyDrops bool) bool { return r.Obstacle != "" && (!r.pruning || !onlyDrops) }
+func (r Readiness) HoldsUp(onlyDrops bool) bool {
+	return r.Obstacle != "" && (!r.pruning || !onlyDrops)
+}
+
+// DependencyGraph returns the names that a ManagedResource depends on.
+type DependencyGraph func(name string) []string
+
+// Path returns a chain of one or more dependencies that leads from one name to another, or nil.
+func (g DependencyGraph) Path(from, to string) []string {
+	visited := map[string]bool{}
+	var walk func(name string) []string
+	walk = func(name string) []string {
+		visited[name] = true
+		for _, next := range g(name) {
+			if next == to {
+				return []string{name, to}
+			}
+			if !visited[next] {
+				if rest := walk(next); rest != nil {
+					return append([]string{name}, rest...)
+				}
+			}
+		}
+		return nil
+	}
+	return walk(from)
+}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
@@ -53,8 +55,23 @@ func Digest(parts ...string) string {
 
 // Echoed returns the inputs that a ManagedResource's status describes. They are zero unless it Echoes.
 func Echoed(mr *resourcesv1alpha1.ManagedResource) (inputs Inputs) {
-	inputs.Resource, inputs.Secrets, _ = strings.Cut(mr.Status.Condition(graftv1alpha1.InputsCondition).Reason, ".")
+	echo, beside, isBound := strings.Cut(mr.Status.Condition(graftv1alpha1.InputsCondition).Reason, "-")
+	if !isBound || beside == progressDigest(&mr.Status) {
+		inputs.Resource, inputs.Secrets, _ = strings.Cut(echo, ".")
+	}
 	return inputs
+}
+
+// ConditionsIn is Conditions, bound to the status that they go into. Another applier keeps
+// conditions that it does not know, so its first success has to make them void.
+func ConditionsIn(stored *resourcesv1alpha1.ManagedResourceStatus, inputs Inputs, cause Cause, remarks string) []resourcesv1alpha1.Condition {
+	conditions := Conditions(inputs, cause, remarks)
+	conditions[1].Reason += "-" + progressDigest(stored)
+	return conditions
+}
+
+func progressDigest(stored *resourcesv1alpha1.ManagedResourceStatus) string {
+	return Digest(fmt.Sprint(stored.ObservedGeneration), ptr.Deref(stored.SecretsDataChecksum, ""))[:6]
 }
 
 // Echoes reports whether a status says which inputs it describes. One by

@@ -6,7 +6,6 @@
 package status
 
 import (
-	"cmp"
 	"time"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -52,9 +51,7 @@ func (s Status) Applied() bool {
 }
 
 // NeedsAction reports whether waiting will not help.
-func (s Status) NeedsAction() bool {
-	return s.Cause.IsHold() || s.Phase == Failed && s.Cause != Unreachable && s.Cause != WebhookUnavailable
-}
+func (s Status) NeedsAction() bool { return s.Cause.IsHold() || s.Cause.isFailure() }
 
 // Of reads a status against the ManagedResource itself. That is all there is to
 // it where the Secrets are immutable, as those of a Set's child are.
@@ -130,7 +127,10 @@ func readUnapplied(mr *resourcesv1alpha1.ManagedResource) Status {
 func readHealth(mr *resourcesv1alpha1.ManagedResource) Status {
 	healthy := mr.Status.Condition(resourcesv1alpha1.ResourcesHealthy)
 	progressing := mr.Status.Condition(resourcesv1alpha1.ResourcesProgressing)
-	s := Status{Phase: Ready, Cause: None, Remarks: mr.Status.Condition(graftv1alpha1.CauseCondition).Message, Since: since(mr)}
+	s := Status{Phase: Ready, Cause: None, Since: since(mr)}
+	if Echoes(mr) {
+		s.Remarks = mr.Status.Condition(graftv1alpha1.CauseCondition).Message
+	}
 	switch {
 	case healthy.Status == resourcesv1alpha1.ConditionFalse:
 		s.Phase, s.Reason, s.Message = Unhealthy, healthy.Reason, healthy.Message
@@ -144,13 +144,16 @@ func readHealth(mr *resourcesv1alpha1.ManagedResource) Status {
 
 // causeOf falls back on Gardener's reasons for a status that has no cause.
 func causeOf(mr *resourcesv1alpha1.ManagedResource) Cause {
-	applied, guess := mr.Status.Condition(resourcesv1alpha1.ResourcesApplied), None
-	if applied.Reason == resourcesv1alpha1.ReasonDeletionPending {
-		guess = Pruning
-	} else if applied.Status == resourcesv1alpha1.ConditionFalse {
-		guess = Unknown
+	switch applied := mr.Status.Condition(resourcesv1alpha1.ResourcesApplied); {
+	case Echoes(mr):
+		return Cause(mr.Status.Condition(graftv1alpha1.CauseCondition).Reason)
+	case applied.Reason == resourcesv1alpha1.ReasonDeletionPending:
+		return Pruning
+	case applied.Status == resourcesv1alpha1.ConditionFalse:
+		return Unknown
+	default:
+		return None
 	}
-	return cmp.Or(Cause(mr.Status.Condition(graftv1alpha1.CauseCondition).Reason), guess)
 }
 
 var good = map[resourcesv1alpha1.ConditionType]resourcesv1alpha1.ConditionStatus{

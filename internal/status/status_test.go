@@ -47,7 +47,7 @@ func set(condition int, status resourcesv1alpha1.ConditionStatus, reason string)
 
 func echo(cause Cause) edit {
 	return func(mr *resource) {
-		mr.Status.Conditions = append(mr.Status.Conditions, Conditions(InputsOf(mr, []string{"7"}), cause, "")...)
+		mr.Status.Conditions = append(mr.Status.Conditions, ConditionsIn(&mr.Status, InputsOf(mr, []string{"7"}), cause, "")...)
 	}
 }
 
@@ -72,6 +72,10 @@ var _ = ginkgo.DescribeTable("a status",
 	ginkgo.Entry("is pending in a restored copy", green(echo(None), func(mr *resource) { mr.UID = "other" }), Pending, None, false),
 	ginkgo.Entry("does not hold an old failure against new inputs", green(failure, echo(Refused), annotate(graftv1alpha1.Values)), Pending, None, false),
 	ginkgo.Entry("does not believe forced conditions", green(set(applied, "True", "ManagedResourceIgnored")), Pending, None, false),
+	ginkgo.Entry("goes by generation once another applier has taken over", green(echo(Refused), func(mr *resource) { mr.Generation, mr.Status.ObservedGeneration = 3, 3 }), Ready, None, false),
+	ginkgo.Entry("tells an outage of the source", green(failure, echo(SourceUnavailable)), Failed, SourceUnavailable, false),
+	ginkgo.Entry("needs action for a refused delete", green(pruning, echo(Forbidden)), Applying, Forbidden, true),
+	ginkgo.Entry("shows a hold beside that", green(pruning, echo(Gravest(Forbidden, Protected))), Held, Protected, true),
 	ginkgo.Entry("is ignored", green(annotate(resourcesv1alpha1.Ignore), echo(None)), Ignored, None, false),
 	ginkgo.Entry("tells an outage", green(failure, echo(Unreachable)), Failed, Unreachable, false),
 	ginkgo.Entry("from a bad manifest", green(failure, echo(Refused)), Failed, Refused, true),
@@ -105,4 +109,14 @@ var _ = ginkgo.DescribeTable("a dependency holds up",
 	ginkgo.Entry("everything when it has failed", green(failure), true, true),
 	ginkgo.Entry("no drop while it prunes", green(pruning, echo(Cascade)), true, false),
 	ginkgo.Entry("everything while it is deleted", green(deleted, pruning), true, true),
+)
+
+var _ = ginkgo.DescribeTable("a chain of dependencies",
+	func(from, to string, want []string) {
+		edges := map[string][]string{"a": {"leaf", "b"}, "b": {"c"}, "c": {"a"}, "outside": {"a"}, "self": {"self"}}
+		Expect(DependencyGraph(func(name string) []string { return edges[name] }).Path(from, to)).To(Equal(want))
+	},
+	ginkgo.Entry("closes a cycle", "a", "a", []string{"a", "b", "c", "a"}),
+	ginkgo.Entry("may be one step", "self", "self", []string{"self", "self"}),
+	ginkgo.Entry("ends although it runs into another's cycle", "outside", "outside", []string(nil)),
 )

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
@@ -47,6 +49,13 @@ func causeOfUnusable(err error) status.Cause {
 		return status.TargetUnusable
 	}
 	return status.Unreachable
+}
+
+func causeOfSourceError(err error) status.Cause {
+	if apierrors.IsForbidden(err) {
+		return status.Forbidden
+	}
+	return status.SourceUnavailable
 }
 
 func pendingChecks() []condition {

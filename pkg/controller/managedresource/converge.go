@@ -5,8 +5,11 @@ import (
 	"errors"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
@@ -25,6 +28,13 @@ func (e *refusal) Error() string { return e.cause.Error() }
 
 func refuse(reason string, cause error) error { return &refusal{reason, cause} }
 
+func causeOfRefusal(err error) status.Cause {
+	if unread, found := errors.AsType[*budget.SecretError](err); found && !apierrors.IsNotFound(unread.Err) {
+		return causeOfSourceError(unread.Err)
+	}
+	return status.BadInput
+}
+
 // change is a bundle that has been read in full and recorded.
 type change struct {
 	apply.Change
@@ -42,7 +52,7 @@ func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
 	}
 	c, err := r.recordChange(ctx, p)
 	if refused, found := errors.AsType[*refusal](err); found {
-		return report{update: failed(refused.reason, status.BadInput, refused), backoff: scheduler.AfterFailure}, nil
+		return report{update: failed(refused.reason, causeOfRefusal(refused.cause), refused), backoff: scheduler.AfterFailure}, nil
 	} else if err != nil {
 		return report{}, err
 	}

@@ -30,7 +30,7 @@ func (r *reconciler) awaitedDependency(ctx context.Context, p *pass, c *change) 
 	if len(names) == 0 || !c.unfinished {
 		return nil, nil
 	}
-	if cycle := r.dependencyGraph(ctx, p.mr).path(p.mr.Name, p.mr.Name); cycle != nil {
+	if cycle := r.dependencyGraph(ctx, p.mr).Path(p.mr.Name, p.mr.Name); cycle != nil {
 		for _, name := range cycle {
 			p.waitOn(client.ObjectKey{Namespace: p.mr.Namespace, Name: name})
 		}
@@ -77,7 +77,7 @@ func (r *reconciler) awaitedDependent(ctx context.Context, p *pass) string {
 	for _, dependent := range r.find(ctx, p.mr.Namespace, byDependency, p.mr.Name) {
 		other := r.cachedNeighbour(ctx, p.mr, dependent.Name)
 		_, hasObjects := resourcesv1alpha1.FinalizerClass(other.Finalizers)
-		if other.DeletionTimestamp != nil && hasObjects && r.dependencyGraph(ctx, p.mr).path(p.mr.Name, other.Name) == nil {
+		if other.DeletionTimestamp != nil && hasObjects && r.dependencyGraph(ctx, p.mr).Path(p.mr.Name, other.Name) == nil {
 			p.waitOn(dependent.NamespacedName)
 			going = append(going, dependent.String())
 		}
@@ -98,34 +98,10 @@ func (r *reconciler) cachedNeighbour(ctx context.Context, of *resourcesv1alpha1.
 	return mr
 }
 
-func (r *reconciler) dependencyGraph(ctx context.Context, around *resourcesv1alpha1.ManagedResource) dependencyGraph {
+func (r *reconciler) dependencyGraph(ctx context.Context, around *resourcesv1alpha1.ManagedResource) status.DependencyGraph {
 	return func(name string) []string { return dependenciesOf(r.cachedNeighbour(ctx, around, name)) }
 }
 
 func dependenciesOf(mr client.Object) []string {
 	return graftv1alpha1.Dependencies(mr.GetAnnotations())
-}
-
-// dependencyGraph returns the names that a ManagedResource depends on.
-type dependencyGraph func(name string) []string
-
-// path returns a chain of one or more dependencies that leads from one name to another, or nil.
-func (g dependencyGraph) path(from, to string) []string {
-	visited := map[string]bool{}
-	var walk func(name string) []string
-	walk = func(name string) []string {
-		visited[name] = true
-		for _, next := range g(name) {
-			if next == to {
-				return []string{name, to}
-			}
-			if !visited[next] {
-				if rest := walk(next); rest != nil {
-					return append([]string{name}, rest...)
-				}
-			}
-		}
-		return nil
-	}
-	return walk(from)
 }

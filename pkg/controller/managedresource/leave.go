@@ -33,7 +33,7 @@ func (r *reconciler) leave(ctx context.Context, p *pass) (report, error) {
 	}
 	departure, err := r.decideDeparture(ctx, p)
 	if err != nil {
-		return report{}, err
+		return report{update: leaving(nil, causeOfSourceError(err), err.Error()), backoff: scheduler.AfterFailure}, nil
 	}
 	if waiting, found := r.awaitedDecision(p, departure); found {
 		return waiting, nil

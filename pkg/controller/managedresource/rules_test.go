@@ -97,16 +97,6 @@ var _ = Describe("an unfinished pass", func() {
 	})
 })
 
-var _ = DescribeTable("a chain of dependencies",
-	func(from, to string, want []string) {
-		edges := map[string][]string{"a": {"leaf", "b"}, "b": {"c"}, "c": {"a"}, "outside": {"a"}, "self": {"self"}}
-		Expect(dependencyGraph(func(name string) []string { return edges[name] }).path(from, to)).To(Equal(want))
-	},
-	Entry("closes a cycle", "a", "a", []string{"a", "b", "c", "a"}),
-	Entry("may be one step", "self", "self", []string{"self", "self"}),
-	Entry("ends although it runs into another's cycle", "outside", "outside", []string(nil)),
-)
-
 var _ = DescribeTable("the pause before the next repair",
 	func(count int, want time.Duration) {
 		id, last := inventory.ID{Name: "a"}, time.Unix(100, 0)

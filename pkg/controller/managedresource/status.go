@@ -30,21 +30,20 @@ type update struct {
 // writeStatus is the one place that writes the status. It sends nothing if that would say nothing new.
 func (r *resource) writeStatus(ctx context.Context, u update) error {
 	before, after := r.mr.Status, r.mr.Status
-	conditions := slices.Concat(u.conditions, missingChecks(&before, u.conditions))
-	if u.cause != "" {
-		conditions = append(conditions, status.Conditions(r.inputs, u.cause, source.Truncate(joinLines(u.remarks), maxMessage/2))...)
-	}
-	after.Conditions = mergeConditions(before.Conditions, conditions, metav1.NewTime(r.clock.Now()))
-	isNews := !reflect.DeepEqual(before.Conditions, after.Conditions)
-
 	if u.inventory != nil {
 		after.Resources = u.inventory.References(inventory.Budget(r.mr))
-		isNews = isNews || !inventory.Equivalent(before.Resources, after.Resources)
 	}
 	if u.checksum != nil {
 		after.ObservedGeneration, after.SecretsDataChecksum = r.mr.Generation, u.checksum
-		isNews = isNews || before.ObservedGeneration != r.mr.Generation || checksumOf(r.mr) != *u.checksum
 	}
+	conditions := slices.Concat(u.conditions, missingChecks(&before, u.conditions))
+	if u.cause != "" {
+		conditions = append(conditions, status.ConditionsIn(&after, r.inputs, u.cause, source.Truncate(joinLines(u.remarks), maxMessage/2))...)
+	}
+	after.Conditions = mergeConditions(before.Conditions, conditions, metav1.NewTime(r.clock.Now()))
+
+	// The echo changes with the generation and the checksum.
+	isNews := !reflect.DeepEqual(before.Conditions, after.Conditions) || u.inventory != nil && !inventory.Equivalent(before.Resources, after.Resources)
 	if !isNews {
 		r.tracker.markCurrent(r.name, r.mr.ResourceVersion)
 		return nil
