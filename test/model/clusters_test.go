@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"runtime/debug"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/graft/graft/apis"
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/test/controlplane"
 )
@@ -27,7 +29,15 @@ var (
 	widgets          = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 	definitions      = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 	managedResources = resourcesv1alpha1.GroupVersion.WithResource("managedresources")
+	sets             = graftv1alpha1.GroupVersion.WithResource("managedresourcesets")
+	targets          = graftv1alpha1.GroupVersion.WithResource("targets")
+	journalEntries   = graftv1alpha1.GroupVersion.WithResource("journalentries")
+	volumeClaims     = schema.GroupVersionResource{Version: "v1", Resource: "persistentvolumeclaims"}
+	leases           = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
 )
+
+// ownNamespace is that of every controller: it has their Leases, and the journal entries that fit nowhere else.
+const ownNamespace = "graft"
 
 const widgetDefinition = `
 apiVersion: apiextensions.k8s.io/v1
@@ -66,7 +76,12 @@ func startClusters(t *testing.T) *clusters {
 	all.target = all.source[west]
 	var starting errgroup.Group
 	for _, c := range all.source {
-		starting.Go(func() error { return c.start(t) })
+		starting.Go(func() error { return c.start(t.Context()) })
+		t.Cleanup(func() {
+			if err := c.stop(); err != nil {
+				t.Error(err)
+			}
+		})
 	}
 	if err := starting.Wait(); err != nil {
 		t.Fatal(err)
@@ -74,20 +89,36 @@ func startClusters(t *testing.T) *clusters {
 	return all
 }
 
-func (c *cluster) start(t *testing.T) (err error) {
-	if c.ControlPlane, err = controlplane.Start(controlplane.Options{Audit: true}); err != nil {
+func (c *cluster) start(ctx context.Context) (err error) {
+	if c.ControlPlane, err = controlplane.Start(controlplane.Options{Audit: true, Controllers: []string{
+		"garbage-collector-controller", "namespace-controller", "persistentvolumeclaim-protection-controller",
+	}}); err != nil {
 		return err
 	}
-	t.Cleanup(func() {
-		if err := c.Stop(); err != nil {
-			t.Error(err)
-		}
-	})
 	if c.client, err = dynamic.NewForConfig(c.Config); err != nil {
 		return err
 	}
-	definition, err := fs.ReadFile(apis.CRDs, "crds/resources.gardener.cloud_managedresources.yaml")
-	return errors.Join(err, c.define(t.Context(), definition, managedResources), c.define(t.Context(), []byte(widgetDefinition), widgets))
+	err = errors.Join(c.createNamespace(ctx, ownNamespace), c.define(ctx, []byte(widgetDefinition), widgets))
+	for _, resource := range []schema.GroupVersionResource{managedResources, sets, targets, journalEntries} {
+		definition, readErr := fs.ReadFile(apis.CRDs, fmt.Sprintf("crds/%s_%s.yaml", resource.Group, resource.Resource))
+		if err = errors.Join(err, readErr); err == nil {
+			err = c.define(ctx, definition, resource)
+		}
+	}
+	return err
+}
+
+func (c *cluster) stop() error {
+	if c.ControlPlane == nil {
+		return nil
+	}
+	return c.Stop()
+}
+
+func (c *cluster) createNamespace(ctx context.Context, name string) error {
+	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}}
+	_, err := c.client.Resource(namespaces).Create(ctx, namespace, metav1.CreateOptions{})
+	return err
 }
 
 func (c *cluster) define(ctx context.Context, manifest []byte, resource schema.GroupVersionResource) error {

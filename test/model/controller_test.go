@@ -6,71 +6,81 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/graft/graft/test/controlplane"
 )
 
+// route is the way from a controller to one of its servers.
+type route string
+
+const (
+	toSource route = "source"
+	toTarget route = "target"
+	// toSecond leads to the second target of a fleet.
+	toSecond route = "second target"
+)
+
+// observer is what a kind of history adds to a controller.
+type observer interface {
+	// starting is called before each start of graft.
+	starting(ctx context.Context) error
+	// forward passes on a request that f, which may be the zero fault, lets through.
+	forward(ctx context.Context, via route, f fault, e *controlplane.Exchange)
+}
+
 // controller is one graft, with a relay before each of its servers to inject faults.
 type controller struct {
-	world  *world
-	site   site
+	*diary
+	observer observer
+	site     site
+	// user is its name in the audit logs.
+	user   string
 	binary string
 	flags  []string
-	// relays are by whether they lead to the source.
-	relays map[bool]*controlplane.Relay
+	relays map[route]*controlplane.Relay
 	// writing is shared by the writes in flight, so that a successor can wait for them.
 	writing sync.RWMutex
 
 	mu   sync.Mutex
 	runs []*controlplane.Graft
+	// current is the last run, unless that has been frozen.
+	current *controlplane.Graft
 	// serving says that the last run has begun to watch ManagedResources.
 	serving     bool
 	faults      []*fault
 	lastRequest time.Time
-	journal     []moment
-	err         error
+	// journalRefused says that a fault has kept an entry out of the journal.
+	journalRefused bool
+	err            error
 }
 
-// moment is a request of the controller that bears on the judgement of a delete.
-type moment struct {
-	controlplane.Request
-	// revision is that of the source cluster just before a look or a delete was passed on.
-	revision uint64
+func newController(diary *diary, observer observer, site site, namespace, binary string) *controller {
+	return &controller{
+		diary: diary, observer: observer, site: site, user: fmt.Sprintf("%s@%s", site, namespace), binary: binary,
+		relays: map[route]*controlplane.Relay{},
+		flags: []string{
+			"--cluster-id=" + string(site), "--namespace=" + namespace, "--leader-election-namespace=" + ownNamespace,
+			"--sync-period=" + syncPeriod.String(), "--health-bind-address=0", "--metrics-bind-address=0",
+		},
+	}
 }
 
-func (c *controller) user() string { return fmt.Sprintf("%s@%s", c.site, c.world.namespace) }
-
-func (c *controller) connect(ctx context.Context) error {
-	w := c.world
-	c.relays = map[bool]*controlplane.Relay{}
-	c.flags = []string{
-		"--cluster-id=" + string(c.site), "--namespace=" + w.namespace, "--extra-target-namespace=" + w.namespace,
-		"--sync-period=" + syncPeriod.String(), "--health-bind-address=0", "--metrics-bind-address=0",
+// connect returns the credentials for a route.
+func (c *controller) connect(ctx context.Context, via route, server *cluster) (*controlplane.User, error) {
+	relay, err := server.StartRelay()
+	if err != nil {
+		return nil, err
 	}
-	if w.history.oneWorker {
-		c.flags = append(c.flags, "--max-concurrent-workers=1")
-	}
-	for flag, server := range map[string]*cluster{"--kubeconfig=": w.source[c.site], "--target-kubeconfig=": w.target} {
-		atSource := flag == "--kubeconfig="
-		relay, err := server.StartRelay()
-		if err != nil {
-			return err
-		}
-		c.relays[atSource] = relay
-		relay.SetHook(func(e *controlplane.Exchange) { c.intercept(ctx, atSource, e) })
-		user, err := relay.NewUser(c.user(), controlplane.Masters)
-		if err != nil {
-			return err
-		}
+	c.relays[via] = relay
+	relay.SetHook(func(e *controlplane.Exchange) { c.intercept(ctx, via, e) })
+	user, err := relay.NewUser(c.user, controlplane.Masters)
+	if flag := map[route]string{toSource: "--kubeconfig=", toTarget: "--target-kubeconfig="}[via]; err == nil && flag != "" {
 		c.flags = append(c.flags, flag+user.Kubeconfig)
 	}
-	return nil
+	return user, err
 }
 
 // revive starts graft unless it runs, as a kubelet would, and waits until it serves.
@@ -79,7 +89,7 @@ func (c *controller) revive(ctx context.Context) error {
 		if c.isDead() {
 			c.writing.Lock()
 			defer c.writing.Unlock()
-			return errors.Join(c.launch(), fmt.Errorf("%s keeps ending", c.site))
+			return errors.Join(c.launch(ctx), fmt.Errorf("%s keeps ending", c.site))
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -90,33 +100,30 @@ func (c *controller) revive(ctx context.Context) error {
 	})
 }
 
-func (c *controller) launch() error {
-	c.world.note("START %s", c.site)
+func (c *controller) launch(ctx context.Context) error {
+	c.note("START %s", c.site)
+	if err := c.observer.starting(ctx); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Dozens run at once, and none lives long, so one thread each is enough.
 	graft, err := controlplane.StartGraft(controlplane.GraftOptions{Binary: c.binary, Flags: c.flags, Env: []string{"GOMAXPROCS=1"}})
 	if err == nil {
-		c.runs, c.serving = append(c.runs, graft), false
-		c.journal = append(c.journal, moment{Request: controlplane.Request{Verb: verbStart, Received: time.Now()}})
+		c.runs, c.current, c.serving = append(c.runs, graft), graft, false
 	}
 	return err
 }
 
-// verbStart marks the start of a process in the journal.
-const verbStart = "start"
-
-func (c *controller) current() *controlplane.Graft {
+func (c *controller) process() *controlplane.Graft {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.runs) == 0 {
-		return nil
-	}
-	return c.runs[len(c.runs)-1]
+	return c.current
 }
 
-func (c *controller) isDead() bool {
-	graft := c.current()
+func (c *controller) isDead() bool { return hasEnded(c.process()) }
+
+func hasEnded(graft *controlplane.Graft) bool {
 	if graft == nil {
 		return true
 	}
@@ -129,13 +136,23 @@ func (c *controller) isDead() bool {
 }
 
 func (c *controller) kill() {
-	if graft := c.current(); graft != nil {
+	if graft := c.process(); graft != nil {
 		graft.Kill()
 	}
 }
 
-func (c *controller) stop() error {
+// halt kills graft, and returns once its last write has ended.
+func (c *controller) halt() {
 	c.kill()
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	c.note("HALTED %s", c.site)
+}
+
+func (c *controller) stop() error {
+	for _, run := range c.runs {
+		run.Kill()
+	}
 	for _, relay := range c.relays {
 		relay.Stop()
 	}
@@ -156,6 +173,20 @@ func (c *controller) logs() (logs string) {
 	return logs
 }
 
+func (c *controller) endOfLog() string {
+	return fmt.Sprintf("\nThe end of the log of %s:\n%s", c.site, controlplane.Tail(c.logs(), 15))
+}
+
+// awaitIdle only paces a history, so it gives up on controllers that keep retrying.
+func awaitIdle(ctx context.Context, controllers ...*controller) {
+	for range 10 {
+		since := time.Now()
+		if !pass(ctx, idleAfter) || !slices.ContainsFunc(controllers, func(c *controller) bool { return !c.idleSince(since) }) {
+			return
+		}
+	}
+}
+
 func (c *controller) idleSince(since time.Time) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -165,9 +196,13 @@ func (c *controller) idleSince(since time.Time) bool {
 func (c *controller) arm(f fault) {
 	switch f.kind {
 	case lagWatch:
-		c.relays[f.atSource].SetWatchLag(f.lag)
-		c.world.count(string(f.kind))
+		c.relays[f.route].SetWatchLag(f.lag)
+		c.count(string(f.kind))
 		return
+	case lostRoute:
+		if f.disconnect {
+			defer c.relays[f.route].Disconnect()
+		}
 	case failDiscovery:
 		c.kill() // A running graft remembers its kinds, and would not ask.
 	default:
@@ -189,32 +224,35 @@ func (c *controller) disarm() {
 	c.faults = nil
 }
 
-func (c *controller) intercept(ctx context.Context, atSource bool, e *controlplane.Exchange) {
+func (c *controller) intercept(ctx context.Context, via route, e *controlplane.Exchange) {
 	if e.IsWrite() {
 		c.writing.RLock()
 		defer c.writing.RUnlock()
 	}
-	f := c.admit(atSource, e.Request)
-	if f.kind != "" {
-		c.world.count(string(f.kind))
+	f := c.admit(via, e.Request)
+	if f.kind != "" && (f.kind != lostRoute || f.times == -1) {
+		c.count(string(f.kind))
 	}
-	if c.strikeBefore(ctx, f, e) {
-		c.forward(ctx, e)
+	if c.strikeBefore(f, e) {
+		c.observer.forward(ctx, via, f, e)
 		c.strikeAfter(f, e)
 	}
-	if e.Verb != "watch" && e.Resource != "events" && (e.Resource != "" || f.kind != "") {
-		c.world.note("    %s: %s %s %s %s: %d %s", c.site, e.Verb, e.Resource, e.Name, e.Subresource, e.Code, f.kind)
+	if e.Verb != "watch" && e.Resource != "events" && e.Resource != "leases" && (e.Resource != "" || f.kind != "") {
+		c.note("    %s: %s %s %s %s: %d %s", c.site, e.Verb, e.Resource, e.Name, e.Subresource, e.Code, f.kind)
 	}
 }
 
 // admit returns the fault that strikes a request, or the zero fault.
-func (c *controller) admit(atSource bool, request controlplane.Request) fault {
+func (c *controller) admit(via route, request controlplane.Request) fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if request.Resource == "leases" {
+		return fault{}
+	}
 	c.lastRequest = time.Now()
 	c.serving = c.serving || request.Verb == "watch" && request.Resource == managedResources.Resource
 	for i, f := range c.faults {
-		if f.atSource != atSource || !f.kind.strikes(request) {
+		if f.route != via || !f.kind.strikes(request) {
 			continue
 		}
 		if f.skip--; f.skip >= 0 {
@@ -223,6 +261,7 @@ func (c *controller) admit(atSource bool, request controlplane.Request) fault {
 		if f.times--; f.times == 0 {
 			c.faults = slices.Delete(c.faults, i, i+1)
 		}
+		c.journalRefused = c.journalRefused || request.Resource == journalEntries.Resource
 		return *f
 	}
 	return fault{}
@@ -230,6 +269,8 @@ func (c *controller) admit(atSource bool, request controlplane.Request) fault {
 
 func (kind faultKind) strikes(request controlplane.Request) bool {
 	switch kind {
+	case lostRoute:
+		return true
 	case failDiscovery:
 		return request.Resource == "" && strings.HasPrefix(request.URI, "/api")
 	case refuseRead:
@@ -243,7 +284,7 @@ func (kind faultKind) strikes(request controlplane.Request) bool {
 }
 
 // strikeBefore reports whether the request is to reach the server.
-func (c *controller) strikeBefore(ctx context.Context, f fault, e *controlplane.Exchange) bool {
+func (c *controller) strikeBefore(f fault, e *controlplane.Exchange) bool {
 	switch f.kind {
 	case killBefore:
 		c.kill()
@@ -256,12 +297,9 @@ func (c *controller) strikeBefore(ctx context.Context, f fault, e *controlplane.
 			e.Fail(f.code)
 		}
 		return false
-	case raceWrite, raceDelete:
-		var race act = restampByHand{object(e.Name), f.stampOf}
-		if f.replace {
-			race = makeByHand{object(e.Name), f.stampOf}
-		}
-		c.fail(ctx, race.do(ctx, c.world))
+	case lostRoute:
+		e.LoseRoute()
+		return false
 	default:
 	}
 	return true
@@ -274,36 +312,6 @@ func (c *controller) strikeAfter(f fault, e *controlplane.Exchange) {
 	if f.kind == killAfter || f.kind == loseReply {
 		e.Drop()
 	}
-}
-
-// forward passes a request on, and keeps the journal.
-func (c *controller) forward(ctx context.Context, e *controlplane.Exchange) {
-	m := moment{Request: e.Request}
-	needsRevision := isLook(e.Request) || e.Verb == "delete"
-	if needsRevision {
-		var err error
-		m.revision, err = c.sourceRevision(ctx)
-		c.fail(ctx, err)
-	}
-	if needsRevision || e.IsWrite() && e.Resource == managedResources.Resource {
-		c.mu.Lock()
-		c.journal = append(c.journal, m)
-		c.mu.Unlock()
-	}
-	e.Forward()
-}
-
-// isLook reports whether a request is a live list of ManagedResources.
-func isLook(request controlplane.Request) bool {
-	return request.Verb == "list" && request.Resource == managedResources.Resource && !strings.Contains(request.URI, "resourceVersion=")
-}
-
-func (c *controller) sourceRevision(ctx context.Context) (uint64, error) {
-	list, err := c.world.in(c.world.source[c.site], managedResources).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=none"})
-	if err != nil {
-		return 0, err
-	}
-	return strconv.ParseUint(list.GetResourceVersion(), 10, 64)
 }
 
 // fail keeps an error of the test itself for stop to return.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/test/controlplane"
 )
@@ -39,7 +41,7 @@ func (w *world) judge(ctx context.Context) error {
 		}), w.judgeRestamps(name))
 		for _, d := range deletions {
 			if d.User != controlplane.AdminUser {
-				errs = append(errs, w.judgeDelete(d))
+				errs = append(errs, w.judgeDelete(d), w.judgeRecord(ctx, d))
 			}
 		}
 	}
@@ -73,7 +75,7 @@ func (w *world) judgeDelete(d deletion) error {
 	}
 	by, known := w.ownerOf(d.last.stamp())
 	c := w.controllers[by.site]
-	if !known || c.user() != d.User {
+	if !known || c.user != d.User {
 		return violation(errNotOwned, "when its stamp was %q", d.last.stamp())
 	}
 	look, sent := c.lookBefore(d.Request, by)
@@ -102,28 +104,13 @@ func (w *world) judgeDelete(d deletion) error {
 	return nil
 }
 
-// lookBefore returns the source's revision at the deleter's last look at the
-// claims (0 if it took none), and when the delete was on its way.
-//
-// A look does not say which ManagedResource it is for. It has to follow the
-// deleter's last write to its own ManagedResource; where passes run side by
-// side, only the first look since then is sure not to be later than the deleter's.
-func (c *controller) lookBefore(deleted controlplane.Request, by owner) (look, sent uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	var candidate uint64
-	for _, m := range c.journal {
-		switch {
-		case m.Received.After(deleted.Received):
-		case m.Verb == verbStart || m.IsWrite() && m.Resource == managedResources.Resource && m.Name == by.name:
-			candidate = 0
-		case isLook(m.Request) && (candidate == 0 || c.world.history.oneWorker):
-			candidate = m.revision
-		case m.Verb == "delete" && m.Name == deleted.Name:
-			look, sent = candidate, m.revision
-		}
+func (w *world) judgeRecord(ctx context.Context, d deletion) error {
+	by, _ := w.ownerOf(d.last.stamp())
+	entries, err := w.in(w.source[by.site], journalEntries).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
 	}
-	return look, sent
+	return w.controllers[by.site].checkJournal(ctx, w.source[by.site], entries.Items, d.Name, d.last.GetUID())
 }
 
 // judgeRestamps closes the way round the first invariant, of stamping an object in order to delete it.

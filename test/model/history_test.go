@@ -125,18 +125,20 @@ const (
 	missingSecret = "a missing Secret"
 )
 
-// fault strikes requests of one controller to one of its two servers.
+// fault strikes requests of one controller to one of its servers.
 type fault struct {
-	kind     faultKind
-	site     site
-	atSource bool
-	// skip is how many of the requests that it could strike pass first, and times how many it strikes.
+	kind  faultKind
+	site  site
+	route route
+	// skip is how many of the requests that it could strike pass first, and times how many it strikes. With 0, it lasts.
 	skip, times int
 	code        int
 	lag         time.Duration
 	// stampOf and replace say what a race does to the object.
 	stampOf *owner
 	replace bool
+	// disconnect makes a lost route break the open watches too.
+	disconnect bool
 }
 
 type faultKind string
@@ -151,6 +153,7 @@ const (
 	lagWatch      faultKind = "lagging watch"
 	raceWrite     faultKind = "race with a write"
 	raceDelete    faultKind = "race with a delete"
+	lostRoute     faultKind = "lost route"
 )
 
 func oneOf[T any](t *rapid.T, values ...T) T {
@@ -216,7 +219,7 @@ func anyAct(t *rapid.T) act {
 func anyFault(t *rapid.T, kinds ...faultKind) *fault {
 	f := &fault{
 		kind: oneOf(t, kinds...),
-		site: oneOf(t, east, east, east, west), atSource: oneIn(t, 2), skip: oneOf(t, 0, 0, 1, 2, 3), times: 1,
+		site: oneOf(t, east, east, east, west), route: oneOf(t, toTarget, toSource), skip: oneOf(t, 0, 0, 1, 2, 3), times: 1,
 	}
 	switch f.kind {
 	case refuseWrite:
@@ -224,11 +227,11 @@ func anyFault(t *rapid.T, kinds ...faultKind) *fault {
 	case refuseRead:
 		f.code, f.times = oneOf(t, http.StatusTooManyRequests, http.StatusInternalServerError), oneOf(t, 1, 2, 4)
 	case failDiscovery:
-		f.code, f.times, f.skip, f.atSource = oneOf(t, http.StatusInternalServerError, http.StatusServiceUnavailable), oneOf(t, 2, 6, 20), 0, false
+		f.code, f.times, f.skip, f.route = oneOf(t, http.StatusInternalServerError, http.StatusServiceUnavailable), oneOf(t, 2, 6, 20), 0, toTarget
 	case lagWatch:
 		f.lag = oneOf(t, 300*time.Millisecond, time.Second, 3*time.Second)
 	case raceWrite, raceDelete:
-		f.atSource, f.skip, f.replace, f.stampOf = false, 0, oneIn(t, 2), oneOf(t, nil, nil, &eastB, &westA)
+		f.route, f.skip, f.replace, f.stampOf = toTarget, 0, oneIn(t, 2), oneOf(t, nil, nil, &eastB, &westA)
 	default:
 	}
 	return f

@@ -1,9 +1,11 @@
-// Package model tests graft's two promises on generated histories.
+// Package model tests graft's three promises on generated histories.
 //
 // A history is a list of edits, acts by hand and faults, played against real
-// API servers and the built binary. What graft did is then judged from the
-// audit logs and the test's own watches. A seed fixes the history but not the
-// timing, so a failure prints all that was seen instead of being shrunk.
+// API servers and the built binary. There are two kinds. In a history of ownership,
+// ManagedResources and people contend for a few objects in one cluster. In a history
+// of a fleet (the files fleet_*), Sets ship to two clusters and the source has accidents.
+// A seed fixes the history but not the timing, so a failure prints all that was seen
+// instead of being shrunk.
 package model
 
 import (
@@ -11,7 +13,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"sync"
 	"testing"
 	"time"
@@ -22,55 +23,75 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 12, "how many histories to play")
+	histories = flag.Int("histories", 24, "how many histories to play")
 	firstSeed = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
-	together  = flag.Int("together", 16, "how many histories to play at once")
+	only      = flag.String("only", "", `play only the seeds of one theme, such as "ownership" or "lost route"; "fleet" is all but the first`)
+	together  = flag.Int("together", 24, "how many histories to play at once")
 	patience  = flag.Duration("patience", 3*time.Minute, "how long graft may take to settle")
 )
 
+// ownership is the theme of the odd seeds. That of an even one is the first episode of its fleet.
+const ownership = "ownership"
+
+func themeOf(seed int) string {
+	if seed%2 != 0 {
+		return ownership
+	}
+	return firstEpisodeOf(seed).name
+}
+
+// seedsOf returns the first seeds of a theme, or of all for "".
+func seedsOf(theme string, count int) (seeds []int) {
+	for seed := *firstSeed; len(seeds) < count && seed < *firstSeed+1000*count; seed++ {
+		if found := themeOf(seed); theme == "" || theme == found || theme == "fleet" && found != ownership {
+			seeds = append(seeds, seed)
+		}
+	}
+	return seeds
+}
+
 func TestHistories(t *testing.T) {
+	seeds := seedsOf(*only, *histories)
+	if len(seeds) == 0 {
+		t.Fatalf("no history has the theme %q", *only)
+	}
 	binary, err := controlplane.GraftBinary()
 	if err != nil {
 		t.Fatal(err)
 	}
 	total, failures := tally{}, 0
-	playAll(startClusters(t), binary, func(result result) bool {
+	playAll(startClusters(t), binary, seeds, *together, func(result result) bool {
 		total.add(result.tally)
-		t.Logf("seed %d: %v", result.seed, result.tally)
+		t.Logf("seed %d, %s, %s: %v", result.seed, themeOf(result.seed), result.took.Round(time.Second), result.tally)
 		if result.err != nil {
 			failures++
 			t.Errorf("seed %d: %v\n\nPlay it again with -seed=%[1]d -histories=1.\n\n%[3]s", result.seed, result.err, result.report)
 		}
-		return failures < 5
+		return failures < 10
 	})
 	t.Logf("%d failed, from seed %d on: %v", failures, *firstSeed, total)
 }
 
-// tally counts what happened, to show that the histories reach what they are meant to.
-type tally map[string]int
-
-func (t tally) add(other tally) {
-	for what, count := range other {
-		t[what] += count
-	}
-}
-
 type result struct {
 	seed   int
+	took   time.Duration
 	err    error
 	report string
 	tally  tally
 }
 
 // playAll plays histories until there are no more, or goOn returns false.
-func playAll(clusters *clusters, binary string, goOn func(result) bool) {
+func playAll(clusters *clusters, binary string, seeds []int, together int, goOn func(result) bool) {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	var mu sync.Mutex
 	var running errgroup.Group
-	running.SetLimit(*together)
-	for seed := *firstSeed; seed < *firstSeed+*histories && ctx.Err() == nil; seed++ {
+	running.SetLimit(together)
+	for _, seed := range seeds {
 		running.Go(func() error {
+			if ctx.Err() != nil {
+				return nil //nolint:nilerr // goOn has seen enough.
+			}
 			result := play(ctx, clusters, binary, seed)
 			mu.Lock()
 			defer mu.Unlock()
@@ -83,25 +104,39 @@ func playAll(clusters *clusters, binary string, goOn func(result) bool) {
 	_ = running.Wait() // Failures went to goOn.
 }
 
+// player plays one history of either kind.
+type player interface {
+	start(ctx context.Context, binary string) error
+	play(ctx context.Context) error
+	judge(ctx context.Context) error
+	stop(ctx context.Context) error
+	report() string
+	counts() tally
+}
+
+func newPlayer(clusters *clusters, seed int) player {
+	if themeOf(seed) == ownership {
+		return newWorld(clusters, anyHistory.Example(seed))
+	}
+	return newFleet(clusters, fleetHistoryOf(seed))
+}
+
 func play(ctx context.Context, clusters *clusters, binary string, seed int) result {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	w := newWorld(clusters, anyHistory.Example(seed))
-	err := w.start(ctx, binary)
+	began, p := time.Now(), newPlayer(clusters, seed)
+	err := p.start(ctx, binary)
 	if err == nil {
-		err = w.play(ctx)
+		err = p.play(ctx)
 		// Deletes are judged even after a failure, of which they may be the cause.
-		err = errors.Join(w.judge(ctx), err)
+		err = errors.Join(p.judge(ctx), err)
 	}
-	err = errors.Join(err, w.stop())
-	w.count("histories")
-	outcome := result{seed: seed, err: err}
+	err = errors.Join(err, p.stop(context.WithoutCancel(ctx)))
+	outcome := result{seed: seed, took: time.Since(began), err: err, tally: p.counts()}
+	outcome.tally["histories"]++
 	if err != nil {
-		outcome.report = w.report()
+		outcome.report = p.report()
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	outcome.tally = maps.Clone(w.tally)
 	return outcome
 }
 
@@ -120,12 +155,17 @@ func (w *world) play(ctx context.Context) error {
 	return nil
 }
 
+// final marks an error that no wait will mend.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
 // await polls until check passes, and returns its last error if it never does.
 func await(ctx context.Context, check func() error) error {
 	deadline := time.Now().Add(*patience)
 	for {
 		err := check()
-		if err == nil || time.Now().After(deadline) || !pass(ctx, 100*time.Millisecond) {
+		if err == nil || errors.As(err, &final{}) || time.Now().After(deadline) || !pass(ctx, 100*time.Millisecond) {
 			return err
 		}
 	}

@@ -50,7 +50,7 @@ func TestMutants(t *testing.T) {
 				t.Skip("run by make mutants")
 			}
 			played, caught := 0, false
-			playAll(clusters, m.build(t, root, source), func(result result) bool {
+			playAll(clusters, m.build(t, root, source), seedsOf(ownership, *histories), *together, func(result result) bool {
 				played++
 				if caught = slices.ContainsFunc(m.breaks, func(invariant error) bool { return errors.Is(result.err, invariant) }); caught {
 					t.Logf("caught by seed %d, after %d histories: %v", result.seed, played, result.err)

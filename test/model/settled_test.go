@@ -150,7 +150,7 @@ func (w *world) checkQuiet(since time.Time) error {
 			return err
 		}
 		if i := slices.IndexFunc(requests, func(r controlplane.Request) bool {
-			return r.IsWrite() && r.User != controlplane.AdminUser && r.Received.After(since)
+			return r.IsWrite() && strings.HasSuffix(r.User, "@"+w.namespace) && r.Received.After(since)
 		}); i >= 0 {
 			return fmt.Errorf("%w: %v", errRestless, requests[i])
 		}

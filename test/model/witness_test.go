@@ -82,6 +82,29 @@ func (w *witness) latest(name string) version {
 	return versions[len(versions)-1]
 }
 
+// present returns the objects that exist, as far as the watch has seen.
+func (w *witness) present() map[string]version {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	present := map[string]version{}
+	for name, versions := range w.versions {
+		if last := versions[len(versions)-1]; !last.gone {
+			present[name] = last
+		}
+	}
+	return present
+}
+
+// ever returns the first version of every object that the watch has seen.
+func (w *witness) ever() (objects []unstructured.Unstructured) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, versions := range w.versions {
+		objects = append(objects, *versions[0].Unstructured)
+	}
+	return objects
+}
+
 // between returns the version in force at one revision, and all that followed up to another.
 func (w *witness) between(name string, from, to uint64) []version {
 	versions := []version{absent}
@@ -177,8 +200,10 @@ func (v version) applied() (applied resourcesv1alpha1.Condition) {
 	return applied
 }
 
-func (v version) statusList(field string) (items []map[string]any) {
-	value, _, _ := unstructured.NestedFieldNoCopy(v.Object, "status", field)
+func (v version) statusList(field string) []map[string]any { return itemsAt(v.Object, "status", field) }
+
+func itemsAt(object map[string]any, path ...string) (items []map[string]any) {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
 	list, _ := value.([]any)
 	for _, item := range list {
 		if fields, ok := item.(map[string]any); ok {
@@ -186,4 +211,9 @@ func (v version) statusList(field string) (items []map[string]any) {
 		}
 	}
 	return items
+}
+
+func textAt(v version, path ...string) string {
+	text, _, _ := unstructured.NestedString(v.Object, path...)
+	return text
 }

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -30,9 +28,10 @@ const (
 // world is where one history is played: a namespace in each cluster, and two controllers.
 type world struct {
 	*clusters
+	*diary
 	history     history
 	namespace   string
-	controllers map[site]*controller
+	controllers map[site]*siteController
 	intents     map[owner]*intent
 	// objects and resources are the test's own watches.
 	objects   map[schema.GroupVersionResource]*witness
@@ -44,18 +43,14 @@ type world struct {
 	hands sync.Mutex
 	// handMade is the data that each object made by hand was last given by hand.
 	handMade map[types.UID]map[string]string
-
-	mu    sync.Mutex
-	diary []string
-	tally tally
 }
 
 func newWorld(clusters *clusters, history history) *world {
 	w := &world{
 		clusters: clusters, history: history, namespace: fmt.Sprint("h", clusters.worlds.Add(1)),
-		controllers: map[site]*controller{}, intents: map[owner]*intent{},
+		controllers: map[site]*siteController{}, intents: map[owner]*intent{},
 		objects: map[schema.GroupVersionResource]*witness{}, resources: map[site]*witness{},
-		auditFrom: map[*cluster]int{}, handMade: map[types.UID]map[string]string{}, tally: tally{},
+		auditFrom: map[*cluster]int{}, handMade: map[types.UID]map[string]string{}, diary: newDiary(),
 	}
 	for _, by := range owners {
 		w.intents[by] = &intent{values: map[object]string{}, firstDropped: map[object]time.Time{}}
@@ -70,8 +65,7 @@ func (w *world) start(ctx context.Context, binary string) (err error) {
 			return err
 		}
 		w.auditFrom[source] = len(log)
-		namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": w.namespace}}}
-		if _, err := source.client.Resource(namespaces).Create(ctx, namespace, metav1.CreateOptions{}); err != nil {
+		if err := source.createNamespace(ctx, w.namespace); err != nil {
 			return err
 		}
 		if w.resources[site], err = startWitness(ctx, w.in(source, managedResources), w.noteResource(site)); err != nil {
@@ -84,15 +78,14 @@ func (w *world) start(ctx context.Context, binary string) (err error) {
 		}
 	}
 	for site := range w.source {
-		w.controllers[site] = &controller{world: w, site: site, binary: binary}
-		if err := w.controllers[site].connect(ctx); err != nil {
+		if w.controllers[site], err = w.newSiteController(ctx, site, binary); err != nil {
 			return err
 		}
 	}
 	return w.revive(ctx)
 }
 
-func (w *world) stop() (err error) {
+func (w *world) stop(context.Context) (err error) {
 	for _, c := range w.controllers {
 		err = errors.Join(err, c.stop())
 	}
@@ -114,22 +107,12 @@ func (w *world) take(ctx context.Context, step step) error {
 		}
 	}
 	if step.pause != noPause {
-		w.awaitIdle(ctx)
+		awaitIdle(ctx, w.controllers[east].controller, w.controllers[west].controller)
 	}
 	if step.pause == pastGrace && pass(ctx, grace) {
-		w.awaitIdle(ctx)
+		awaitIdle(ctx, w.controllers[east].controller, w.controllers[west].controller)
 	}
 	return w.checkTracked(ctx)
-}
-
-// awaitIdle only paces the history, so it gives up on controllers that keep retrying.
-func (w *world) awaitIdle(ctx context.Context) {
-	for range 10 {
-		since := time.Now()
-		if !pass(ctx, idleAfter) || w.controllers[east].idleSince(since) && w.controllers[west].idleSince(since) {
-			return
-		}
-	}
 }
 
 func (w *world) revive(ctx context.Context) error {
@@ -178,12 +161,6 @@ func (w *world) audit(c *cluster) (requests []controlplane.Request, err error) {
 	return requests, nil
 }
 
-func (w *world) note(format string, args ...any) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.diary = append(w.diary, time.Now().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
-}
-
 func (w *world) noteObject(v version) {
 	w.note("  saw %s rv=%d uid=%.4s gone=%t stamp=%q byGraft=%t data=%v", v.GetName(), v.revision, v.GetUID(), v.gone, v.stamp(), v.stampedByGraft, v.data())
 }
@@ -195,20 +172,10 @@ func (w *world) noteResource(site site) func(version) {
 	}
 }
 
-func (w *world) count(what string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.tally[what]++
-}
-
 func (w *world) report() string {
-	var logs []string
-	for site, c := range w.controllers {
-		logs = append(logs, fmt.Sprintf("The end of the log of %s:\n%s", site, controlplane.Tail(c.logs(), 15)))
+	text := fmt.Sprintf("Policies %v, one worker: %t\n%s", w.history.policies, w.history.oneWorker, w.diary.text())
+	for _, c := range w.controllers {
+		text += c.endOfLog()
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	const shown = 600
-	return fmt.Sprintf("Policies %v, one worker: %t\n%s\n%s", w.history.policies, w.history.oneWorker,
-		strings.Join(w.diary[:min(len(w.diary), shown)], "\n"), strings.Join(logs, "\n"))
+	return text
 }
