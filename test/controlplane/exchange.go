@@ -81,6 +81,7 @@ func (e *Exchange) FailRetryAfter(code int, seconds string) {
 		panic(err) // A Status always encodes.
 	}
 	e.Reply(code, "application/json", string(body))
+	e.reply.Header.Set("Audit-Id", "injected") // As on every answer of an API server.
 	if seconds != "" {
 		e.reply.Header.Set("Retry-After", seconds)
 	}
