@@ -237,7 +237,7 @@ func (c *controller) intercept(ctx context.Context, via route, e *controlplane.E
 		c.observer.forward(ctx, via, f, e)
 		c.strikeAfter(f, e)
 	}
-	if e.Verb != "watch" && e.Resource != "events" && e.Resource != "leases" && (e.Resource != "" || f.kind != "") {
+	if e.Verb != "watch" && e.Resource != "events" && e.Resource != leases.Resource && !e.IsProbe() && (e.Resource != "" || f.kind != "") {
 		c.note("    %s: %s %s %s %s: %d %s", c.site, e.Verb, e.Resource, e.Name, e.Subresource, e.Code, f.kind)
 	}
 }
@@ -246,10 +246,12 @@ func (c *controller) intercept(ctx context.Context, via route, e *controlplane.E
 func (c *controller) admit(via route, request controlplane.Request) fault {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if request.Resource == "leases" {
+	if request.Resource == leases.Resource {
 		return fault{}
 	}
-	c.lastRequest = time.Now()
+	if !request.IsProbe() {
+		c.lastRequest = time.Now()
+	}
 	c.serving = c.serving || request.Verb == "watch" && request.Resource == managedResources.Resource
 	for i, f := range c.faults {
 		if f.route != via || !f.kind.strikes(request) {
