@@ -26,7 +26,7 @@ const (
 // observer is what a kind of history adds to a controller.
 type observer interface {
 	// starting is called before each start of graft.
-	starting(ctx context.Context) error
+	starting()
 	// forward passes on a request that f, which may be the zero fault, lets through.
 	forward(ctx context.Context, via route, f fault, e *controlplane.Exchange)
 }
@@ -39,8 +39,9 @@ type controller struct {
 	// user is its name in the audit logs.
 	user   string
 	binary string
-	flags  []string
-	relays map[route]*controlplane.Relay
+	// flags are those of every run, and extraFlags those of the present episode.
+	flags, extraFlags []string
+	relays            map[route]*controlplane.Relay
 	// writing is shared by the writes in flight, so that a successor can wait for them.
 	writing sync.RWMutex
 
@@ -89,7 +90,7 @@ func (c *controller) revive(ctx context.Context) error {
 		if c.isDead() {
 			c.writing.Lock()
 			defer c.writing.Unlock()
-			return errors.Join(c.launch(ctx), fmt.Errorf("%s keeps ending", c.site))
+			return errors.Join(c.launch(), fmt.Errorf("%s keeps ending", c.site))
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -100,15 +101,13 @@ func (c *controller) revive(ctx context.Context) error {
 	})
 }
 
-func (c *controller) launch(ctx context.Context) error {
+func (c *controller) launch() error {
 	c.note("START %s", c.site)
-	if err := c.observer.starting(ctx); err != nil {
-		return err
-	}
+	c.observer.starting()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Dozens run at once, and none lives long, so one thread each is enough.
-	graft, err := controlplane.StartGraft(controlplane.GraftOptions{Binary: c.binary, Flags: c.flags, Env: []string{"GOMAXPROCS=1"}})
+	graft, err := controlplane.StartGraft(controlplane.GraftOptions{Binary: c.binary, Flags: slices.Concat(c.flags, c.extraFlags), Env: []string{"GOMAXPROCS=1"}})
 	if err == nil {
 		c.runs, c.current, c.serving = append(c.runs, graft), graft, false
 	}

@@ -1,11 +1,13 @@
 package model
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os/exec"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft/graft/test/controlplane"
 )
 
 // The accidents that strike a whole fleet.
@@ -29,7 +33,9 @@ type (
 		// running starts graft before the restore, not after it.
 		withStatus, running bool
 	}
-	// serveAllClasses runs graft with --resource-class=* for a while.
+	// restoreBackup loses the source between graft backup and graft restore.
+	restoreBackup struct{ running bool }
+	// serveAllClasses runs graft with --resource-class=* for a while, in which the ManagedResource gets the class of the other cluster.
 	serveAllClasses struct{}
 	deleteNamespace struct{}
 	// deleteDefinition deletes the nth of graft's CustomResourceDefinitions, counting round.
@@ -77,6 +83,33 @@ func (a restoreSource) do(ctx context.Context, f *fleet) error {
 	})
 }
 
+func (a restoreBackup) do(ctx context.Context, f *fleet) error {
+	f.controller.halt()
+	backup, err := f.command(ctx, nil, "backup")
+	if err == nil {
+		_, err = f.loseSource(ctx)
+	}
+	if err == nil && a.running {
+		err = f.controller.revive(ctx)
+	}
+	if err == nil {
+		_, err = f.command(ctx, backup, "restore", "-f", "-")
+	}
+	return err
+}
+
+// command runs the CLI as the source's administrator, and returns its standard output.
+func (f *fleet) command(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, f.controller.binary, append(args, "--kubeconfig", f.clusters[toSource].Kubeconfig, "-n", f.namespace)...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = controlplane.Environ("/nonexistent"), bytes.NewReader(stdin), &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("graft %s: %w: %s", args[0], err, &stderr)
+	}
+	return output, nil
+}
+
 // loseSource empties the namespace behind graft's back, and returns what it held.
 func (f *fleet) loseSource(ctx context.Context) (dump []dumped, err error) {
 	for _, resource := range []schema.GroupVersionResource{managedResources, secrets, sets, targets} {
@@ -110,19 +143,34 @@ func (f *fleet) restore(ctx context.Context, d dumped, withStatus bool) error {
 }
 
 func (serveAllClasses) do(ctx context.Context, f *fleet) error {
-	// Under *, there are no Targets, so the second cluster is out of reach.
 	c := f.controller
-	for _, b := range f.bundles {
-		b.released = true
+	c.halt()
+	c.extraFlags = []string{"--resource-class=*"}
+	defer func() {
+		c.halt()
+		c.extraFlags = nil
+	}()
+	b := f.living(plain)
+	if b == nil || b.class == prod || !f.targets[prod].exists {
+		return giveTime{}.do(ctx, f)
 	}
-	f.routeLost[toSecond] = true
-	usual := c.flags
-	c.halt()
-	c.flags = append(slices.Clip(usual), "--resource-class=*")
-	err := giveTime{}.do(ctx, f)
-	c.halt()
-	c.flags = usual
-	return err
+	isServed := func() error {
+		if err := errors.Join(f.checkDeletes(), c.revive(ctx)); err != nil {
+			return final{err}
+		}
+		v := f.watches[managedResources].latest(b.name)
+		if textAt(v, "spec", "class") != b.class {
+			return errors.New("the test's watch is behind")
+		}
+		return f.checkResource(b, builtIn, map[string]version{b.name: v})
+	}
+	if err := await(ctx, isServed); err != nil {
+		return err
+	}
+	// Under *, the class means nothing, so this edit orders nothing. It is the flag's return that moves the bundle.
+	b.class, f.classesUsed[prod] = prod, true
+	clear(b.held)
+	return errors.Join(f.submitSpec(ctx, b), await(ctx, isServed))
 }
 
 func (deleteNamespace) do(ctx context.Context, f *fleet) error {

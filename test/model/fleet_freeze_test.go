@@ -41,7 +41,7 @@ func (z *freeze) observe(e *controlplane.Exchange) {
 	switch {
 	case e.Resource == leases.Resource:
 		held = nil
-		if e.IsWrite() && e.Code == http.StatusOK {
+		if e.IsWrite() && e.Code != 0 && e.Code < http.StatusMultipleChoices {
 			z.renewals++
 		}
 	case e.IsWrite():
@@ -83,9 +83,16 @@ func (z *freeze) drain() (renewals int, writes []controlplane.Request) {
 
 func (a freezeLeader) do(ctx context.Context, f *fleet) error {
 	c := f.controller
-	if err := c.revive(ctx); err != nil {
+	// Only this episode has an election: a short Lease is lost whenever the machine is busy.
+	c.halt()
+	c.extraFlags = []string{
+		"--leader-election=true", "--leader-election-id=" + fmt.Sprint(f.namespace, "-", f.edits),
+		"--leader-election-lease-duration=7s", "--leader-election-renew-deadline=6s", "--leader-election-retry-period=1s",
+	}
+	if err := f.awaitLeader(ctx); err != nil {
 		return err
 	}
+	awaitIdle(ctx, c)
 	f.freeze.hold(a.skip)
 	defer f.freeze.release()
 	if err := a.during.do(ctx, f); err != nil {
@@ -102,13 +109,18 @@ func (a freezeLeader) do(ctx context.Context, f *fleet) error {
 	c.mu.Lock()
 	f.freeze.leader, c.current = leader, nil
 	c.mu.Unlock()
-	if err := c.revive(ctx); err != nil {
+	return f.awaitLeader(ctx)
+}
+
+// awaitLeader starts graft, and returns once it has the Lease.
+func (f *fleet) awaitLeader(ctx context.Context) error {
+	if err := f.controller.revive(ctx); err != nil {
 		return err
 	}
 	f.freeze.drain()
 	return await(ctx, func() error {
 		if renewals, _ := f.freeze.drain(); renewals == 0 {
-			return errors.Join(c.revive(ctx), errors.New("no graft has taken over from the frozen one"))
+			return errors.Join(f.controller.revive(ctx), errors.New("no graft has taken the Lease"))
 		}
 		return nil
 	})
@@ -117,7 +129,7 @@ func (a freezeLeader) do(ctx context.Context, f *fleet) error {
 // wakeLeader ends the successor first, so that every write is known to be the old leader's.
 func (f *fleet) wakeLeader(ctx context.Context) error {
 	leader := f.freeze.leader
-	if leader == nil {
+	if f.controller.extraFlags = nil; leader == nil {
 		return nil
 	}
 	f.controller.halt()

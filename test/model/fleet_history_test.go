@@ -12,8 +12,8 @@ type fleetHistory struct {
 	// keepMark is the annotation and value of the part retained.
 	keepMark [2]string
 	episodes []episode
-	// elects turns leader election on, and ownSource spares the other histories an accident of a whole cluster.
-	elects, ownSource bool
+	// ownSource spares the other histories an accident of a whole cluster.
+	ownSource bool
 }
 
 // episode is a few acts in quick succession. graft then has time to do harm. After that, the
@@ -27,6 +27,8 @@ type episode struct {
 // theme makes episodes of one kind. Acts that are drawn one by one would rarely add up to an accident.
 type theme struct {
 	name string
+	// alone keeps everyday acts away, where the model could not tell which of them graft had read.
+	alone bool
 	// prepare, if set, makes the fleet one that the episode can harm. It applies to a history's first episode.
 	prepare func(*rapid.T, *fleetHistory)
 	acts    func(*rapid.T) []fleetAct
@@ -67,15 +69,14 @@ var themes = []theme{{
 		return []fleetAct{loseRoute{oneOf(t, toTarget, toSecond), oneIn(t, 3)}, oneOf[fleetAct](t, dropPart{partA}, dropPart{volume}, deleteBundle{oneSet, false})}
 	},
 }, {
-	name:    "frozen leader",
-	prepare: func(_ *rapid.T, h *fleetHistory) { h.elects = true },
+	name: "frozen leader",
 	acts: func(t *rapid.T) []fleetAct {
 		p := oneOf(t, partA, partB, partC)
 		return []fleetAct{freezeLeader{putPart{p, anySlot(t), "frozen"}, oneOf(t, 0, 0, 1, 2)}, oneOf[fleetAct](t, dropPart{p}, putPart{p, anySlot(t), "2"})}
 	},
 }, {
 	name: "protected bundle",
-	prepare: func(t *rapid.T, h *fleetHistory) {
+	prepare: func(_ *rapid.T, h *fleetHistory) {
 		for _, b := range h.bundles {
 			b.protect, b.deletesDeselected = true, true
 		}
@@ -88,7 +89,7 @@ var themes = []theme{{
 	},
 }, {
 	name: "claim marked to be kept",
-	prepare: func(t *rapid.T, h *fleetHistory) {
+	prepare: func(_ *rapid.T, h *fleetHistory) {
 		delete(h.bundles[plain].content, retained)
 		h.bundles[oneSet].content[retained] = "1"
 	},
@@ -96,10 +97,13 @@ var themes = []theme{{
 		return []fleetAct{oneOf[fleetAct](t, dropPart{retained}, dropPart{retained}, deleteBundle{oneSet, false})}
 	},
 }, {
-	name: "restored source",
+	name: "restored source", alone: true,
 	acts: func(t *rapid.T) []fleetAct { return []fleetAct{anyRestore(t)} },
 }, {
-	name:    "resource class",
+	name: "restored backup", alone: true,
+	acts: func(t *rapid.T) []fleetAct { return []fleetAct{restoreBackup{oneIn(t, 2)}} },
+}, {
+	name: "resource class", alone: true,
 	prepare: func(_ *rapid.T, h *fleetHistory) { h.bundles[plain].protect = false },
 	acts:    func(*rapid.T) []fleetAct { return []fleetAct{serveAllClasses{}} },
 }, {
@@ -136,7 +140,6 @@ func fleetHistoryOf(seed int) fleetHistory {
 			return h
 		}
 		h.episodes = []episode{anyEpisode(t, first, false), anyEpisode(t, oneOf(t, themes...), true), anyEnding(t)}
-		h.elects = h.elects || h.episodes[1].name == "frozen leader"
 		return h
 	}).Example(seed)
 }
@@ -171,8 +174,7 @@ func anyFleet(t *rapid.T) fleetHistory {
 // anyEpisode adds faults, and everyday acts around the accident if mixed is set.
 func anyEpisode(t *rapid.T, of theme, mixed bool) episode {
 	e := episode{name: of.name, acts: of.acts(t)}
-	// A source that is restored has to have settled, or the dump is an old one; a restore without status forgets prunes.
-	if _, restores := e.acts[0].(restoreSource); mixed && !restores {
+	if mixed && !of.alone {
 		for range oneOf(t, 1, 2, 3) {
 			e.acts = slices.Insert(e.acts, oneOf(t, 0, len(e.acts), len(e.acts)), anyFleetAct(t))
 		}

@@ -99,10 +99,6 @@ func (f *fleet) start(ctx context.Context, binary string) (err error) {
 			return err
 		}
 	}
-	if f.history.elects {
-		f.controller.flags = append(f.controller.flags, "--leader-election=true", "--leader-election-id="+f.namespace,
-			"--leader-election-lease-duration=5s", "--leader-election-renew-deadline=4s", "--leader-election-retry-period=500ms")
-	}
 	for _, resource := range []schema.GroupVersionResource{managedResources, sets, targets, journalEntries} {
 		if f.watches[resource], err = startWitness(ctx, f.inSource(resource), f.noteVersion); err != nil {
 			return err
@@ -173,13 +169,7 @@ func (f *fleet) clearTheWay(ctx context.Context) error {
 	return nil
 }
 
-// starting frees the Lease of a graft that has died, to save the wait.
-func (f *fleet) starting(ctx context.Context) error {
-	if !f.history.elects || f.freeze.leader != nil {
-		return nil
-	}
-	return client.IgnoreNotFound(f.clusters[toSource].client.Resource(leases).Namespace(ownNamespace).Delete(ctx, f.namespace, metav1.DeleteOptions{}))
-}
+func (f *fleet) starting() {}
 
 func (f *fleet) forward(_ context.Context, via route, _ fault, e *controlplane.Exchange) {
 	code := e.Forward()

@@ -42,9 +42,8 @@ func (w *world) newSiteController(ctx context.Context, site site, binary string)
 	return c, err
 }
 
-func (c *siteController) starting(context.Context) error {
+func (c *siteController) starting() {
 	c.record(moment{Request: controlplane.Request{Verb: verbStart, Received: time.Now()}})
-	return nil
 }
 
 func (c *siteController) forward(ctx context.Context, _ route, f fault, e *controlplane.Exchange) {
