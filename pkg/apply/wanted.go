@@ -133,7 +133,7 @@ func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Ent
 	case plan.Create:
 		written, result.Err = p.write(ctx, wanted, entry, live)
 	case plan.Update:
-		if p.mustSend(wanted, entry, live) || !p.Owner.Current(wanted, entry, plan.FootprintOf(live)) && !p.Owner.Intact(wanted, entry, live) {
+		if p.mustSend(wanted, entry, live) || !p.isAsWanted(ctx, wanted, entry, live) {
 			written, result.Err = p.write(ctx, wanted, entry, live)
 		}
 	case plan.Share:

@@ -28,6 +28,7 @@ const (
 	definition  = "apiextensions.k8s.io/v1 CustomResourceDefinition"
 	prometheus  = "monitoring.coreos.com/v1 Prometheus"
 	certificate = "cert.gardener.cloud/v1alpha1 Certificate"
+	apiService  = "apiregistration.k8s.io/v1 APIService"
 	widget      = "example.com/v1 Widget"
 
 	seen      = "observedGeneration: 2, "
@@ -35,6 +36,10 @@ const (
 	available = "Available=True"
 	rolledOut = "Progressing=True/NewReplicaSetAvailable"
 	stale     = "not yet seen"
+
+	recreate   = "strategy: {type: Recreate}"
+	noDeadline = "progressDeadlineSeconds: 2147483647"
+	oneUpdated = "replicas: 1, updatedReplicas: 1, "
 )
 
 // object is at generation 2.
@@ -62,6 +67,10 @@ func conditions(all ...string) string {
 
 func rolling(maxUnavailable string) string {
 	return "updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: " + maxUnavailable + "}}"
+}
+
+func partition(ordinal string) string {
+	return "updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: " + ordinal + "}}"
 }
 
 func say(part string) OmegaMatcher {
@@ -109,7 +118,26 @@ var _ = DescribeTable("the contract's rules",
 	Entry(nil, daemonSet, rolling("1"), scheduled+"numberUnavailable: 2", "unavailable", "updated"),
 	Entry(nil, daemonSet, rolling("59%"), scheduled+"numberUnavailable: 2", "", "updated"),
 	Entry(nil, daemonSet, rolling("59%"), scheduled+"numberUnavailable: 3", "unavailable", "updated"),
-	Entry(nil, daemonSet, "updateStrategy: {type: OnDelete, rollingUpdate: {maxUnavailable: 1}}", scheduled+"numberUnavailable: 1", "unavailable", "updated"),
+	Entry(nil, daemonSet, "updateStrategy: {type: OnDelete, rollingUpdate: {maxUnavailable: 1}}", scheduled+"numberUnavailable: 1", "unavailable", ""),
+	Entry(nil, daemonSet, "updateStrategy: {type: OnDelete}", scheduled, "", ""),
+	Entry(nil, statefulSet, "replicas: 2, updateStrategy: {type: OnDelete}", seen+"readyReplicas: 2", "", ""),
+	Entry(nil, statefulSet, "replicas: 2, updateStrategy: {type: OnDelete}", "readyReplicas: 2", stale, stale),
+	Entry(nil, statefulSet, "replicas: 3, "+partition("2"), seen+"readyReplicas: 3, updatedReplicas: 1", "", ""),
+	Entry(nil, statefulSet, "replicas: 3, "+partition("2"), seen+"readyReplicas: 3", "", "updated (1 wanted)"),
+	Entry(nil, statefulSet, "replicas: 3, "+partition("9"), seen+"readyReplicas: 3", "", ""),
+	Entry(nil, deployment, "", seen+"replicas: 1, availableReplicas: 1, "+conditions(available, rolledOut), "", "old pods"),
+	Entry(nil, deployment, recreate, seen+conditions(available, rolledOut), "", "updated"),
+	Entry(nil, deployment, recreate, seen+oneUpdated+conditions("Available=False", rolledOut), "Available", "available"),
+	Entry(nil, deployment, recreate, seen+oneUpdated+"availableReplicas: 1, "+conditions(available, rolledOut), "", ""),
+	Entry(nil, deployment, "strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 100%}}", seen+oneUpdated+conditions(available, rolledOut), "", "available"),
+	Entry(nil, deployment, "strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 25%}}", seen+oneUpdated+conditions(available, rolledOut), "", "available"),
+	Entry(nil, deployment, noDeadline, seen+oneUpdated+"availableReplicas: 1, "+conditions(available), "", ""),
+	Entry(nil, deployment, noDeadline, seen+oneUpdated+conditions(available), "", "available"),
+	Entry(nil, deployment, "paused: true", seen+oneUpdated+"availableReplicas: 1, "+conditions(available, "Progressing=Unknown/DeploymentPaused"), "", ""),
+	Entry(nil, deployment, "paused: true", seen+"replicas: 1, availableReplicas: 1, "+conditions(available, "Progressing=Unknown/DeploymentPaused"), "", "old pods"),
+	Entry(nil, apiService, "", conditions(available), "", ""),
+	Entry(nil, apiService, "", conditions("Available=False/MissingEndpoints"), "MissingEndpoints", "MissingEndpoints"),
+	Entry(nil, apiService, "", "", "missing", "missing"),
 	Entry(nil, "apps/v1 ReplicaSet", "", seen, "", ""),
 	Entry(nil, "apps/v1 ReplicaSet", "", "", stale, ""),
 	Entry(nil, "apps/v1 ReplicaSet", "replicas: 2", seen+"readyReplicas: 2", "", ""),

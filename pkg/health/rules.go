@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"math"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -9,11 +10,12 @@ import (
 )
 
 const (
-	isTrue  = "True"
-	isFalse = "False"
+	isTrue   = "True"
+	isFalse  = "False"
+	onDelete = "OnDelete"
 )
 
-// rules holds the kinds that Gardener has a rule for.
+// rules holds the kinds that Gardener has a rule for, and APIService.
 var rules = map[schema.GroupKind]func(fields) Verdict{
 	{Kind: "Pod"}:                        checkPod,
 	{Kind: "ReplicationController"}:      checkReplicaSet,
@@ -25,6 +27,7 @@ var rules = map[schema.GroupKind]func(fields) Verdict{
 	{Group: "batch", Kind: "Job"}:        checkJob,
 
 	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: checkDefinition,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             checkAPIService,
 	{Group: "autoscaling.k8s.io", Kind: "VerticalPodAutoscaler"}:      checkAutoscaler,
 	{Group: "cert.gardener.cloud", Kind: "Certificate"}:               checkCertificate,
 	{Group: "cert.gardener.cloud", Kind: "Issuer"}:                    checkIssuer,
@@ -36,11 +39,9 @@ func checkDeployment(o fields) Verdict {
 	verdict := Verdict{
 		Unhealthy: cmp.Or(o.stale(),
 			o.require("Available", isTrue),
-			o.requireIfPresent("Progressing", isTrue),
+			when(!isPaused(o), o.requireIfPresent("Progressing", isTrue)),
 			o.requireIfPresent("ReplicaFailure", isFalse)),
-		Progressing: cmp.Or(o.stale(),
-			o.require("Progressing", isTrue),
-			when(o.condition("Progressing").text("reason") != "NewReplicaSetAvailable", "its new ReplicaSet is not yet available")),
+		Progressing: cmp.Or(podsNotReplaced(o), newPodsNotAvailable(o)),
 	}
 	if verdict.Progressing == "" {
 		if selector := podSelector(o); selector != "" {
@@ -48,6 +49,44 @@ func checkDeployment(o fields) Verdict {
 		}
 	}
 	return verdict
+}
+
+// podsNotReplaced goes by the counts too, since the condition of the last rollout
+// stands at the new generation until the controller has made some progress.
+func podsNotReplaced(o fields) string {
+	status := o.child("status")
+	return cmp.Or(o.stale(),
+		when(tracksProgress(o), cmp.Or(
+			o.require("Progressing", isTrue),
+			when(o.condition("Progressing").text("reason") != "NewReplicaSetAvailable", "its new ReplicaSet is not yet available"))),
+		when(status.number("replicas") > status.number("updatedReplicas"), "its old pods are not yet replaced"),
+		when(!conditionFollowsRollout(o), o.fewerReplicas("updated", o.replicas())))
+}
+
+func newPodsNotAvailable(o fields) string {
+	return when(!conditionFollowsRollout(o), o.fewerReplicas("available", o.replicas()))
+}
+
+// tracksProgress reports whether the controller keeps the condition Progressing up to date.
+func tracksProgress(o fields) bool {
+	return o.child("spec").number("progressDeadlineSeconds") != math.MaxInt32 && !isPaused(o)
+}
+
+func isPaused(o fields) bool { return o.child("spec")["paused"] == true }
+
+// conditionFollowsRollout is false where all old pods can go before the first new one comes. The
+// controller takes that moment for a finished rollout, and may leave the condition as it was.
+func conditionFollowsRollout(o fields) bool {
+	strategy := o.child("spec").child("strategy")
+	return tracksProgress(o) && strategy.text("type") != "Recreate" && max(maxUnavailable(strategy, o.replicas()), minUnavailable(strategy)) < o.replicas()
+}
+
+// minUnavailable is 1 without a surge, where the controller rounds up so that it can go on.
+func minUnavailable(strategy fields) int64 {
+	if surge := strategy.child("rollingUpdate")["maxSurge"]; surge == int64(0) || surge == "0%" {
+		return 1
+	}
+	return 0
 }
 
 func podSelector(o fields) string {
@@ -59,20 +98,23 @@ func podSelector(o fields) string {
 	return set.String()
 }
 
+// checkStatefulSet expects an update of only those pods that the controller will replace.
 func checkStatefulSet(o fields) Verdict {
+	strategy := o.child("spec").child("updateStrategy")
+	replaced := o.replicas() - strategy.child("rollingUpdate").number("partition")
 	return Verdict{
 		Unhealthy:   cmp.Or(o.stale(), o.fewerReplicas("ready", o.replicas())),
-		Progressing: cmp.Or(o.stale(), o.fewerReplicas("updated", o.replicas())),
+		Progressing: cmp.Or(o.stale(), when(strategy.text("type") != onDelete, o.fewerReplicas("updated", replaced))),
 	}
 }
 
 func checkDaemonSet(o fields) Verdict {
-	status := o.child("status")
+	status, strategy := o.child("status"), o.child("spec").child("updateStrategy")
 	desired := status.number("desiredNumberScheduled")
-	rollingOut := status.number("updatedNumberScheduled") < desired
+	rollingOut := strategy.text("type") != onDelete && status.number("updatedNumberScheduled") < desired
 	var tolerated int64
 	if rollingOut {
-		tolerated = maxUnavailable(o.child("spec").child("updateStrategy"), desired)
+		tolerated = maxUnavailable(strategy, desired)
 	}
 	return Verdict{
 		Unhealthy: cmp.Or(o.stale(),
@@ -121,6 +163,11 @@ func checkDefinition(o fields) Verdict {
 		o.require("NamesAccepted", isTrue),
 		o.require("Established", isTrue),
 		o.requireIfPresent("Terminating", isFalse))}
+}
+
+func checkAPIService(o fields) Verdict {
+	unavailable := o.require("Available", isTrue)
+	return Verdict{Unhealthy: unavailable, Progressing: unavailable}
 }
 
 func checkMonitoring(o fields) Verdict {

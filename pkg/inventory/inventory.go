@@ -167,5 +167,6 @@ func Equivalent(a, b []resourcesv1alpha1.ObjectReference) bool {
 func sameManifest(a, b string) bool {
 	manifestA, liveA, _ := strings.Cut(a, ".")
 	manifestB, liveB, _ := strings.Cut(b, ".")
-	return manifestA == manifestB && (liveA == "") == (liveB == "")
+	const withoutValues = 11 // The length of an earlier release's live hash, which is replaced once.
+	return manifestA == manifestB && (liveA == "") == (liveB == "") && (len(liveA) > withoutValues) == (len(liveB) > withoutValues)
 }

@@ -61,7 +61,7 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 // Applied returns the entry of an object that is as wanted.
 func (o *Owner) Applied(wanted *Wanted, entry inventory.Entry, live Footprint) inventory.Entry {
 	entry.Ref, entry.Labels, entry.Annotations = wanted.Ref, wanted.labels, wanted.annotations
-	entry.ManifestHash, entry.LiveHash = wanted.hash, o.liveHash(live, wanted.CreateOnly())
+	entry.ManifestHash, entry.LiveHash = wanted.hash, o.nextLiveHash(entry.LiveHash, live, wanted.CreateOnly())
 	return entry
 }
 

@@ -132,6 +132,9 @@ func (f *feed) store(key types.NamespacedName, record Record) {
 	if found && !old.Gone && !record.supersedes(old) {
 		return
 	}
+	if !record.Gone {
+		record = record.after(old)
+	}
 	// How a Job ended is remembered, because it may expire before anyone has looked.
 	if record.Gone && (!record.Expires || len(f.listeners[key]) == 0) {
 		delete(f.records, key)

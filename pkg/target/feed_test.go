@@ -76,6 +76,7 @@ var _ = Describe("a feed", func() {
 		}
 	}
 	fails := func(f *followed) { f.stream.report(Resource{}, errors.New("no route")) }
+	unreliable := func(f *followed) { f.unreliable = true }
 	after := func(steps ...feedStep) *followed {
 		f := follow("", "ConfigMap")
 		for _, step := range steps {
@@ -102,6 +103,11 @@ var _ = Describe("a feed", func() {
 		Entry("a read while its watch fails", "5", listed(9, 5), feedStep(fails), noted(5)),
 		Entry("nothing once its stream has ended", "unknown", listed(9, 5), feedStep(func(f *followed) { f.stream.cancel() })),
 		Entry("nothing from before a reset", "unknown", listed(9, 5), noted(12), feedStep((*followed).reset), updated(13)),
+		Entry("the older object of a list after a restore", "5", listed(9, 5), updated(12), listed(7, 5)),
+		Entry("the older object of a restore that raised the revision", "5", listed(9, 5), updated(12), listed(99, 5)),
+		Entry("as gone what a restore has taken away", "gone", listed(9), updated(12), listed(7)),
+		Entry("no event of a server that is ahead of its storage", "unknown", feedStep(unreliable), listed(9, 5), noted(5), updated(12)),
+		Entry("a read from such a server", "5", feedStep(unreliable), listed(20, 12), noted(5)),
 		Entry("lower versions after a reset", "3", listed(9, 5), feedStep((*followed).reset), noted(3)),
 	)
 

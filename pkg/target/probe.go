@@ -117,13 +117,19 @@ func (p *prober) readVersion(ctx context.Context, state *State) error {
 	return nil
 }
 
-// checkStorage lists the one Namespace kube-system. That takes a working etcd, and tells its revision and the cluster's identity.
+// checkStorage lists the one Namespace kube-system. That takes a working etcd, and tells its revision and
+// the cluster's identity. Without that right, a list of any watched kind tells the first two.
 func (p *prober) checkStorage(ctx context.Context, uid types.UID) error {
+	listed := p.metadata.Resource(namespaces).Namespace(metav1.NamespaceAll)
 	if p.mayNotList {
-		return p.checkEtcdByReadyz(ctx)
+		resource, namespace, found := p.Watches.listable()
+		if !found {
+			return p.checkEtcdByReadyz(ctx)
+		}
+		listed, uid = p.metadata.Resource(resource).Namespace(namespace), ""
 	}
 	p.revisions.expect(p.Watches.newestVersion(), p.identity.dials.Load()+p.brokenWatches.Load())
-	list, err := p.metadata.Resource(namespaces).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + metav1.NamespaceSystem})
+	list, err := listed.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + metav1.NamespaceSystem})
 	switch {
 	case apierrors.IsForbidden(err):
 		p.mayNotList = true

@@ -3,8 +3,10 @@ package target
 import (
 	"maps"
 	"strconv"
+	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -33,8 +35,11 @@ type Record struct {
 
 type detail struct {
 	gardener, standard health.Verdict
-	// podLabels are set on a pod that counts towards its Deployment.
+	workload           health.Workload
+	// podLabels are set on a pod that counts towards its Deployment. podOwner is
+	// that Deployment's name, "" for a pod without a controller, and else no valid name.
 	podLabels map[string]string
+	podOwner  string
 	// subject and warning are those of an Event.
 	subject, warning string
 }
@@ -45,9 +50,9 @@ func (r Record) Verdict(standard bool) health.Verdict {
 	case r.detail == nil:
 		return health.Verdict{}
 	case standard:
-		return r.detail.standard
+		return r.detail.workload.Adjust(r.detail.standard, time.Now())
 	default:
-		return r.detail.gardener
+		return r.detail.workload.Adjust(r.detail.gardener, time.Now())
 	}
 }
 
@@ -59,7 +64,7 @@ func recordOf(topic topic, object metav1.Object) Record {
 	switch topic {
 	case podsTopic:
 		if health.CountsAsPod(whole) {
-			record.detail = &detail{podLabels: whole.GetLabels()}
+			record.detail = &detail{podLabels: whole.GetLabels(), podOwner: deploymentOf(whole)}
 		}
 	case serviceWarningsTopic:
 		record.detail = &detail{
@@ -82,10 +87,32 @@ func checkHealth(topic topic, object *unstructured.Unstructured) *detail {
 	if health.NeedsBody(topic.kind, true) && !health.NeedsBody(topic.kind, false) {
 		standard = health.Check(object, true)
 	}
-	if gardener == (health.Verdict{}) && standard == gardener {
+	workload, isWorkload := health.WorkloadOf(object, plan.FieldManager)
+	if !isWorkload && gardener == (health.Verdict{}) && standard == gardener {
 		return nil
 	}
-	return &detail{gardener: gardener, standard: standard}
+	return &detail{gardener: gardener, standard: standard, workload: workload}
+}
+
+// deploymentOf goes by the name that a Deployment gives its ReplicaSets, which saves a watch of those.
+func deploymentOf(pod *unstructured.Unstructured) string {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	if controller == nil {
+		return ""
+	}
+	name, found := strings.CutSuffix(controller.Name, "-"+pod.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey])
+	if !found || controller.Kind != "ReplicaSet" || controller.APIVersion != appsv1.SchemeGroupVersion.String() {
+		return controller.Kind + "/" + controller.Name
+	}
+	return name
+}
+
+// after adds to a new record what an earlier one knew of the workload.
+func (r Record) after(earlier Record) Record {
+	if r.detail != nil && earlier.detail != nil {
+		r.detail.workload = r.detail.workload.After(earlier.detail.workload, time.Now())
+	}
+	return r
 }
 
 // supersedes reports whether r is at least as good a picture as old.
@@ -99,7 +126,8 @@ func (r Record) equivalent(old Record) bool {
 		return r.Gone == old.Gone && r.Equal(old.Footprint) && r.detail == old.detail
 	}
 	a, b := r.detail, old.detail
-	return a.gardener == b.gardener && a.standard == b.standard && a.warning == b.warning && maps.Equal(a.podLabels, b.podLabels)
+	return r.Verdict(false) == old.Verdict(false) && r.Verdict(true) == old.Verdict(true) &&
+		a.warning == b.warning && a.podOwner == b.podOwner && maps.Equal(a.podLabels, b.podLabels)
 }
 
 func parseVersion(resourceVersion string) uint64 {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
@@ -49,6 +50,7 @@ type stream struct {
 	watchFailed bool
 
 	// The mutex of Watches guards these.
+	resource                       schema.GroupVersionResource
 	listAsked                      time.Time
 	listed, listedPlainly, failing bool
 	version                        uint64
@@ -169,7 +171,11 @@ func (s *stream) prepare(ctx context.Context, options *metav1.ListOptions) (Reso
 	if !topic.unmanaged {
 		options.LabelSelector = resourcesv1alpha1.ManagedBy + "=" + cluster.options.ManagedBy
 	}
-	return cluster.ResolveAnyVersion(ctx, topic.kind.WithVersion(s.apiVersion))
+	resource, err := cluster.ResolveAnyVersion(ctx, topic.kind.WithVersion(s.apiVersion))
+	if err == nil {
+		s.locked(func(*feed) { s.resource = resource.GroupVersionResource })
+	}
+	return resource, err
 }
 
 // report records whether the stream's last request worked. Where the whole

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -39,14 +40,14 @@ var (
 // Tracked is an object that a subscriber wants to hear about.
 type Tracked struct {
 	inventory.Ref
-	// NeedsBody says that metadata does not tell the object's health.
+	// NeedsBody says that metadata does not tell the object's health, or whether it has drifted.
 	NeedsBody bool
 }
 
 // Track returns how to follow the object of an entry.
 func Track(entry inventory.Entry, policies policy.Policies) Tracked {
 	_, hasRule := entry.Annotations[graftv1alpha1.HealthyWhen]
-	return Tracked{entry.Ref, hasRule || health.NeedsBody(entry.GroupKind(), policies.StandardHealth)}
+	return Tracked{entry.Ref, hasRule || health.NeedsBody(entry.GroupKind(), policies.StandardHealth) || plan.DriftNeedsBody(entry.GroupKind())}
 }
 
 type subscriber struct {
@@ -169,7 +170,8 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 	if feed := w.feeds[subject]; feed != nil {
 		stream := feed.streamFor(id.Namespace)
 		hasPassed := stream.works() && record.version != 0 && stream.version >= record.version
-		if old, found := feed.records[keyOf(id)]; !hasPassed && (!found || record.supersedes(old)) {
+		old, found := feed.records[keyOf(id)]
+		if record = record.after(old); !hasPassed && (!found || record.supersedes(old)) {
 			feed.records[keyOf(id)] = record
 			// The watch's event will change nothing, so the object's other subscribers are woken now.
 			if len(feed.listeners[keyOf(id)]) > 1 && (!found || !record.equivalent(old)) {
@@ -180,16 +182,41 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 	return record
 }
 
-// CountPods returns how many pods count towards a tracked Deployment, or false
-// if the pods of its namespace cannot be watched.
-func (w *Watches) CountPods(ctx context.Context, namespace, selector string) (count int, known bool) {
-	parsed, err := labels.Parse(selector)
-	known = err == nil && w.eachRelated(ctx, podsTopic, namespace, func(pod *detail) {
-		if parsed.Matches(labels.Set(pod.podLabels)) {
-			count++
+// Progressing returns why an object with that verdict is still rolling out, or "". For a
+// Deployment it counts the pods, if they can be watched, and leaves out those of other controllers.
+func (w *Watches) Progressing(ctx context.Context, id inventory.ID, verdict health.Verdict) string {
+	if verdict.Progressing != "" || verdict.PodSelector == "" {
+		return verdict.Progressing
+	}
+	var own, others int
+	known := w.eachPod(ctx, id.Namespace, verdict.PodSelector, func(pod *detail) {
+		if pod.podOwner == "" || pod.podOwner == id.Name {
+			own++
+		} else {
+			others++
 		}
 	})
+	// Those that seem another's may be of a ReplicaSet that it has adopted.
+	if known && (own > verdict.Pods || own+others < verdict.Pods) {
+		return fmt.Sprintf("it has %d pods and should have %d", own, verdict.Pods)
+	}
+	return ""
+}
+
+// CountPods returns how many pods match a tracked Deployment's selector, whoever
+// controls them, or false if the pods of its namespace cannot be watched.
+func (w *Watches) CountPods(ctx context.Context, namespace, selector string) (count int, known bool) {
+	known = w.eachPod(ctx, namespace, selector, func(*detail) { count++ })
 	return count, known
+}
+
+func (w *Watches) eachPod(ctx context.Context, namespace, selector string, visit func(*detail)) bool {
+	parsed, err := labels.Parse(selector)
+	return err == nil && w.eachRelated(ctx, podsTopic, namespace, func(pod *detail) {
+		if parsed.Matches(labels.Set(pod.podLabels)) {
+			visit(pod)
+		}
+	})
 }
 
 // Warnings returns the distinct Warning Events of a tracked Service, sorted.
@@ -264,21 +291,37 @@ func (w *Watches) setUnreliable(unreliable bool) {
 	}
 }
 
-// separatelyStored are the kinds that large clusters keep in an etcd of their own, with other revisions.
-var separatelyStored = []string{"Event", "Lease", "Node", "Pod"}
+// inMainEtcd leaves out the kinds that may be stored elsewhere, with other revisions.
+func (t topic) inMainEtcd() bool {
+	return plan.IsBuiltIn(t.kind.Group) && !slices.Contains([]string{"Event", "Lease", "Node", "Pod"}, t.kind.Kind)
+}
 
 // newestVersion returns the highest revision of the main etcd that a watch has reached.
 func (w *Watches) newestVersion() (newest uint64) {
+	w.eachStreamInMainEtcd(func(s *stream) { newest = max(newest, s.version) })
+	return newest
+}
+
+// listable returns a kind in the main etcd, and a namespace in which graft has been able to list it.
+func (w *Watches) listable() (resource schema.GroupVersionResource, namespace string, found bool) {
+	w.eachStreamInMainEtcd(func(s *stream) {
+		if s.listed && !s.failing {
+			resource, namespace, found = s.resource, s.namespace, true
+		}
+	})
+	return resource, namespace, found
+}
+
+func (w *Watches) eachStreamInMainEtcd(visit func(*stream)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for topic, feed := range w.feeds {
-		if plan.IsBuiltIn(topic.kind.Group) && !slices.Contains(separatelyStored, topic.kind.Kind) {
-			for _, stream := range feed.streams {
-				newest = max(newest, stream.version)
+		for _, stream := range feed.streams {
+			if topic.inMainEtcd() {
+				visit(stream)
 			}
 		}
 	}
-	return newest
 }
 
 func keyOf(id inventory.ID) types.NamespacedName {

@@ -58,7 +58,7 @@ func (r *reconciler) checkHealth(ctx context.Context, p *pass) checks {
 			c.healthy = healthy(resourcesv1alpha1.ConditionFalse, reason, message+warningsOf(ctx, m.cluster, entry.ID))
 		}
 		if c.progressing.Status == resourcesv1alpha1.ConditionFalse && !record.Gone {
-			if cause := whyRollingOut(ctx, m.cluster, entry.ID, verdict); cause != "" {
+			if cause := m.cluster.Watches.Progressing(ctx, entry.ID, verdict); cause != "" {
 				c.progressing = progressing(resourcesv1alpha1.ConditionTrue, entry.Kind+"Progressing", fmt.Sprintf("%s is rolling out: %s", entry.ID, cause))
 			}
 		}
@@ -99,17 +99,6 @@ func judge(entry inventory.Entry, gone bool, verdict health.Verdict, readErr err
 	default:
 		return "", ""
 	}
-}
-
-// whyRollingOut returns "" for an object that is rolled out.
-func whyRollingOut(ctx context.Context, cluster *target.Cluster, id inventory.ID, verdict health.Verdict) string {
-	if verdict.Progressing != "" || verdict.PodSelector == "" {
-		return verdict.Progressing
-	}
-	if pods, known := cluster.Watches.CountPods(ctx, id.Namespace, verdict.PodSelector); known && pods != verdict.Pods {
-		return fmt.Sprintf("it has %d pods and should have %d", pods, verdict.Pods)
-	}
-	return ""
 }
 
 func warningsOf(ctx context.Context, cluster *target.Cluster, id inventory.ID) string {

@@ -1,0 +1,117 @@
+package health
+
+import (
+	"encoding/json"
+	"hash/fnv"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+)
+
+// scalingDeadline is how long scaling may go without one more ready pod. It is a Deployment's default for a rollout.
+const scalingDeadline = 10 * time.Minute
+
+// Workload tells scaling from a rollout, which one look at an object cannot: it
+// remembers that the same pod template was rolled out before. Its zero value changes no verdict.
+type Workload struct {
+	// spec is a hash of the UID and of the spec without its replicas.
+	spec        uint64
+	size, ready int64
+	// autoscaled says that someone other than the applier sets the size.
+	autoscaled bool
+	// observed says that the status is about this generation, and complete that every pod is updated and ready.
+	observed, complete bool
+	// failing is trouble that scaling does not explain.
+	failing bool
+	// replaced says that a Deployment's rollout waits for availability at most.
+	replaced bool
+	// ownRule says that graft.dev/healthy-when judges its health.
+	ownRule bool
+
+	// These go by earlier looks too.
+	rolledOut, wasScaled bool
+	// minReady pods were ready before the scaling, which last made progress at scalingSince.
+	minReady     int64
+	scalingSince time.Time
+}
+
+// WorkloadOf returns one look at a live object, or false if it has no pods to scale. applier is graft's field manager.
+func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool) {
+	o, kind := fields(live.Object), live.GroupVersionKind().GroupKind()
+	if kind.Group != "apps" && kind.Kind != "ReplicationController" || rules[kind] == nil {
+		return Workload{}, false
+	}
+	status, verdict := o.child("status"), rules[kind](o)
+	w := Workload{
+		spec: hashSpec(o), size: o.replicas(), ready: status.number("readyReplicas"),
+		autoscaled: othersSetReplicas(o, applier),
+		observed:   o.stale() == "",
+		failing:    o.is("ReplicaFailure", isTrue) || o.is("Progressing", isFalse),
+		ownRule:    o.child("metadata").child("annotations").text(graftv1alpha1.HealthyWhen) != "",
+		rolledOut:  verdict.Unhealthy == "" && verdict.Progressing == "",
+	}
+	switch kind.Kind {
+	case "Deployment":
+		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
+	case "DaemonSet": // It scales with the nodes.
+		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
+	}
+	w.complete, w.minReady = w.rolledOut && w.ready >= w.size, min(w.ready, w.size)
+	return w, true
+}
+
+// After returns the look w with what is known from the one before it.
+func (w Workload) After(earlier Workload, now time.Time) Workload {
+	resized := w.size != earlier.size
+	if !earlier.rolledOut || w.spec != earlier.spec || resized && !w.autoscaled {
+		return w
+	}
+	w.rolledOut, w.wasScaled = true, earlier.wasScaled || resized
+	switch wasScaling := !earlier.scalingSince.IsZero(); {
+	case w.complete || !wasScaling && !resized:
+	case wasScaling && w.observed && w.minReady > earlier.minReady:
+		w.scalingSince = now
+	case wasScaling:
+		w.minReady, w.scalingSince = min(earlier.minReady, w.size), earlier.scalingSince
+	default:
+		w.minReady, w.scalingSince = min(earlier.minReady, w.size), now
+	}
+	return w
+}
+
+// Adjust returns the verdict of Check, less what is only due to scaling or is long after the rollout.
+func (w Workload) Adjust(verdict Verdict, now time.Time) Verdict {
+	scaling := !w.scalingSince.IsZero()
+	if scaling || w.rolledOut && w.replaced {
+		verdict.Progressing = ""
+	}
+	if w.wasScaled {
+		verdict.PodSelector, verdict.Pods = "", 0 // The pods that scaling removes are no old code.
+	}
+	keepsUp := scaling && !w.failing && w.ready >= w.minReady && now.Sub(w.scalingSince) < scalingDeadline
+	if keepsUp && (!w.ownRule || !w.observed) {
+		verdict.Unhealthy = ""
+	}
+	return verdict
+}
+
+func hashSpec(o fields) uint64 {
+	spec := maps.Clone(o.child("spec"))
+	delete(spec, "replicas")
+	hash := fnv.New64a()
+	_ = json.NewEncoder(hash).Encode([]any{o.child("metadata")["uid"], spec}) // It was decoded from JSON.
+	return hash.Sum64()
+}
+
+func othersSetReplicas(o fields, applier string) bool {
+	for _, item := range o.child("metadata").list("managedFields") {
+		entry, _ := item.(map[string]any)
+		if fields(entry).text("manager") != applier && fields(entry).child("fieldsV1").child("f:spec")["f:replicas"] != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,69 @@
+package health_test
+
+import (
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/graft/graft/pkg/health"
+)
+
+var _ = Describe("a workload that is followed", func() {
+	type look = *unstructured.Unstructured
+	by := func(manager string, live look) look {
+		live.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: manager, FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:replicas":{}}}`)}})
+		return live
+	}
+	set := func(image string, replicas, updated, ready int) look {
+		return by("autoscaler", object(statefulSet, fmt.Sprintf("template: %s, replicas: %d", image, replicas),
+			fmt.Sprintf(seen+"updatedReplicas: %d, readyReplicas: %d", updated, ready)))
+	}
+	unseen := func(live look) look {
+		live.SetGeneration(3)
+		return live
+	}
+	recreated := func(replicas, ready int, more ...string) look {
+		return by("autoscaler", object(deployment, fmt.Sprintf(recreate+", replicas: %d", replicas),
+			fmt.Sprintf(seen+"replicas: %d, updatedReplicas: %[1]d, availableReplicas: %d, ", replicas, ready)+
+				conditions(append(more, rolledOut, "Available="+map[bool]string{true: "True", false: "False"}[ready == replicas])...)))
+	}
+	nodes := func(desired, ready int) look {
+		return object(daemonSet, "", fmt.Sprintf(seen+"desiredNumberScheduled: %d, currentNumberScheduled: %d, updatedNumberScheduled: %[2]d, numberAvailable: %[2]d", desired, ready))
+	}
+	done := func() look { return set("a", 2, 2, 2) }
+
+	// The looks are four minutes apart.
+	DescribeTable("is in the end",
+		func(unhealthy, progressing bool, looks ...look) {
+			var workload health.Workload
+			var verdict health.Verdict
+			for i, live := range looks {
+				now := time.Unix(int64(240*i), 0)
+				next, _ := health.WorkloadOf(live, "graft")
+				workload = next.After(workload, now)
+				verdict = workload.Adjust(health.Check(live, false), now)
+			}
+			Expect([]bool{verdict.Unhealthy != "", verdict.Progressing != ""}).To(Equal([]bool{unhealthy, progressing}), "%+v", verdict)
+		},
+		Entry("good before its controller has seen the scaling", false, false, done(), unseen(set("a", 4, 2, 2))),
+		Entry("good while the added pods start", false, false, done(), set("a", 4, 3, 2)),
+		Entry("good for as long as more get ready", false, false, done(), set("a", 9, 3, 2), set("a", 9, 3, 2), set("a", 9, 4, 3), set("a", 9, 4, 3), set("a", 9, 4, 3)),
+		Entry("good when it is scaled down", false, false, done(), set("a", 4, 3, 2), unseen(set("a", 1, 3, 2)), set("a", 1, 1, 1)),
+		Entry("good while a Deployment grows", false, false, recreated(1, 1), recreated(4, 1)),
+		Entry("good while a node joins", false, false, nodes(2, 2), nodes(3, 2)),
+		Entry("unhealthy once the added pods are overdue", true, false, done(), set("a", 4, 3, 2), set("a", 4, 3, 2), set("a", 5, 3, 2), set("a", 4, 3, 2)),
+		Entry("unhealthy if it loses a pod while it grows", true, false, done(), set("a", 4, 3, 1)),
+		Entry("unhealthy if it loses a pod after it has grown", true, false, done(), set("a", 4, 4, 4), set("a", 4, 4, 3)),
+		Entry("unhealthy if its pods are refused", true, false, recreated(1, 1), recreated(4, 1, "ReplicaFailure=True")),
+		Entry("unhealthy, and no rollout, if pods crash later", true, false, recreated(2, 2), recreated(2, 1)),
+		Entry("rolling out if the manifest scales it", true, true, done(), by("graft", set("a", 4, 3, 2))),
+		Entry("rolling out if its template changes too", true, true, done(), set("b", 4, 1, 2)),
+		Entry("rolling out if its template changes while it grows", true, true, done(), set("a", 4, 3, 2), set("b", 4, 0, 2)),
+		Entry("rolling out if it is scaled in a rollout", true, true, set("b", 2, 1, 1), set("b", 4, 1, 1)),
+		Entry("rolling out if nothing is known of its past", true, true, set("a", 4, 3, 2)),
+	)
+})

@@ -1,0 +1,223 @@
+package health
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/test/controlplane"
+	. "github.com/graft/graft/test/harness"
+)
+
+// strategy is a workload of two pods, in a bundle of the same name.
+type strategy struct{ name, kind, spec string }
+
+var strategies = []strategy{
+	{"rolling", "Deployment", ""},
+	{"recreate", "Deployment", "strategy: {type: Recreate}"},
+	{"all-at-once", "Deployment", "strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}}"},
+	{"no-deadline", "Deployment", "progressDeadlineSeconds: 2147483647"},
+	{"overlapping", "Deployment", ""},
+	{"ordinals", "StatefulSet", "podManagementPolicy: Parallel"},
+	{"partition", "StatefulSet", "podManagementPolicy: Parallel, updateStrategy: {rollingUpdate: {partition: 1}}"},
+	{"ordinals-on-delete", "StatefulSet", "updateStrategy: {type: OnDelete}"},
+	{"nodes", "DaemonSet", ""},
+	{"nodes-on-delete", "DaemonSet", "updateStrategy: {type: OnDelete}"},
+}
+
+// replacesPods is false for the strategy that kubectl has no verdict on.
+func (s strategy) replacesPods() bool { return !strings.Contains(s.spec, "OnDelete") }
+
+func (s strategy) manifest(image string) string {
+	manifest := MergedYAML(FlowYAML("apps/v1", s.kind, s.name, fmt.Sprintf(`spec: {selector: {matchLabels: {app: %s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: %s}]}}}`, s.name, image)), "spec: {"+s.spec+"}")
+	if s.kind == "DaemonSet" {
+		return manifest
+	}
+	return AnnotatedYAML(MergedYAML(manifest, "spec: {replicas: 2}"), resourcesv1alpha1.PreserveReplicas, "true")
+}
+
+// verdictLog has every status that the ManagedResources of a namespace pass through.
+type verdictLog struct {
+	mu       sync.Mutex
+	statuses map[string][]resourcesv1alpha1.ManagedResourceStatus
+}
+
+func logVerdicts(ctx context.Context, namespace string) *verdictLog {
+	log := &verdictLog{statuses: map[string][]resourcesv1alpha1.ManagedResourceStatus{}}
+	events := Must(Must(client.NewWithWatch(Source.Config, client.Options{Scheme: Scheme})).Watch(ctx, &resourcesv1alpha1.ManagedResourceList{}, client.InNamespace(namespace)))
+	go func() {
+		for event := range events.ResultChan() {
+			if mr, ok := event.Object.(*resourcesv1alpha1.ManagedResource); ok {
+				log.mu.Lock()
+				log.statuses[mr.Name] = append(log.statuses[mr.Name], mr.Status)
+				log.mu.Unlock()
+			}
+		}
+	}()
+	return log
+}
+
+// ofCurrentContent says, for each status since the bundle's content last changed, whether it was green.
+func (l *verdictLog) ofCurrentContent(b *Bundle) (green []bool) {
+	checksum := *b.MR().Status.SecretsDataChecksum
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, status := range l.statuses[b.Key.Name] {
+		has := func(reason string) bool {
+			return slices.ContainsFunc(status.Conditions, func(c resourcesv1alpha1.Condition) bool { return c.Reason == reason })
+		}
+		if green = append(green, has("ResourcesHealthy") && has("ResourcesRolledOut")); status.SecretsDataChecksum == nil || *status.SecretsDataChecksum != checksum {
+			green = nil
+		}
+	}
+	return green
+}
+
+// workloads are all the strategies in one cluster, whose pods start unless their image is held back.
+type workloads struct {
+	cluster   *Cluster
+	namespace string
+	bundles   map[strategy]*Bundle
+	verdicts  *verdictLog
+	heldImage atomic.Value
+}
+
+func startWorkloads(ctx context.Context) *workloads {
+	w := &workloads{cluster: NewCluster(controlplane.Options{Controllers: controlplane.WorkloadControllers}), bundles: map[strategy]*Bundle{}}
+	w.namespace = NewNamespace(w.cluster)
+	w.verdicts = logVerdicts(ctx, w.namespace)
+	go w.cluster.RunPods(ctx, func(pod *corev1.Pod) bool { return w.heldImage.Load() != pod.Spec.Containers[0].Image })
+	w.addNode("a")
+	w.addNode("b")
+	w.cluster.CreateObjects(w.namespace, MergedYAML(strategy{"neighbour", "Deployment", ""}.manifest("other"),
+		`spec: {selector: {matchLabels: {app: overlapping, track: canary}}, template: {metadata: {labels: {app: overlapping, track: canary}}}}`))
+	g := StartGraft(w.namespace, "--target-kubeconfig="+w.cluster.Kubeconfig)
+	for _, s := range strategies {
+		w.bundles[s] = g.NewBundle(w.namespace, s.name, s.manifest("v1"))
+	}
+	return w
+}
+
+func (w *workloads) addNode(name string) {
+	w.cluster.CreateObjects("", "{apiVersion: v1, kind: Node, metadata: {name: "+name+"}}").Patch("spec: {taints: null}")
+}
+
+func (w *workloads) ship(image string) {
+	for s, b := range w.bundles {
+		b.Update(s.manifest(image))
+	}
+}
+
+func (w *workloads) kubectlWaits(s strategy) bool {
+	return strings.HasPrefix(w.cluster.Kubectl("rollout", "status", "--watch=false", "-n", w.namespace, s.kind+"/"+s.name).OK(), "Waiting")
+}
+
+func (w *workloads) waitPendingPod(s strategy) {
+	GinkgoHelper()
+	Eventually(func() ([]corev1.Pod, error) {
+		var pods corev1.PodList
+		err := w.cluster.List(Ctx, &pods, client.InNamespace(w.namespace), client.MatchingLabels{"app": s.name}, client.MatchingFields{"status.phase": "Pending"})
+		return pods.Items, err
+	}).ShouldNot(BeEmpty(), s.name)
+}
+
+func (w *workloads) expectDone() {
+	GinkgoHelper()
+	for s, b := range w.bundles {
+		b.WaitHealthy()
+		Expect(s.replacesPods() && w.kubectlWaits(s)).To(BeFalse(), s.name)
+	}
+}
+
+func (w *workloads) expectStalled() {
+	GinkgoHelper()
+	for s, b := range w.bundles {
+		if b.WaitApplied(); !s.replacesPods() {
+			b.WaitHealthy()
+			continue
+		}
+		w.waitPendingPod(s)
+		Expect(w.kubectlWaits(s)).To(BeTrue(), s.name)
+	}
+	for s, b := range w.bundles {
+		if s.replacesPods() {
+			Expect(w.verdicts.ofCurrentContent(b)).To(HaveEach(false), s.name)
+		}
+	}
+}
+
+func (w *workloads) scale(replicas int) {
+	for _, s := range strategies {
+		if s.kind != "DaemonSet" {
+			w.cluster.Object(s.kind, w.namespace, s.name).ScaleAs("autoscaler", replicas)
+		}
+	}
+}
+
+var _ = It("a workload's verdict agrees with kubectl rollout status, under the real controllers and for each strategy", func(ctx SpecContext) {
+	w := startWorkloads(ctx)
+	w.expectDone()
+
+	By("a rollout that stalls, and then gets through")
+	w.heldImage.Store("v2")
+	w.ship("v2")
+	w.expectStalled()
+	w.heldImage.Store("")
+	w.expectDone()
+
+	By("a rollout that is taken back while it stalls")
+	w.heldImage.Store("v3")
+	w.ship("v3")
+	w.expectStalled()
+	w.ship("v2")
+	w.expectDone()
+
+	By("a rollback that stalls, where the old ReplicaSet and the old condition are still there")
+	w.heldImage.Store("v3")
+	w.ship("v3")
+	w.expectStalled()
+	w.heldImage.Store("")
+	w.expectDone()
+
+	By("an autoscaler and a new node, with pods that take their time")
+	before := map[strategy]int{}
+	for s, b := range w.bundles {
+		Eventually(w.verdicts.ofCurrentContent).WithArguments(b).Should(ContainElement(true))
+		before[s] = len(w.verdicts.ofCurrentContent(b))
+	}
+	w.heldImage.Store("v3")
+	w.scale(6)
+	w.addNode("c")
+	for _, s := range strategies {
+		w.waitPendingPod(s)
+	}
+	w.heldImage.Store("")
+	w.scale(3)
+	for s, b := range w.bundles {
+		Eventually(func() bool { return s.replacesPods() && w.kubectlWaits(s) }).Should(BeFalse(), s.name)
+		Expect(w.verdicts.ofCurrentContent(b)[before[s]:]).NotTo(ContainElement(false), s.name)
+	}
+})
+
+var _ = It("an APIService is not rolled out while it is not available", func() {
+	ns, group := NewNamespace(), UniqueName("absent")+".example.com"
+	private := NewCluster(controlplane.Options{}) // It would fail the discovery of other specs.
+	g := StartGraft(ns, "--target-kubeconfig="+private.Kubeconfig)
+	service := func(backend string) string {
+		return fmt.Sprintf(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s},
+  spec: {group: %[1]s, version: v1, groupPriorityMinimum: 1, versionPriority: 1%s}}`, group, backend)
+	}
+	b := g.NewBundle(ns, "app", service(", service: {namespace: default, name: absent}"))
+	b.WaitReason("APIServiceProgressing", "ServiceNotFound").WaitReason("APIServiceUnhealthy")
+	b.Update(service("")).WaitHealthy()
+})
