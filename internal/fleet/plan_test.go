@@ -95,6 +95,14 @@ var _ = Describe("a plan", func() {
 		Expect(w.pass()).To(Equal("create prod"))
 	})
 
+	It("does not end it on a check that claims to be from the future", func() {
+		w := newWorld(time.Minute)
+		w.pass()
+		w.child("canary").Annotations[graftv1alpha1.CheckRequested] = "4000000000"
+		w.settle()
+		Expect(w.after(2 * time.Minute).pass()).To(Equal("recheck canary"))
+	})
+
 	It("takes children with markers as they are, also once their status has an echo", func() {
 		w := newWorld(time.Hour)
 		w.silent = true

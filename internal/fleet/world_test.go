@@ -16,6 +16,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -101,6 +102,9 @@ func (w *world) pass() string {
 		}
 		if child := w.child(action.TargetName()); action.Verb == Remove {
 			child.DeletionTimestamp = &metav1.Time{Time: w.Now}
+			if action.Cause != "" {
+				protect.MarkRemoval(child, action.Cause)
+			}
 		}
 	}
 	w.Set.Status = next
