@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/test/controlplane"
@@ -361,6 +362,43 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		Expect(set.On(eu).Get().GetResourceVersion()).To(Equal(version))
 	})
 
+	It("deletes nothing when a dump with stale owners is applied, whether the Set comes first or last", func() {
+		g := start()
+		eu := home.AddTarget(ns, "eu", Target, "")
+		first, last := home.AddSet(ns, "first", "1", "whenDeselected: Delete"), home.AddSet(ns, "last", "1", "whenDeselected: Delete")
+		first.WaitReason("RolledOut")
+		last.WaitReason("RolledOut")
+		intact := ExpectIntact(first.On(eu), last.On(eu))
+
+		g.Kill()
+		var dump []*unstructured.Unstructured
+		var statuses []any
+		for _, o := range []*Object{first.Child(eu).Object, last.Child(eu).Object, first.Object, last.Object} {
+			dump, statuses = append(dump, o.Get()), append(statuses, o.Field("status"))
+			o.Patch("{metadata: {finalizers: null}}")
+			o.Delete()
+			o.WaitGone()
+		}
+		apply := func(i int) {
+			GinkgoHelper()
+			dump[i].SetUID("")
+			dump[i].SetResourceVersion("")
+			Expect(home.Create(Ctx, dump[i])).To(Succeed())
+			Expect(home.Status().Patch(Ctx, dump[i], MergePatch(string(Must(yaml.Marshal(map[string]any{"status": statuses[i]})))))).To(Succeed())
+		}
+		apply(2)
+		apply(0)
+		apply(1)
+		g.Restart()
+		last.Child(eu).WaitGone()
+		apply(3)
+		first.WaitReason("RolledOut")
+		last.WaitReason("RolledOut")
+		intact()
+		Expect(first.Child(eu).MR().OwnerReferences).To(ConsistOf(HaveField("UID", first.UID())))
+		Expect([]string{first.On(eu).Stamp(), last.On(eu).Stamp()}).To(HaveEach(Not(BeEmpty())))
+	})
+
 	It("catches up with a cluster that was killed and comes back", func() {
 		eu, us := Source.AddTarget(ns, "eu", home, ""), Source.AddTarget(ns, "us", Target, "")
 		set := Source.AddSet(ns, "web", "1", "whenDeselected: Delete")
@@ -369,9 +407,11 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 
 		home.StopAPIServer()
 		eu.WaitReason("Unreachable")
+		set.WaitReason("Unreachable", "Target eu")
+		set.WaitEvent("Unreachable", "Target eu")
 		set.Ship("2")
 		Eventually(set.On(us).Value).Should(Equal("2"))
-		set.WaitReason("Progressing")
+		set.WaitReason("Progressing", "waits for Target eu")
 
 		Expect(home.StartAPIServer()).To(Succeed())
 		set.WaitReason("RolledOut")

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	. "github.com/graft/graft/test/harness"
 )
 
@@ -136,6 +137,21 @@ var _ = Describe("a ManagedResourceSet", func() {
 		canary.Patch("{spec: {values: {state: next}}}")
 		set.WaitReason("RolledOut", "revision 1")
 		Expect(set.On(prod).Value()).To(Equal("next"))
+		Expect(set.Child(prod).MR().Spec.Equivalences).To(BeEmpty())
+	})
+
+	It("takes no verdict from a canary that was ignored", func() {
+		set := Source.AddSet(ns, "web", "1", "rollout: {stages: ["+fleetCanaryStage+"]}")
+		set.WaitReason("RolledOut")
+		child := set.Child(canary)
+		child.Annotate(resourcesv1alpha1.Ignore, "true")
+		child.WaitReason(resourcesv1alpha1.ReasonIgnored)
+		set.Patch("{spec: {rollout: {progressDeadline: 1s}}}")
+		Expect(set.Ship("bad").WaitReason("Halted", "revision 2", "Target canary").Updated).To(BeZero())
+
+		child.Patch("{metadata: {annotations: {" + resourcesv1alpha1.Ignore + ": null}}}")
+		Eventually(func() []graftv1alpha1.Failure { return set.Typed().Status.Failures }).Should(ConsistOf(HaveField("Reason", "ConfigMapUnhealthy")))
+		Expect(set.Child(prod).Annotations()).To(HaveKeyWithValue(graftv1alpha1.Revision, set.Typed().Status.StableRevision))
 	})
 
 	It("shows how far it is, and explains its fields, through kubectl", func() {
@@ -156,7 +172,7 @@ var _ = Describe("a ManagedResourceSet", func() {
 
 		oldest := status.Revisions[0]
 		set.Patch(string(Must(yaml.Marshal(map[string]map[string]graftv1alpha1.Template{"spec": {"template": oldest.Template}}))))
-		Expect(set.WaitReason("RolledOut", "revision 8").Revision).To(Equal(oldest.Hash))
+		Expect(set.WaitReason("RolledOut", "revision 8", "edits of other Secrets do nothing").Revision).To(Equal(oldest.Hash))
 		Expect(set.On(prod).Value()).To(Equal("3"))
 	})
 
