@@ -35,11 +35,20 @@ func (c content) has(s int, id inventory.ID) bool {
 // workshop keeps what is costly to build, and the same in every history.
 type workshop struct {
 	desired map[[2]string]*plan.Desired
+	owners  map[[2]string]*plan.Owner
 	live    map[string]*unstructured.Unstructured
 }
 
 func newWorkshop() *workshop {
-	return &workshop{map[[2]string]*plan.Desired{}, map[string]*unstructured.Unstructured{}}
+	return &workshop{map[[2]string]*plan.Desired{}, map[[2]string]*plan.Owner{}, map[string]*unstructured.Unstructured{}}
+}
+
+func (k *workshop) ownerOf(c *child) *plan.Owner {
+	key := [2]string{c.Name, c.Annotations[protectKey]}
+	if k.owners[key] == nil {
+		k.owners[key], _ = plan.NewOwner(&c.ManagedResource, plan.Settings{}, false) // No act makes a policy invalid.
+	}
+	return k.owners[key]
 }
 
 func (k *workshop) desire(owner *plan.Owner, s int, c content, data string) *plan.Desired {
@@ -94,10 +103,7 @@ func (w *world) passChild(s, t int) {
 	}
 	w.run(sets+s*targets+t, func(next func() bool) {
 		p := &childPass{world: w, s: s, t: t, next: next, mr: w.children[s][t]}
-		var err error
-		if p.owner, err = plan.NewOwner(&p.mr.ManagedResource, plan.Settings{}, false); err != nil {
-			w.fail("the child is invalid: %v", err)
-		}
+		p.owner = w.ownerOf(p.mr)
 		switch {
 		case p.mr.DeletionTimestamp != nil:
 			p.leave()
@@ -260,7 +266,8 @@ func (p *childPass) decideDropped(dropped plan.Dropped) plan.Action {
 			continue
 		}
 		if claimant, _ := fleet.Newest(set, p.targets[p.t]); claimant != nil {
-			dropped.Keep = true
+			dropped.Claimant = set.Name
+			dropped.Keep = dropped.Keep || claimant.Name == p.mr.Name && p.mr.DeletionTimestamp != nil
 		}
 	}
 	return p.owner.DecideDropped(dropped)

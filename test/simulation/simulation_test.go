@@ -169,7 +169,7 @@ func (w *world) live() (broken violation) {
 
 // settle mends whatever needs a person, and runs everything until nothing changes any more.
 func (w *world) settle() {
-	w.calm = true
+	w.calm, w.atRest = true, [sets + sets*targets]sight{}
 	defer func() { w.calm = false }()
 	for range maxRounds {
 		before := w.version

@@ -81,7 +81,8 @@ type world struct {
 	// version counts the writes to the source and the clusters.
 	version int
 	// wake is when time alone next changes each Set's plan.
-	wake [sets]time.Time
+	wake   [sets]time.Time
+	atRest [sets + sets*targets]sight
 
 	// calm says that nothing comes between the requests of a pass.
 	calm bool
@@ -278,12 +279,46 @@ func (w *world) run(id int, pass func(next func() bool)) {
 func (w *world) round() {
 	for s := range sets {
 		w.cache = w.source
-		w.passSet(s)
+		w.unlessAtRest(s, sight{set: w.sets[s], targets: w.targets, children: w.children[s], content: w.secrets[setNames[s]]}, func() { w.passSet(s) })
 		for t := range targets {
 			w.collect(s, t)
-			w.passChild(s, t)
+			if c := w.children[s][t]; c != nil && !c.isApplied() {
+				w.passChild(s, t)
+			} else if c != nil {
+				seen := sight{children: [targets]*child{c, w.children[1-s][t]}, targets: w.targets, down: w.clusters[t].down, sick: w.clusters[t].sick}
+				for i, id := range idsOf(s) {
+					seen.objects[i] = w.clusters[t].objects[id]
+				}
+				w.unlessAtRest(sets+s*targets+t, seen, func() { w.passChild(s, t) })
+			}
 		}
 	}
+}
+
+// sight is all that a pass depends on.
+type sight struct {
+	set         *graftv1alpha1.ManagedResourceSet
+	targets     [targets]*graftv1alpha1.Target
+	children    [targets]*child
+	content     content
+	objects     [4]*object
+	down, sick  bool
+	terminating string
+	now         time.Time
+}
+
+// unlessAtRest leaves out a pass that has seen the same before, and done nothing.
+func (w *world) unlessAtRest(id int, seen sight, pass func()) {
+	if seen.terminating, seen.now = w.terminating, w.now; w.atRest[id] != seen {
+		before := w.version
+		if pass(); w.calm && w.version == before {
+			w.atRest[id] = seen
+		}
+	}
+}
+
+func (c *child) isApplied() bool {
+	return c.DeletionTimestamp == nil && c.Status.Condition(resourcesv1alpha1.ResourcesApplied).Status == resourcesv1alpha1.ConditionTrue
 }
 
 // step lets one thing happen.

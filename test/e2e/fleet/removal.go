@@ -10,7 +10,7 @@ import (
 	. "github.com/graft/graft/test/harness"
 )
 
-var _ = Describe("a Set's objects", func() {
+var _ = Describe("the objects of a Set", func() {
 	var ns string
 	var eu *FleetTarget
 	var set *FleetSet
