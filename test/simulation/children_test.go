@@ -226,13 +226,16 @@ func (p *childPass) prune(release, empties bool) (status.Cause, bool) {
 		live, wasWanted := objects[id], p.isWanted(p.s, p.t, id)
 		action := p.decideDropped(plan.Dropped{Entry: entry, Live: p.view(live), Keep: release})
 		mr := &p.mr.ManagedResource
+		isHeld := false
+		if action.Verb == plan.Delete && mr.DeletionTimestamp == nil {
+			_, isHeld = p.owner.Protect(id, p.view(live), empties, "")
+		}
 		switch {
 		case action.Verb == plan.Forget:
 		case action.Verb == plan.HandOver:
 			cause = status.Gravest(cause, status.HandOver)
 			continue
-		case action.Verb == plan.Delete && mr.DeletionTimestamp == nil && p.owner.Policies.Protect && (empties || id.Kind == claimKind) &&
-			!protect.Confirms(mr, protect.TokenAt(mr, status.InputsOf(mr, nil))):
+		case isHeld && !protect.Confirms(mr, protect.TokenAt(mr, status.InputsOf(mr, nil))):
 			cause = status.Protected
 			continue
 		case p.children[p.s][p.t] != p.mr || !p.next() || objects[id] != live:

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +13,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/test/controlplane"
 	. "github.com/graft/graft/test/harness"
 )
 
@@ -105,6 +107,29 @@ var _ = Describe("a ManagedResourceSet", func() {
 		set.Ship("2").WaitReason("RolledOut")
 		healthy := set.Child(canary).Healthy().LastTransitionTime
 		Expect(set.Child(prod).MR().CreationTimestamp.Sub(healthy.Time).Seconds()).To(BeNumerically(">=", 2))
+	})
+
+	It("does not end a soak while the canary's objects cannot be read, although its watches are quiet", func() {
+		const stages = "{spec: {rollout: {stages: [{name: canary, selector: {matchLabels: {stage: canary}}, soak: %s}]}}}"
+		relay, kubeconfig := Target.NewRelay(ns)
+		canary.SetKubeconfig(Must(os.ReadFile(kubeconfig)))
+		set := Source.AddSet(ns, "web", "1", "")
+		set.WaitReason("RolledOut")
+		set.Patch(fmt.Sprintf(stages, "1h"))
+		set.Ship("2").WaitReason("Soaking")
+
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Resource == "configmaps" && e.Verb != "watch" {
+				e.Fail(500)
+			}
+		})
+		set.Patch(fmt.Sprintf(stages, "1s"))
+		set.Patch("{spec: {rollout: {progressDeadline: 1s}}}")
+		set.WaitReason("Halted", "Target canary")
+		Expect(set.On(prod).Value()).To(Equal("1"))
+
+		relay.SetHook(nil)
+		set.WaitReason("RolledOut")
 	})
 
 	It("updates one at a time, and goes past as many failures as it may", func() {
