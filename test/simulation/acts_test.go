@@ -19,6 +19,7 @@ var acts = []struct {
 }{
 	{12, "ship", func(w *world, s, _ int) { w.ship(s, w.drawContent()) }},
 	{6, "move an object to the other Set", (*world).move},
+	{2, "swap two objects", func(w *world, s, shared int) { w.move(s, shared); w.move(1-s, (shared+1)%3) }},
 	{3, "undo", (*world).undo},
 	{10, "flip the selection", func(w *world, s, t int) { w.flipLabel(t, setNames[s]) }},
 	{2, "flip the stage", func(w *world, s, t int) { w.flipLabel(t, "canary-"+setNames[s]) }},

@@ -114,12 +114,12 @@ var _ = Describe("the objects of a Set", func() {
 	})
 
 	It("are reported as Degraded from when they break until they recover", func() {
-		Source.PutSecret(ns, "web", ManifestData(ns, []string{DeploymentYAML("web", 1)}))
+		Source.PutSecret(ns, "web", ManifestData(ns, []string{DeploymentYAML("web", 0)}))
 		deployment := Third().Object("Deployment", ns, "web").WaitExists()
 		deployment.MakeAvailable()
 		set.WaitReason("RolledOut", "revision 2")
 
-		deployment.PatchStatus(`{availableReplicas: 0, readyReplicas: 0, conditions: [{type: Available, status: "False", reason: MinimumReplicasUnavailable}]}`)
+		deployment.PatchStatus(`{conditions: [{type: Available, status: "False", reason: MinimumReplicasUnavailable}]}`)
 		Expect(set.WaitReason("Degraded", "Target eu").Failures).To(ConsistOf(HaveField("Reason", "DeploymentUnhealthy")))
 		set.WaitEvent("Degraded", "Target eu")
 		deployment.MakeAvailable()
