@@ -28,7 +28,7 @@ func (p *Plan) observe(at *placement) rollout.Member {
 	case at.child.DeletionTimestamp != nil:
 		return rollout.Member{Position: rollout.Leaving, Health: rollout.Assess(at.child)}
 	}
-	at.repaired = p.repaired(*at)
+	at.repaired, at.read = p.repaired(*at), status.Of(at.child)
 	member := rollout.Member{Position: rollout.Current, Health: p.health(at)}
 	values, _ := rollout.Values(p.current().Template, at.target) // Only a valid template is in the history.
 	if at.child.Annotations[graftv1alpha1.Revision] != p.current().Hash {
@@ -42,7 +42,10 @@ func (p *Plan) observe(at *placement) rollout.Member {
 // health gives a child whose inputs have just changed, by a repair or by hand, a new deadline to report on them.
 func (p *Plan) health(at *placement) rollout.Health {
 	live, health := at.child, rollout.Assess(at.child)
-	isPending := status.Of(live).Phase == status.Pending
+	isPending := at.read.Phase == status.Pending
+	if !isPending && at.repaired == nil {
+		return health
+	}
 	switch since, isAwaited := awaitedSince(live); {
 	case isAwaited && isPending && since.After(health.Since):
 		health.Since = since

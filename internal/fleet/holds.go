@@ -54,7 +54,7 @@ func (p *Plan) deselectionToken(at placement) string {
 // relay proposes to pass a confirmation on to a child that holds a prune.
 func (p *Plan) relay(at placement, position rollout.Position) (Action, bool) {
 	child := at.child
-	if position == rollout.Absent || position > rollout.Current || status.Of(child).Cause != status.Protected || protect.Confirms(child, protect.Token(child)) {
+	if at.read.Cause != status.Protected || protect.Confirms(child, protect.Token(child)) {
 		return Action{}, false
 	}
 	hold := &graftv1alpha1.Hold{

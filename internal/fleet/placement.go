@@ -14,6 +14,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -24,6 +25,8 @@ type placement struct {
 	child  *resourcesv1alpha1.ManagedResource
 	// refusal says why a selected Target cannot have a child.
 	refusal *graftv1alpha1.Failure
+	// read is the status of a selected Target's child that is not being deleted.
+	read status.Status
 	// repaired is the child as it should be at its own revision, if it is not so.
 	repaired *resourcesv1alpha1.ManagedResource
 }

@@ -47,15 +47,8 @@ func (p *Plan) progress(isStable bool) progress {
 	return pr
 }
 
-func (p *Plan) read(member int) status.Status {
-	if at := p.wanted[member]; at.refusal == nil {
-		return status.Of(at.child)
-	}
-	return status.Status{Phase: status.Failed}
-}
-
 func (p *Plan) isBroken(member int) bool {
-	return slices.Contains([]status.Phase{status.Failed, status.Unhealthy, status.Held, status.Ignored, status.Suspended}, p.read(member).Phase)
+	return slices.Contains([]status.Phase{status.Failed, status.Unhealthy, status.Held, status.Ignored, status.Suspended}, p.wanted[member].read.Phase)
 }
 
 // summary returns the reason and the message of the Ready condition.
@@ -110,7 +103,7 @@ func (p *Plan) describeRollout(pr progress) (reason, message string) {
 	}
 	stage := p.members[slices.MinFunc(awaited, func(a, b int) int { return cmp.Compare(p.members[a].Stage, p.members[b].Stage) })].Stage
 	awaited = slices.DeleteFunc(awaited, func(i int) bool { return p.members[i].Stage != stage })
-	first := awaited[max(slices.IndexFunc(awaited, func(i int) bool { return p.members[i].Position >= rollout.Current && p.isBroken(i) }), 0)]
+	first := awaited[max(slices.IndexFunc(awaited, func(i int) bool { return p.members[i].Position == rollout.Current && p.isBroken(i) }), 0)]
 	why := p.failure(first)
 	if member := p.members[first]; member.Position < rollout.Current {
 		why.Message = "it has just been given its content"
@@ -124,7 +117,7 @@ func (p *Plan) describeRollout(pr progress) (reason, message string) {
 func (p *Plan) describeTrouble(pr progress) (reason, message string) {
 	members := pr.troubled
 	all := func(is func(status.Status) bool) bool {
-		return !slices.ContainsFunc(members, func(i int) bool { return !is(p.read(i)) })
+		return !slices.ContainsFunc(members, func(i int) bool { return !is(p.wanted[i].read) })
 	}
 	switch {
 	case len(members) == 0:

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,9 +22,10 @@ var acts = []struct {
 	{6, "move an object to the other Set", (*world).move},
 	{2, "swap two objects", func(w *world, s, shared int) { w.move(s, shared); w.move(1-s, (shared+1)%3) }},
 	{3, "undo", (*world).undo},
-	{10, "flip the selection", func(w *world, s, t int) { w.flipLabel(t, setNames[s]) }},
+	{10, "flip the selection", (*world).flipSelection},
 	{2, "flip the stage", func(w *world, s, t int) { w.flipLabel(t, "canary-"+setNames[s]) }},
 	{3, "flip the selector", (*world).flipSelector},
+	{3, "move the selection to a new label", (*world).relabel},
 	{5, "change values", func(w *world, _, t int) { w.setValue(t, []string{"1", "2", "bad"}[w.random.IntN(3)]) }},
 	{4, "flip the pause", func(w *world, s, _ int) {
 		w.editSpec(s, func(spec *graftv1alpha1.ManagedResourceSetSpec) { spec.Rollout.Paused = !spec.Rollout.Paused })
@@ -87,6 +89,14 @@ func (w *world) flipLabel(t int, key string) {
 	})
 }
 
+func (w *world) flipSelection(s, t int) {
+	if set := w.sets[s]; set != nil {
+		for key := range set.Spec.TargetSelector.MatchLabels { // There is only one.
+			w.flipLabel(t, key)
+		}
+	}
+}
+
 // flipSelector goes between the Targets that have the Set's label, and those that have the other Set's.
 func (w *world) flipSelector(s, _ int) {
 	w.editSpec(s, func(spec *graftv1alpha1.ManagedResourceSetSpec) {
@@ -94,6 +104,19 @@ func (w *world) flipSelector(s, _ int) {
 		if spec.TargetSelector.MatchLabels[key] != "" {
 			key = setNames[1-s]
 		}
+		spec.TargetSelector.MatchLabels = map[string]string{key: "yes"}
+	})
+}
+
+// relabel changes nothing for a Set, unless it sees its new selector before the new labels.
+func (w *world) relabel(s, _ int) {
+	key := "v" + strconv.Itoa(w.version)
+	for t, target := range w.targets {
+		if selects(w.sets[s], target) {
+			w.flipLabel(t, key)
+		}
+	}
+	w.editSpec(s, func(spec *graftv1alpha1.ManagedResourceSetSpec) {
 		spec.TargetSelector.MatchLabels = map[string]string{key: "yes"}
 	})
 }

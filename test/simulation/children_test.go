@@ -10,6 +10,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
@@ -270,7 +271,9 @@ func (p *childPass) decideDropped(dropped plan.Dropped) plan.Action {
 		}
 		if claimant, _ := fleet.Newest(set, p.targets[p.t]); claimant != nil {
 			dropped.Claimant = set.Name
-			dropped.Keep = dropped.Keep || claimant.Name == p.mr.Name && p.mr.DeletionTimestamp != nil
+			claim := claims.Claim{Kind: graftv1alpha1.SetKind, Successor: claimant.Name == p.mr.Name}
+			dropped.Keep = dropped.Keep || claim.Releases(p.mr.DeletionTimestamp != nil)
+			break
 		}
 	}
 	return p.owner.DecideDropped(dropped)

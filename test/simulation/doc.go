@@ -1,7 +1,7 @@
 // Package simulation runs seeded histories of a fleet in memory, over the real pure plans.
 //
 // The decisions are graft's: internal/fleet, the ownership and record rules of pkg/plan,
-// internal/protect and internal/status. The API server, its garbage collector, the clusters and
+// internal/claims, internal/protect and internal/status. The API server, its garbage collector, the clusters and
 // the reconcilers' wiring are stand-ins, which test/model checks on real servers. Between any two
 // requests of a pass, people act, other passes run, caches catch up or graft crashes.
 //

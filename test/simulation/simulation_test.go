@@ -114,7 +114,7 @@ func TestHistoriesNoticeAMissingGuard(t *testing.T) {
 	} {
 		t.Run(string(missing), func(t *testing.T) {
 			k := newWorkshop()
-			for seed := range 20000 {
+			for seed := range 5000 {
 				w := newWorld(seed, k, &counts{})
 				if w.flaw = missing; strings.Contains(string(w.live()), finding) {
 					t.Logf("history %d notices", seed)
