@@ -61,12 +61,7 @@ func (p *Plan) health(at *placement) rollout.Health {
 
 // isRestored reports whether a child was given its content well before it was created.
 func isRestored(child *resourcesv1alpha1.ManagedResource) bool {
-	return updatedAt(child).Add(time.Minute).Before(child.CreationTimestamp.Time)
-}
-
-func updatedAt(child *resourcesv1alpha1.ManagedResource) time.Time {
-	seconds, _ := strconv.ParseInt(child.Labels[graftv1alpha1.UpdatedLabel], 10, 64) // Without the label, it was long ago.
-	return time.Unix(seconds, 0)
+	return rollout.UpdatedAt(child).Add(time.Minute).Before(child.CreationTimestamp.Time)
 }
 
 func changesInputs(live, next *resourcesv1alpha1.ManagedResource) bool {
@@ -102,8 +97,8 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 		return child
 	}
 	previous, _ := find(p.history, a.Live.Annotations[graftv1alpha1.Revision])
-	// A confirmation was for the content that the child had, which may come back.
-	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion)
+	// A confirmation or a check was for the content that the child had, which may come back.
+	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion, graftv1alpha1.CheckRequested)
 	return p.awaiting(a.Live, rollout.Merge(live, child, previous.Template.Metadata))
 }
 

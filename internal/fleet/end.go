@@ -1,8 +1,12 @@
 package fleet
 
 import (
+	"cmp"
+	"slices"
+
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/pkg/rollout"
 )
 
@@ -10,7 +14,7 @@ import (
 type End struct {
 	// Target is nil if it does not exist.
 	Target *graftv1alpha1.Target
-	// Child has the live one's status. It names the template's own Secrets, or has the keepObjects with which it leaves.
+	// Child has the live one's status. It names the template's own Secrets, or has the keepObjects or the mark with which it leaves.
 	Child  *resourcesv1alpha1.ManagedResource
 	Leaves bool
 }
@@ -22,12 +26,13 @@ func EndState(s Snapshot) (ends []End, _ error) {
 	if err != nil {
 		return nil, err
 	}
+	p := &Plan{Snapshot: s, history: safeguarded(s.Set, s.Set.Status.Revisions), ignoresGates: true}
 	if s.Set.DeletionTimestamp != nil {
-		selected = nil
+		p.planDeletion()
+		return p.departures(), nil
 	}
-	p := &Plan{Snapshot: s, history: s.Set.Status.Revisions}
-	wanted, unwanted := pairChildren(s, selected)
-	for _, at := range wanted {
+	p.wanted, p.unwanted = pairChildren(s, selected)
+	for _, at := range p.wanted {
 		if _, err := rollout.Values(s.Set.Spec.Template, at.target); err != nil {
 			return nil, err
 		}
@@ -39,24 +44,28 @@ func EndState(s Snapshot) (ends []End, _ error) {
 			ends = append(ends, End{Target: at.target, Child: child})
 		}
 	}
-	for _, at := range unwanted {
-		switch deleted := s.Set.DeletionTimestamp != nil; {
-		case !deleted && at.target == nil:
-		case deleted && p.outlivesSet(at), !deleted && KeepsObjects(s.Set, at.target):
-			ends = append(ends, End{at.target, keeping(at.child), true})
-		default:
-			ends = append(ends, End{at.target, at.child.DeepCopy(), true})
-		}
+	p.unwanted = slices.DeleteFunc(p.unwanted, func(at placement) bool { return at.target == nil })
+	for _, at := range p.unwanted {
+		p.planRemoval(at)
 	}
-	return ends, nil
+	return append(ends, p.departures()...), nil
 }
 
-// Newest returns the child that a Set's template stands for on a Target, whether or not the
-// rollout has got there. It names the template's own Secrets. It is nil where the Set wants none.
-func Newest(set *graftv1alpha1.ManagedResourceSet, target *graftv1alpha1.Target) (*resourcesv1alpha1.ManagedResource, error) {
-	selected, err := set.Select([]graftv1alpha1.Target{*target})
-	if len(selected) == 0 || set.DeletionTimestamp != nil || set.Namespace != target.Namespace {
-		return nil, err
+// departures returns the unwanted children that are going once the Actions have been carried out.
+func (p *Plan) departures() (ends []End) {
+	actions := map[string]Action{}
+	for _, action := range p.Actions {
+		actions[action.Live.Name] = action
 	}
-	return rollout.Child(set, target, graftv1alpha1.RevisionRecord{Template: set.Spec.Template})
+	for _, at := range p.unwanted {
+		action := actions[at.child.Name]
+		child := cmp.Or(action.Child, at.child).DeepCopy()
+		if action.Cause != "" {
+			protect.MarkRemoval(child, action.Cause)
+		}
+		if action.Verb == Remove || child.DeletionTimestamp != nil {
+			ends = append(ends, End{at.target, child, true})
+		}
+	}
+	return ends
 }

@@ -22,6 +22,8 @@ const (
 // closedGate returns the first gate that an action does not pass. Every action comes through here.
 func (p *Plan) closedGate(a Action) gate {
 	switch isDeleted := p.Set.DeletionTimestamp != nil; {
+	case p.ignoresGates:
+		return open
 	case p.NamespaceTerminating && !isDeleted:
 		// Everything goes as the Set's deletion says. Whether Targets or children happened to go first must not matter.
 		return namespaceTerminating

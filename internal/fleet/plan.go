@@ -87,6 +87,8 @@ type Plan struct {
 
 	Snapshot
 
+	// ignoresGates is for EndState.
+	ignoresGates     bool
 	selected         []*graftv1alpha1.Target
 	wanted, unwanted []placement
 	// history ends with the current revision.

@@ -153,10 +153,12 @@ var _ = Describe("the end state", func() {
 		Expect(EndState(w.Snapshot)).To(ConsistOf(HaveField("Target.Name", "canary")))
 	})
 
-	It("has the newest content only where the Set selects", func() {
-		w := newWorld(0)
-		w.target("canary").Labels["out"] = "x"
-		Expect(Newest(w.Set, w.target("canary"))).To(BeNil())
-		Expect(Newest(w.Set, w.target("prod"))).To(HaveField("Spec.SecretRefs", ConsistOf(HaveField("Name", "web"))))
+	It("has no departure for a Set that orphans its children", func() {
+		w := rolledOut()
+		setGoes(w)
+		protecting(w)
+		Expect(EndState(w.Snapshot)).To(HaveEach(And(HaveField("Leaves", true), HaveField("Child.Annotations", HaveKey(graftv1alpha1.Removal)))))
+		orphaning(w)
+		Expect(EndState(w.Snapshot)).To(BeEmpty())
 	})
 })

@@ -37,7 +37,7 @@ func (p *Plan) progress(isStable bool) progress {
 			pr.finished = false
 		case !member.Health.Done && !failed.Has(i):
 			pr.unsettled = append(pr.unsettled, i)
-			pr.finished = pr.finished && (pr.updatingSince == nil || updatedAt(p.wanted[i].child).Before(pr.updatingSince.Time))
+			pr.finished = pr.finished && (pr.updatingSince == nil || rollout.UpdatedAt(p.wanted[i].child).Before(pr.updatingSince.Time))
 		}
 	}
 	if pr.finished {

@@ -1,4 +1,5 @@
-// Package rollout has the rules of revisions and stages. internal/fleet plans a Set with them.
+// Package rollout has the rules of revisions and stages. To find why a rollout
+// waits, start at internal/fleet, which plans a Set with them and lists every reason.
 //
 // Everything here is a pure function of API objects and the time. A rollout has
 // no cursor: what it has done is written on the children, and each decision

@@ -23,7 +23,7 @@ type Health struct {
 // Assess reads a child's Health from its status.
 func Assess(child *resourcesv1alpha1.ManagedResource) Health {
 	read := status.Of(child)
-	health := Health{Done: read.Ready(), Since: later(updatedAt(child), read.Since), Reason: read.Reason, Message: read.Message}
+	health := Health{Done: read.Ready(), Since: later(UpdatedAt(child), read.Since), Reason: read.Reason, Message: read.Message}
 	switch read.Phase {
 	case status.Ready:
 		health.Checked = recheckedAt(child)
@@ -33,7 +33,8 @@ func Assess(child *resourcesv1alpha1.ManagedResource) Health {
 	return health
 }
 
-func updatedAt(child *resourcesv1alpha1.ManagedResource) time.Time {
+// UpdatedAt returns when a child got its revision and values, as MarkUpdated noted it.
+func UpdatedAt(child *resourcesv1alpha1.ManagedResource) time.Time {
 	seconds, err := strconv.ParseInt(child.Labels[graftv1alpha1.UpdatedLabel], 10, 64)
 	if err != nil {
 		return child.CreationTimestamp.Time

@@ -11,7 +11,6 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/claims"
-	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
@@ -266,12 +265,12 @@ func (p *childPass) decideDropped(dropped plan.Dropped) plan.Action {
 		}
 	}
 	for s, set := range p.sets {
-		if set == nil || p.targets[p.t] == nil || !p.newest(s).has(s, id) || p.flaw == overlooksSetClaims {
+		if set == nil || set.DeletionTimestamp != nil || p.targets[p.t] == nil || !p.newest(s).has(s, id) || p.flaw == overlooksSetClaims {
 			continue
 		}
-		if claimant, _ := fleet.Newest(set, p.targets[p.t]); claimant != nil {
+		if selected, _ := set.Select([]graftv1alpha1.Target{*p.targets[p.t]}); len(selected) > 0 {
 			dropped.Claimant = set.Name
-			claim := claims.Claim{Kind: graftv1alpha1.SetKind, Successor: claimant.Name == p.mr.Name}
+			claim := claims.Claim{Kind: graftv1alpha1.SetKind, Successor: s == p.s}
 			dropped.Keep = dropped.Keep || claim.Releases(p.mr.DeletionTimestamp != nil)
 			break
 		}
