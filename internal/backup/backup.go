@@ -84,6 +84,8 @@ func nameOf(object client.Object) string {
 // attempts is how often a backup starts over for a Secret that is missing. An apply may have just replaced it.
 const attempts = 3
 
+const parallelRequests = 16
+
 // Take reads a backup of the header's namespace. Its warnings name what it lacks.
 func Take(ctx context.Context, reader client.Reader, header Header) (b *Backup, warnings []string, err error) {
 	var missing []client.ObjectKey
@@ -137,12 +139,17 @@ func (b *Backup) readSecrets(ctx context.Context, reader client.Reader) (missing
 		}
 	}
 	secrets := make([]corev1.Secret, len(keys))
-	err = inParallel(ctx, len(keys), func(ctx context.Context, i int) error {
-		if err := reader.Get(ctx, keys[i], &secrets[i]); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("cannot read Secret %s: %w", keys[i], err)
-		}
-		return nil
-	})
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelRequests)
+	for i, key := range keys {
+		reads.Go(func() error {
+			if err := reader.Get(ctx, key, &secrets[i]); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("cannot read Secret %s: %w", key, err)
+			}
+			return nil
+		})
+	}
+	err = reads.Wait()
 	for i := range secrets {
 		if secrets[i].UID == "" {
 			missing = append(missing, keys[i])
@@ -200,15 +207,4 @@ func (b *Backup) Counts() map[string]int {
 		counts[kindOf(object).Kind]++
 	}
 	return counts
-}
-
-// inParallel stops at the first error.
-func inParallel(ctx context.Context, tasks int, run func(ctx context.Context, task int) error) error {
-	const atOnce = 16
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for task := 0; task < tasks && running.Err() == nil; task++ {
-		group.Go(func() error { return run(running, task) })
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
 }

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -34,11 +35,14 @@ func textOf(b *Backup) string {
 	return file.String()
 }
 
-var awkward = map[string]string{"lines": "one\n---\ntwo  \n\n", "number": "010", "word": "no"}
+var (
+	awkward = map[string]string{"lines": "one\n---\ntwo  \n\n", "number": "010", "word": "no"}
+	unusual = map[string]string{"town": "Zürich… 🙂\r\n", "<<": "="}
+)
 
 var _ = DescribeTable("a backup reads the same",
 	func(save func(string) string) {
-		for _, values := range []map[string]string{awkward, {"town": "Zürich… 🙂\r\n", "<<": "="}} {
+		for _, values := range []map[string]string{awkward, unusual} {
 			Expect(Read(strings.NewReader(save(textOf(sample(values)))))).To(Equal(sample(values)))
 		}
 	},
@@ -52,6 +56,12 @@ var _ = DescribeTable("a backup reads the same",
 		return saved
 	}),
 )
+
+var _ = It("a backup in the first format still reads", func() {
+	file, err := os.ReadFile("testdata/v1alpha1.yaml")
+	Expect(err).NotTo(HaveOccurred())
+	Expect(Read(bytes.NewReader(file))).To(Equal(sample(unusual)))
+})
 
 var _ = It("any text survives a backup, which is ASCII", func() {
 	rapid.Check(GinkgoT(), func(t *rapid.T) {

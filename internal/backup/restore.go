@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,7 +49,12 @@ func Prepare(ctx context.Context, c client.Client, b *Backup, opts Options) (*Re
 		}
 	}
 	live := make([]client.Object, len(saved))
-	if err := inParallel(ctx, len(saved), func(ctx context.Context, i int) (err error) { live[i], err = r.fetch(ctx, saved[i]); return err }); err != nil {
+	reads, reading := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelRequests)
+	for i := range saved {
+		reads.Go(func() (err error) { live[i], err = r.fetch(reading, saved[i]); return err })
+	}
+	if err := reads.Wait(); err != nil {
 		return nil, err
 	}
 	r.steps = planSteps(saved, live)
@@ -197,17 +202,24 @@ func (r *Restore) owners() map[types.UID]types.UID {
 
 // each is for the steps that write.
 func (r *Restore) each(ctx context.Context, picks func(*step) bool, do func(context.Context, *step) error) error {
-	picked := slices.DeleteFunc(slices.Clone(r.steps), func(s *step) bool { return !s.writes() || !picks(s) })
-	return inParallel(ctx, len(picked), func(ctx context.Context, i int) error {
-		err := do(ctx, picked[i])
-		if kindOf(picked[i].saved) == secretKind {
-			err = source.WithoutDetails(err)
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(parallelRequests)
+	for _, s := range r.steps {
+		if !s.writes() || !picks(s) {
+			continue
 		}
-		if err != nil {
-			return fmt.Errorf("cannot restore %s: %w", nameOf(picked[i].saved), err)
-		}
-		return nil
-	})
+		writes.Go(func() error {
+			err := do(ctx, s)
+			if kindOf(s.saved) == secretKind {
+				err = source.WithoutDetails(err)
+			}
+			if err != nil {
+				return fmt.Errorf("cannot restore %s: %w", nameOf(s.saved), err)
+			}
+			return nil
+		})
+	}
+	return writes.Wait()
 }
 
 func (r *Restore) put(ctx context.Context, s *step, wanted client.Object) (err error) {
@@ -243,10 +255,12 @@ func (r *Restore) handOver(ctx context.Context, s *step) error {
 }
 
 func (r *Restore) putJournal(ctx context.Context) error {
-	err := inParallel(ctx, len(r.entries), func(ctx context.Context, i int) error {
-		return client.IgnoreAlreadyExists(r.source.Create(ctx, toCreate(r.entries[i], nil)))
-	})
-	if isNotServed(err) {
+	writes, ctx := errgroup.WithContext(ctx)
+	writes.SetLimit(parallelRequests)
+	for _, entry := range r.entries {
+		writes.Go(func() error { return client.IgnoreAlreadyExists(r.source.Create(ctx, toCreate(entry, nil))) })
+	}
+	if err := writes.Wait(); isNotServed(err) {
 		r.Warnings = append(r.Warnings, "the journal is not restored, since this cluster lacks the CRD of JournalEntry; install it, and restore again")
 	} else if err != nil {
 		return fmt.Errorf("all but the journal is restored: %w", err)
