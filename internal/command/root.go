@@ -14,10 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/graft/graft/internal/command/bundles"
+	"github.com/graft/graft/internal/command/deletion"
 	"github.com/graft/graft/internal/command/inspect"
 	"github.com/graft/graft/internal/command/recovery"
 	"github.com/graft/graft/internal/command/rollouts"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/command/suspension"
 	"github.com/graft/graft/internal/command/targets"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/version"
@@ -69,10 +71,11 @@ func newRootCommand(program string, streams session.Streams) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	addSection(root, "Bundles:", bundles.Apply(streams), bundles.Plan(streams), bundles.Pack(streams))
+	addSection(root, "Bundles:", bundles.Apply(streams), bundles.Plan(streams), bundles.Pack(streams), deletion.Delete(streams), deletion.Confirm(streams))
 	addSection(root, "Looking:", inspect.Status(streams), inspect.Show(streams), inspect.Trace(streams), inspect.Audit(streams))
 	addSection(root, "Many clusters:", targets.Command(streams), rollouts.Command(streams))
 	addSection(root, "Recovery:", recovery.History(streams), recovery.Backup(streams), recovery.Restore(streams))
+	addSection(root, "Emergency edits:", suspension.Suspend(streams), suspension.Resume(streams))
 	root.AddCommand(newRunCommand(streams), newVersionCommand(streams))
 	return root
 }

@@ -70,7 +70,7 @@ func (r *Reader) Reach(ctx context.Context, t *graftv1alpha1.Target) (_ *Connect
 	c, options := &Connection{}, target.Options{}
 	switch {
 	case t != nil:
-		c.Name, options.PinnedUID = t.Name, t.Status.ClusterUID
+		c.Name, options.PinnedUID = t.Name, t.Pin()
 		c.Config, err = r.configOf(ctx, t)
 	case r.NamesTarget():
 		c.Config, err = r.TargetConfig()

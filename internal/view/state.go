@@ -25,6 +25,7 @@ const (
 	StateUnhealthy  = State(status.Unhealthy)
 	StateRollingOut = State(status.RollingOut)
 	StateIgnored    = State(status.Ignored)
+	StateSuspended  = State(status.Suspended)
 	StateDeleting   = State(status.Deleting)
 
 	// Only objects have these, and a dependency may be missing.
@@ -50,6 +51,8 @@ func (v Verdict) String() string {
 func JudgeSet(set *graftv1alpha1.ManagedResourceSet, inputs string) Verdict {
 	ready := meta.FindStatusCondition(set.Status.Conditions, graftv1alpha1.Ready)
 	switch {
+	case set.DeletionTimestamp != nil && ready != nil && ready.Reason == graftv1alpha1.ReasonDeletionPending:
+		return StateDeleting.Because(ready.Message)
 	case set.DeletionTimestamp != nil:
 		return StateDeleting.Because("")
 	case ready == nil || set.Status.ObservedGeneration != set.Generation || inputs != "" && inputs != set.Status.ObservedInputs:

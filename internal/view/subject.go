@@ -159,3 +159,21 @@ func RevisionNumber(set *graftv1alpha1.ManagedResourceSet, hash string) int64 {
 	record, _ := fleet.RevisionOf(set, hash)
 	return record.Number
 }
+
+// Reread returns a subject as it is now, or the zero subject if it has gone or been replaced.
+func (r *Reader) Reread(ctx context.Context, of Subject) (latest Subject, err error) {
+	if key := client.ObjectKeyFromObject(of.Object()); of.Set != nil {
+		latest.Set, err = Fetch[graftv1alpha1.ManagedResourceSet](ctx, r.Client, key)
+	} else {
+		latest.MR, err = Fetch[resourcesv1alpha1.ManagedResource](ctx, r.Client, key)
+	}
+	if latest.IsZero() || latest.Object().GetUID() != of.Object().GetUID() {
+		return Subject{}, err
+	}
+	return latest, nil
+}
+
+// Annotate sets an annotation on the subject itself, and not on a Set's template.
+func (s Subject) Annotate(key, value string) {
+	s.Object().SetAnnotations(labels.Merge(s.Object().GetAnnotations(), labels.Set{key: value}))
+}

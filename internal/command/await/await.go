@@ -54,11 +54,12 @@ func (g *Goal) Set(value string) error {
 // waiter follows a subject from the generation that it was submitted at.
 type waiter struct {
 	*session.Session
-	goal                Goal
-	submitted, latest   view.Subject
-	before              *resourcesv1alpha1.ManagedResourceStatus
-	last                outlook
-	started, stuckSince time.Time
+	goal              Goal
+	submitted, latest view.Subject
+	before            *resourcesv1alpha1.ManagedResourceStatus
+	last              outlook
+	started           time.Time
+	stuck             Grace
 	// cluster is only for counting healthy objects, so a wait does without it.
 	cluster      *view.Connection
 	triedCluster bool
@@ -102,7 +103,7 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 	if w.latest.Set == nil {
 		w.last = resourceOutlook(w.before, w.latest.MR, w.goal)
 		w.last.progress = w.resourceProgress(ctx)
-	} else if report, err := statusview.ReadSet(ctx, &w.Reader, w.latest.Set); err != nil {
+	} else if report, err := statusview.ReadSource(ctx, &w.Reader, w.latest); err != nil {
 		return false, err
 	} else {
 		w.last = setOutlook(report, fleet.RolloutOf(w.latest.Set), w.goal)
@@ -110,25 +111,33 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 	if w.last.State != view.StatePending || time.Since(w.started) > QuietStart {
 		w.Log.Progress(w.last.progress...)
 	}
+	return w.last.reached, w.stuck.Check(w.last.stuck)
+}
+
+// Grace lets the controller retry before a wait gives up.
+type Grace struct{ since time.Time }
+
+// Check returns session.ErrStuck once it has been told for a while, without a break, that waiting will not help.
+func (g *Grace) Check(stuck bool) error {
 	switch {
-	case !w.last.stuck:
-		w.stuckSince = time.Time{}
-	case w.stuckSince.IsZero():
-		w.stuckSince = time.Now()
-	case time.Since(w.stuckSince) > failureGrace:
-		return false, session.ErrStuck
+	case !stuck:
+		g.since = time.Time{}
+	case g.since.IsZero():
+		g.since = time.Now()
+	case time.Since(g.since) > failureGrace:
+		return session.ErrStuck
 	}
-	return w.last.reached, nil
+	return nil
 }
 
 // refresh refuses to go on with content that is no longer the submitted one.
 func (w *waiter) refresh(ctx context.Context) error {
 	name := w.submitted.Name()
-	found, err := w.LookUp(ctx, view.Reference{Name: name.Name, IsResource: w.submitted.MR != nil, IsSet: w.submitted.Set != nil})
+	found, err := w.Reread(ctx, w.submitted)
 	switch {
 	case err != nil:
 		return err
-	case found.IsZero() || found.Object().GetUID() != w.submitted.Object().GetUID():
+	case found.IsZero():
 		return fmt.Errorf("%s was deleted during the wait", name)
 	case !slices.Equal(view.SecretNames(found), view.SecretNames(w.submitted)):
 		return fmt.Errorf("%s was given another bundle during the wait", name)

@@ -41,7 +41,7 @@ func resourceOutlook(before *resourcesv1alpha1.ManagedResourceStatus, latest *re
 		Verdict: view.VerdictOf(now),
 		remarks: remarksOf(now),
 		reached: now.Ready() || goal == Applied && now.Applied(),
-		stuck:   now.NeedsAction() || now.Phase == status.Ignored || now.Phase == status.Deleting,
+		stuck:   now.NeedsAction() || now.Phase == status.Ignored || now.Phase == status.Suspended || now.Phase == status.Deleting,
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/await"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/bundle"
@@ -49,6 +50,7 @@ The manifests replace the whole bundle: an object that they lack is deleted.
 		ValidArgsFunction: c.CompleteNames(view.ResourceKind, view.SetKind),
 	}
 	c.addTo(cmd)
+	c.AddAuthorFlag(cmd)
 	c.AddTargetFlags(cmd, session.BuiltInTarget)
 	cmd.Flags().Var(&c.goal, "wait", "wait until the objects are healthy and rolled out, or with --wait=applied until they are applied")
 	cmd.Flags().Lookup("wait").NoOptDefVal = string(await.Healthy)
@@ -161,6 +163,7 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 	if !current.IsZero() && equality.Semantic.DeepEqual(current.Object(), next.Object()) {
 		return next, session.Unchanged, nil
 	}
+	c.claimAuthor(current, next)
 	if err := write(ctx, c.Source, current, next.Subject); err != nil {
 		return nil, "", err
 	}
@@ -168,9 +171,18 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 		return next, "created", nil
 	}
 	if current.MR != nil && current.MR.Class() != next.MR.Class() {
-		c.Warn("the class was %s: the objects leave that cluster first", current.MR.Class())
+		c.Warn("the class was %s: the objects leave that cluster first, unless the new class leads there too", current.MR.Class())
 	}
 	return next, "configured", nil
+}
+
+// claimAuthor leaves a Set's revision to its author, if the change makes no new one.
+func (c *applyCommand) claimAuthor(current view.Subject, next *view.Draft) {
+	if next.MR != nil {
+		next.Annotate(graftv1alpha1.Author, c.Author())
+	} else if current.Set == nil || !equality.Semantic.DeepEqual(current.Set.Spec.Template, next.Set.Spec.Template) {
+		fleet.ClaimAuthor(next.Set, c.Author(), next.Secrets)
+	}
 }
 
 // checkMove refuses a class that may be mistyped: the old cluster would be emptied, and no other filled.

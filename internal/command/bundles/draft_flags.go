@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +34,7 @@ type draftFlags struct {
 	class, selector  string
 	stages           []string
 	progressDeadline time.Duration
+	protect          bool
 	annotations      session.Pairs
 }
 
@@ -44,6 +46,7 @@ func (d *draftFlags) addTo(cmd *cobra.Command) {
 	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
 	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest; repeatable, in order; '' for no stages")
 	d.flags.DurationVar(&d.progressDeadline, "progress-deadline", 0, "how long a Target may take to become healthy before the rollout halts (default 10m)")
+	d.flags.BoolVar(&d.protect, "protect", false, "hold whatever would empty the bundle, or prune a claim, Namespace or CRD, until it is confirmed; --protect=false lifts that")
 	d.flags.Var(&d.annotations, "annotation", "annotation for the ManagedResources, such as graft.dev/prune-limit=10; KEY- removes one; repeatable")
 }
 
@@ -126,6 +129,9 @@ func (d *draftFlags) describeSet(set *graftv1alpha1.ManagedResourceSet) (err err
 
 func (d *draftFlags) annotate(annotations *map[string]string) error {
 	*annotations = d.annotations.ApplyTo(*annotations)
+	if d.flags.Changed("protect") {
+		*annotations = labels.Merge(*annotations, labels.Set{graftv1alpha1.Prefix + "protect": strconv.FormatBool(d.protect)})
+	}
 	_, err := policy.Policies{}.ForResource(*annotations)
 	return err
 }

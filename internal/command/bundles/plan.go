@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/graft/graft/internal/command/plantext"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/planview"
@@ -49,11 +51,14 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 	if err := c.checkFlags(args); err != nil {
 		return err
 	}
+	if c.all && c.draft.flags.Changed("protect") { // With no draft, it can only stand in for the controller's.
+		_ = c.controller.policies.Set("protect", strconv.FormatBool(c.draft.protect))
+	}
 	report, err := c.plan(ctx, args)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.Print(planText(report)), planText(report).exit())
+	return cmp.Or(c.Print(plantext.Text(report)), plantext.Text(report).Exit())
 }
 
 func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, error) {

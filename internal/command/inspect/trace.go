@@ -1,9 +1,11 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +26,10 @@ func Trace(streams session.Streams) *cobra.Command {
 		Short: "Find the ManagedResource, Secret and line behind an object",
 		Long: `Follow an object in the target, through its owners, to the manifest that it comes from.
 
--n is the object's namespace. The exit code is 1 if no ManagedResource lists the object or an owner.`,
+For an object that is gone, it shows what the journal has.
+
+-n is the object's namespace. The exit code is 1 if no ManagedResource lists the
+object or an owner, unless it is gone and the journal has it.`,
 		Example: `  graft trace deploy/web -n shop
   graft trace pod web-7d4b9c-x2x5q -n shop --target eu-1`,
 		Args:              session.Arguments("KIND/NAME", "[NAME]"),
@@ -37,7 +42,7 @@ func Trace(streams session.Streams) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := s.Print(traceText(*found)); err != nil || found.ManagedResource != nil {
+		if err := s.Print(traceText(*found)); err != nil || found.ManagedResource != nil || found.Gone {
 			return err
 		}
 		return &session.ExitError{Code: 1}
@@ -63,8 +68,23 @@ func (t traceText) Lines() []terminal.Line {
 	}
 	if t.Source != nil {
 		table.Add(terminal.Plain, "Manifest:", bundle.Source(*t.Source).String())
+	} else if t.Gone {
+		table.Add(terminal.Yellow, "Gone:", t.Message)
 	} else {
 		table.Add(terminal.Yellow, "Manifest:", "not found: "+t.Message)
 	}
-	return table.Lines()
+	return append(table.Lines(), journalLines(t.Journal)...)
+}
+
+func journalLines(intents []traceview.Intent) []terminal.Line {
+	if len(intents) == 0 {
+		return nil
+	}
+	var table terminal.Table
+	table.Add(terminal.Bold, "TIME", "ACTION", "CAUSE", "MANAGEDRESOURCE", "SET", "TARGET", "REVISION", "AUTHOR")
+	for _, each := range intents {
+		table.Add(terminal.Plain, each.Time.UTC().Format(time.RFC3339), string(each.Action), string(each.Cause), cmp.Or(each.ManagedResource, "-"),
+			cmp.Or(each.Set, "-"), cmp.Or(each.Target, "-"), cmp.Or(each.Revision, "-"), cmp.Or(each.Author, "-"))
+	}
+	return append([]terminal.Line{{}, {Text: "The journal has these intents, each recorded before graft acted:"}}, table.Lines()...)
 }

@@ -78,7 +78,7 @@ func newRolloutStatusCommand(streams session.Streams) *cobra.Command {
 				return cmp.Or(failure, err)
 			}
 		}
-		report, err := statusview.ReadSet(ctx, &s.Reader, set)
+		report, err := statusview.ReadSource(ctx, &s.Reader, view.Subject{Set: set})
 		if err != nil {
 			return cmp.Or(failure, err)
 		}

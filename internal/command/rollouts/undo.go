@@ -23,6 +23,7 @@ const historyTimeout = 10 * time.Second
 func newRolloutUndoCommand(streams session.Streams) *cobra.Command {
 	s := session.New(streams)
 	cmd := newSetCommand("undo", "Roll a Set back to an earlier revision", "ingress", "ingress --to-revision 3")
+	s.AddAuthorFlag(cmd)
 	number := cmd.Flags().Int64("to-revision", 0, "the revision to go back to (default: the one before the current)")
 	return bindToSet(s, cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 		u := &undoer{Session: s, key: client.ObjectKeyFromObject(set), number: *number}
@@ -60,8 +61,8 @@ func (u *undoer) step(ctx context.Context) (bool, error) {
 		}
 	}
 	before := set.DeepCopy()
-	set.Spec.Template = *u.chosen.Template.DeepCopy()
-	set.Spec.Template.Spec.KeepObjects = before.Spec.Template.Spec.KeepObjects
+	set.Spec.Template = fleet.TemplateOf(set, *u.chosen)
+	fleet.ClaimAuthorOf(set, u.Author(), u.chosen.Hash)
 	err := u.Source.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
 		return false, nil
@@ -75,7 +76,7 @@ func (u *undoer) step(ctx context.Context) (bool, error) {
 // choose makes no choice while the history lags, when "the one before" would be one too early.
 func (u *undoer) choose(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 	number := u.number
-	report, err := statusview.ReadSet(ctx, &u.Reader, set)
+	report, err := statusview.ReadSource(ctx, &u.Reader, view.Subject{Set: set})
 	if err != nil || number == 0 && report.State == view.StatePending {
 		return err
 	}

@@ -7,10 +7,15 @@ import (
 	"net"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/graft/graft/internal/terminal"
+	"github.com/graft/graft/internal/view"
 )
 
 // Poll asks often at first, and then once a second. It rides out an API server
@@ -49,3 +54,24 @@ func IsRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAl
 
 // ErrStuck ends a Poll in which waiting will not help.
 var ErrStuck = errors.New("stuck")
+
+// Update patches a subject as it is now, and again after a conflict. It returns what was stored, and whether that is new.
+func (s *Session) Update(ctx context.Context, of view.Subject, change func(view.Subject) error) (next view.Subject, changed bool, err error) {
+	err = retry.RetryOnConflict(RaceBackoff, func() error {
+		latest, err := s.Reread(ctx, of)
+		if err != nil {
+			return err
+		} else if latest.IsZero() {
+			return apierrors.NewNotFound(schema.GroupResource{Resource: of.Kind().Kind}, of.Object().GetName())
+		}
+		next = latest.Clone()
+		if err := change(next); err != nil {
+			return err
+		}
+		if changed = !equality.Semantic.DeepEqual(latest.Object(), next.Object()); !changed {
+			return nil
+		}
+		return s.Source.Patch(ctx, next.Object(), client.MergeFromWithOptions(latest.Object(), client.MergeFromWithOptimisticLock{}))
+	})
+	return next, changed, err
+}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/graft/graft/internal/apiserver"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/version"
 	"github.com/graft/graft/internal/view"
@@ -37,7 +38,7 @@ type Streams struct {
 // Session is what a command works with: its streams, kubectl's flags and the source cluster.
 type Session struct {
 	view.Reader
-	// Source is the client of reader, with the right to write.
+	// Source is the Client of Reader, with the right to write.
 	Source client.Client
 
 	In       io.Reader
@@ -49,7 +50,8 @@ type Session struct {
 	// targetKubeconfig and targetContext lead to the cluster of the classes without a Target.
 	targetKubeconfig, targetContext string
 
-	said sync.Map
+	author string
+	said   sync.Map
 }
 
 // New returns a Session that connects when the command given to Bind runs.
@@ -123,6 +125,7 @@ func (s *Session) restConfig(kubeconfig clientcmd.ClientConfig) (*rest.Config, e
 		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
 	}
 	config.UserAgent, config.QPS, config.WarningHandlerWithContext = version.UserAgent(), -1, serverWarnings{s}
+	apiserver.RefuseForeign404(config)
 	return config, nil
 }
 

@@ -37,11 +37,11 @@ func (c *targetAddCommand) newAccess(ctx context.Context, t *graftv1alpha1.Targe
 	if err := cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
 		return nil, fmt.Errorf("cannot use the cluster at %s: %w", config.Host, err)
 	}
-	if pinned := t.Status.ClusterUID; pinned != "" && pinned != system.UID && t.Annotations[graftv1alpha1.AcceptCluster] != string(system.UID) {
+	if pinned := t.Pin(); pinned != "" && pinned != system.UID && t.Annotations[graftv1alpha1.AcceptCluster] != string(system.UID) {
 		return nil, fmt.Errorf("%s is another cluster than the one at %s; choose another name, or annotate it with %s=%s to move it there",
 			view.NameOf(view.TargetKind, t), config.Host, graftv1alpha1.AcceptCluster, system.UID)
 	}
-	if pinned := t.Status.ClusterUID; pinned != "" && pinned != system.UID && name != "" {
+	if pinned := t.Pin(); pinned != "" && pinned != system.UID && name != "" {
 		c.Warn("graft keeps its rights in the previous cluster; if that still exists, run there: kubectl delete clusterrolebinding %s", name)
 	}
 	if name == "" {

@@ -65,10 +65,10 @@ func (a *auditor) groupByCluster(ctx context.Context, l view.Overview) (all []ro
 	}
 	for i := range l.Targets {
 		t := &l.Targets[i]
-		if at, found := byUID[t.Status.ClusterUID]; found && t.Status.ClusterUID != "" {
+		if at, found := byUID[t.Pin()]; found && t.Pin() != "" {
 			all[at] = append(all[at], t)
 		} else {
-			byUID[t.Status.ClusterUID], all = len(all), append(all, routes{t})
+			byUID[t.Pin()], all = len(all), append(all, routes{t})
 		}
 	}
 	var chosen []routes

@@ -25,7 +25,7 @@ const Failed plan.Verb = "error"
 
 // ByGravity orders the actions. The gravest come last, where they stay on the screen.
 var ByGravity = []plan.Verb{
-	plan.Share, plan.Create, plan.Update, plan.Adopt, plan.Forget, plan.Release, plan.HandOver, plan.Wait,
+	plan.Share, plan.Create, plan.Update, plan.Adopt, plan.Forget, plan.Release, plan.HandOver, plan.Wait, plan.Suspend,
 	plan.Recreate, plan.Delete, plan.Hold, plan.Conflict, Failed,
 }
 

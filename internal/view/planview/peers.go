@@ -31,7 +31,7 @@ func (l locator) locate(namespace, class string) apply.Place {
 	case class == view.InventoryClass(l.mr) && (namespace == l.mr.Namespace || ours == nil && theirs == nil):
 		return apply.SameCluster
 	case theirs != nil:
-		return l.placeOf(theirs.Status.ClusterUID)
+		return l.placeOf(theirs.Pin())
 	case ours != nil && ours.Labels[graftv1alpha1.ShardLabel] == "" && l.isBuiltIn(class): // A shard has no built-in target.
 		return l.placeOf(l.builtIn())
 	default:
@@ -63,7 +63,7 @@ func (l locator) isBuiltIn(class string) bool {
 
 func (p *planner) newPeers(mr *resourcesv1alpha1.ManagedResource, clusterID string, here types.UID) *apply.Peers {
 	where := locator{Overview: p.Overview, mr: mr, clusterID: clusterID, here: here, builtIn: p.builtInUID}
-	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: p.reader.Client, Locate: where.locate}
+	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: p.reader.Client, Locate: where.locate, Sets: p.sets, IgnoredSet: p.plannedSet}
 	if p.Overview.Namespace != "" {
 		peers.Namespaces = []string{p.Overview.Namespace}
 	}
@@ -75,7 +75,7 @@ func (p *planner) newPeers(mr *resourcesv1alpha1.ManagedResource, clusterID stri
 func (p *planner) identifyBuiltIn(ctx context.Context) types.UID {
 	if !p.reader.NamesTarget() {
 		source := p.reader.SourceUID(ctx)
-		if source == "" || !slices.ContainsFunc(p.Targets, func(t graftv1alpha1.Target) bool { return t.Status.ClusterUID == source }) {
+		if source == "" || !slices.ContainsFunc(p.Targets, func(t graftv1alpha1.Target) bool { return t.Pin() == source }) {
 			return ""
 		}
 		p.reader.Note("assuming that the classes without a Target are applied to the source cluster; --target-kubeconfig names another")

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/view"
 )
 
@@ -16,12 +17,17 @@ type planner struct {
 	view.Overview
 	reader    *view.Reader
 	overrides Overrides
+	sets      *claims.Sets
+	// plannedSet is the Set whose stored template no longer claims anything.
+	plannedSet types.NamespacedName
+	// confirmed plans what happens once the policy protect lets go.
+	confirmed bool
 	// builtInUID asks once, and only if a plan for a Target needs it.
 	builtInUID func() types.UID
 }
 
 func newPlanner(ctx context.Context, r *view.Reader, overrides Overrides) (_ *planner, err error) {
-	p := &planner{reader: r, overrides: overrides}
+	p := &planner{reader: r, overrides: overrides, sets: &claims.Sets{Live: r.Client}}
 	p.builtInUID = sync.OnceValue(func() types.UID { return p.identifyBuiltIn(ctx) })
 	p.Overview, err = r.ReadOverview(ctx)
 	return p, err

@@ -1,10 +1,17 @@
 package planview
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/bundle"
@@ -27,6 +34,8 @@ func (p *planner) preview(ctx context.Context, j job) Resource {
 		result.Skipped = "it has the annotation " + resourcesv1alpha1.Operation + "=" + resourcesv1alpha1.OperationWaitForState
 		return result
 	}
+	suspensions, _ := suspend.Active(j.mr, time.Now()) // The dry run reports a bad annotation.
+	result.Note = suspensions.String()
 	cluster, err := p.reader.Reach(ctx, t)
 	if err == nil {
 		defer cluster.Close()
@@ -47,9 +56,13 @@ func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection) (
 	if err != nil {
 		return nil, nil, err
 	}
+	options, err := p.optionsFor(j)
+	if err != nil {
+		return nil, nil, err
+	}
 	stored := inventory.Read(j.mr.Status.Resources)
 	if j.leaves {
-		return changesOf(applier.Remove(ctx, plan.Leave(stored), apply.Options{}), &plan.Desired{}), nil, nil
+		return changesOf(applier.Remove(ctx, plan.Leave(stored), options), &plan.Desired{}), nil, nil
 	}
 	manifests, err := p.manifestsOf(ctx, j)
 	if err != nil {
@@ -62,8 +75,30 @@ func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection) (
 	if _, found := view.FirstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
 		p.reader.WarnOfWrongCluster(cluster, j.mr)
 	}
+	options.Changed = next.Changed
 	awaited := p.awaitedBy(j.mr, next.Recorded)
-	return changesOf(applier.Converge(ctx, next.Desired, next.Recorded, apply.Options{Changed: next.Changed}), next.Desired), awaited, nil
+	return changesOf(applier.Converge(ctx, next.Desired, next.Recorded, options), next.Desired), awaited, nil
+}
+
+func (p *planner) optionsFor(j job) (apply.Options, error) {
+	if p.confirmed {
+		return apply.Options{Release: j.releases, Confirmed: true}, nil
+	}
+	_, ordered := protect.RemovalOf(j.mr)
+	isStored := j.draft == nil || len(j.draft.Packed) == 0
+	suspensions, err := suspend.Active(j.mr, time.Now())
+	if j.leaves && (j.releases || ptr.Deref(j.mr.Spec.KeepObjects, false)) {
+		suspensions = nil // They do not stop a release.
+	}
+	command := "confirm"
+	if j.mr.DeletionTimestamp != nil {
+		command = "delete"
+	}
+	return apply.Options{
+		Release: j.releases, Suspended: suspensions.Covers,
+		Confirmed: ordered || isStored && protect.Confirms(j.mr, protect.Token(j.mr)),
+		WayOut:    fmt.Sprintf("it will wait for graft %s %s", command, cmp.Or(view.SetOf(j.mr), j.mr.Name)),
+	}, err
 }
 
 func (p *planner) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {

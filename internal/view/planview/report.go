@@ -21,7 +21,9 @@ type Resource struct {
 	// WaitsFor are the dependencies that have to be ready before the changes are made.
 	WaitsFor []Dependency `json:"waitsFor,omitempty"`
 	Skipped  string       `json:"skipped,omitempty"`
-	Error    string       `json:"error,omitempty"`
+	// Note is what else bears on the changes, such as a suspension.
+	Note  string `json:"note,omitempty"`
+	Error string `json:"error,omitempty"`
 
 	// Cluster says in words where that is.
 	Cluster string `json:"-"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,8 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/health"
 	"github.com/graft/graft/pkg/inventory"
@@ -29,31 +32,34 @@ type Object struct {
 
 // Inspector looks at one ManagedResource's objects.
 type Inspector struct {
-	cluster  *view.Connection
-	mr       *resourcesv1alpha1.ManagedResource
-	standard bool
+	cluster     *view.Connection
+	mr          *resourcesv1alpha1.ManagedResource
+	standard    bool
+	suspensions suspend.List
+	isHeld      bool
 }
 
 // NewInspector judges by the ManagedResource's own policies.
 func NewInspector(cluster *view.Connection, mr *resourcesv1alpha1.ManagedResource) Inspector {
 	settings, _ := plan.SettingsOf(mr)
 	policies, _ := settings.Policies.ForResource(mr.Annotations) // The condition reports a bad one.
-	return Inspector{cluster, mr, policies.StandardHealth}
+	suspensions, _ := suspend.Active(mr, time.Now())
+	return Inspector{cluster, mr, policies.StandardHealth, suspensions, status.Of(mr).Cause.IsHold()}
 }
 
 // inspect reads every object, and looks for the cause of what is wrong.
 func (i Inspector) inspect(ctx context.Context) []Object {
 	return view.InParallel(inventory.Read(i.mr.Status.Resources).Sorted(), func(entry inventory.Entry) Object {
-		status := Object{ObjectName: view.ObjectName(entry.ID)}
+		object := Object{ObjectName: view.ObjectName(entry.ID)}
 		live, err := i.cluster.Get(ctx, entry.Ref)
 		if err != nil {
-			status.Verdict = view.StateUnknown.Because(err.Error())
-			return status
+			object.Verdict = view.StateUnknown.Because(err.Error())
+			return object
 		}
-		if status.Verdict = i.judge(entry, live); live != nil && (status.State == view.StateUnhealthy || status.State == view.StateRollingOut) {
-			status.Message = strings.Join(slices.Concat([]string{status.Message}, complaints(live), i.podTrouble(ctx, live)), "\n")
+		if object.Verdict = i.judge(entry, live); live != nil && (object.State == view.StateUnhealthy || object.State == view.StateRollingOut) {
+			object.Message = strings.Join(slices.Concat([]string{object.Message}, complaints(live), i.podTrouble(ctx, live)), "\n")
 		}
-		return status
+		return object
 	})
 }
 
@@ -77,6 +83,12 @@ func awaitsApply(entry inventory.Entry) bool { return entry.ManifestHash != "" &
 
 func (i Inspector) judge(entry inventory.Entry, live *unstructured.Unstructured) view.Verdict {
 	switch {
+	case i.suspensions.Covers(entry.ID) && live == nil:
+		return view.StateSuspended.Because("it is missing")
+	case i.suspensions.Covers(entry.ID):
+		return view.StateSuspended.Because("")
+	case !entry.Wanted() && i.isHeld:
+		return view.StateHeld.Because("it is to leave the bundle")
 	case !entry.Wanted():
 		return view.StateDeleting.Because("it has left the bundle")
 	case live == nil && entry.State == inventory.Complete:
@@ -134,8 +146,8 @@ func (i Inspector) podTrouble(ctx context.Context, workload *unstructured.Unstru
 }
 
 func troubleOf(pod *unstructured.Unstructured) string {
-	status := pod.Object["status"]
-	for _, container := range slices.Concat(content.List(status, "initContainerStatuses"), content.List(status, "containerStatuses")) {
+	reported := pod.Object["status"]
+	for _, container := range slices.Concat(content.List(reported, "initContainerStatuses"), content.List(reported, "containerStatuses")) {
 		if reason := content.String(container, "state", "waiting", "reason"); reason != "" {
 			return view.Because(reason, content.String(container, "state", "waiting", "message"))
 		}

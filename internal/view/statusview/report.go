@@ -27,6 +27,8 @@ type Report struct {
 	Objects []Object                    `json:"objects,omitempty"`
 	Stages  []graftv1alpha1.StageStatus `json:"stages,omitempty"`
 	Targets []Target                    `json:"targets,omitempty"`
+	// Holds are the deletions of a Set that wait for a confirmation.
+	Holds []graftv1alpha1.Hold `json:"holds,omitempty"`
 }
 
 // Target is one cluster of a Set.
@@ -44,12 +46,12 @@ type Target struct {
 
 // Read reports on a subject, with the objects as they are in the targets.
 func Read(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error) {
-	if of.MR != nil {
-		return &Report{Summary: Summarise(of), Objects: inspectObjects(ctx, r, of.MR)}, ctx.Err()
-	}
-	report, err := ReadSet(ctx, r, of.Set)
+	report, err := ReadSource(ctx, r, of)
 	if err != nil {
 		return nil, err
+	}
+	if of.MR != nil {
+		report.Objects = inspectObjects(ctx, r, of.MR)
 	}
 	var troubled []*Target
 	for i, t := range report.Targets {
@@ -92,8 +94,20 @@ func inspectObjects(ctx context.Context, r *view.Reader, mr *resourcesv1alpha1.M
 	return objects
 }
 
-// ReadSet reads only the source.
-func ReadSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (*Report, error) {
+// ReadSource is Read without the objects.
+func ReadSource(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error) {
+	if of.Set != nil {
+		return readSet(ctx, r, of.Set)
+	}
+	report := &Report{Summary: Summarise(of)}
+	versions, err := r.SecretVersions(ctx, of)
+	if of.MR.DeletionTimestamp == nil && len(versions) == len(of.MR.Spec.SecretRefs) {
+		report.Verdict = view.VerdictOf(status.WithSecrets(of.MR, versions))
+	}
+	return report, err
+}
+
+func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (*Report, error) {
 	var targets graftv1alpha1.TargetList
 	err := r.Client.List(ctx, &targets, client.InNamespace(set.Namespace))
 	seesTargets := !apierrors.IsForbidden(err)
@@ -111,7 +125,7 @@ func ReadSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Summary: Summarise(view.Subject{Set: set}), Stages: set.Status.Stages, Targets: judgeTargets(set, selected, children)}
+	report := &Report{Summary: Summarise(view.Subject{Set: set}), Stages: set.Status.Stages, Holds: set.Status.Holds, Targets: judgeTargets(set, selected, children)}
 	if seesTargets && len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
 		report.Verdict = view.JudgeSet(set, set.Inputs(versions, selected))
 	}
@@ -140,7 +154,13 @@ func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alph
 		all = append(all, row)
 	}
 	for _, name := range slices.Sorted(maps.Keys(leaving)) {
-		all = append(all, describe(leaving[name].Labels[graftv1alpha1.TargetLabel], leaving[name]))
+		row := describe(leaving[name].Labels[graftv1alpha1.TargetLabel], leaving[name])
+		if i := slices.IndexFunc(set.Status.Holds, func(hold graftv1alpha1.Hold) bool {
+			return hold.Cause == graftv1alpha1.HoldDeletion || graftv1alpha1.LabelValue(hold.Target) == row.Name
+		}); i >= 0 && (row.Child.DeletionTimestamp == nil || status.Of(row.Child).Cause == status.AwaitingSet) {
+			row.Verdict = view.StateHeld.Because(set.Status.Holds[i].Message)
+		}
+		all = append(all, row)
 	}
 	return all
 }

@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
-	"k8s.io/client-go/restmapper"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/view"
@@ -43,7 +38,7 @@ func locate(ctx context.Context, r *view.Reader, kind, name, targetName string) 
 	case len(targets) == 1:
 		cluster, live, err := lookIn(ctx, r, &targets[0], kind, name)
 		if err != nil {
-			err = fmt.Errorf("%w; %w", notHere, err)
+			err = fmt.Errorf("%s; %w", notHere.Error(), err) // Only the Target's answer says whether it is gone.
 		}
 		return cluster, live, err
 	default:
@@ -64,21 +59,15 @@ func lookIn(ctx context.Context, r *view.Reader, t *graftv1alpha1.Target, kind, 
 	return cluster, live, nil
 }
 
-// getByShortName takes a kind in any of kubectl's spellings: deploy, Deployment, deployments.v1.apps.
+// absentError is a cluster's own answer that it has no such object.
+type absentError string
+
+func (e absentError) Error() string { return string(e) }
+
 func getByShortName(ctx context.Context, r *view.Reader, cluster *view.Connection, spelling, name string) (*unstructured.Unstructured, error) {
-	direct, err := discovery.NewDiscoveryClientForConfig(cluster.Config)
-	if err != nil {
-		return nil, err
-	}
-	cached := memory.NewMemCacheClient(direct)
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, func(warning string) { r.Warn("%s", warning) })
-	withVersion, withoutVersion := schema.ParseResourceArg(strings.ToLower(spelling))
-	kind, err := mapper.KindFor(withoutVersion.WithVersion(""))
-	if err != nil && withVersion != nil {
-		kind, err = mapper.KindFor(*withVersion)
-	}
+	kind, err := r.ResolveKind(cluster.Config, spelling)
 	if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("%s has no kind %q", cluster, spelling)
+		return nil, absentError(fmt.Sprintf("%s has no kind %q", cluster, spelling))
 	} else if err != nil {
 		return nil, err
 	}
@@ -90,7 +79,7 @@ func getByShortName(ctx context.Context, r *view.Reader, cluster *view.Connectio
 	}
 	live, err := cluster.Get(ctx, ref)
 	if err == nil && live == nil {
-		err = fmt.Errorf("%s has no %s", cluster, ref.ID)
+		err = absentError(fmt.Sprintf("%s has no %s", cluster, ref.ID))
 	}
 	return live, err
 }

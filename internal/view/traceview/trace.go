@@ -33,6 +33,10 @@ type Report struct {
 	ManagedResource *statusview.Summary `json:"managedResource,omitempty"`
 	Set             string              `json:"set,omitempty"`
 	Source          *Place              `json:"source,omitempty"`
+	// Gone says that the cluster does not have the object.
+	Gone bool `json:"gone,omitempty"`
+	// Journal is what graft set out to do to an object that no ManagedResource lists, oldest first.
+	Journal []Intent `json:"journal,omitempty"`
 	// Message says where the trace ends early, and why.
 	Message string `json:"message,omitempty"`
 }
@@ -52,7 +56,7 @@ func Run(ctx context.Context, r *view.Reader, argument, targetName string) (*Rep
 	}
 	cluster, live, err := locate(ctx, r, kind, name, targetName)
 	if err != nil {
-		return nil, err
+		return traceAbsent(ctx, r, kind, name, targetName, err)
 	}
 	defer cluster.Close()
 	found := &Report{Target: cluster.Name, Message: "graft does not manage it: no stamp was found"}
@@ -65,6 +69,9 @@ func Run(ctx context.Context, r *view.Reader, argument, targetName string) (*Rep
 			return nil, err
 		}
 	}
+	// It may have been released.
+	id := inventory.ID(found.Objects[0])
+	found.Journal, _ = readJournal(ctx, r, cluster.Name, func(listed inventory.ID) bool { return listed == id })
 	return found, nil
 }
 

@@ -1,4 +1,5 @@
-package bundles
+// Package plantext prints a plan, for the commands that show what would change.
+package plantext
 
 import (
 	"cmp"
@@ -28,6 +29,7 @@ var looks = map[plan.Verb]look{
 	plan.Release:    {"<", "to release", terminal.Yellow},
 	plan.HandOver:   {"<", "to hand over", terminal.Yellow},
 	plan.Wait:       {".", "waiting", terminal.Yellow},
+	plan.Suspend:    {".", "suspended", terminal.Yellow},
 	plan.Recreate:   {"-", "to RECREATE", terminal.Alarm},
 	plan.Delete:     {"-", "to DELETE", terminal.Alarm},
 	plan.Hold:       {"!", "HELD", terminal.Alarm},
@@ -35,9 +37,10 @@ var looks = map[plan.Verb]look{
 	planview.Failed: {"!", "with an ERROR", terminal.Alarm},
 }
 
-type planText planview.Plan
+// Text shows a plan as a list of changes for each cluster.
+type Text planview.Plan
 
-func (r planText) unplanned() (errs []error) {
+func (r Text) unplanned() (errs []error) {
 	for _, p := range r.Plans {
 		if p.Error != "" {
 			errs = append(errs, fmt.Errorf("ManagedResource %s/%s: %s", p.Namespace, p.Name, p.Error))
@@ -46,7 +49,8 @@ func (r planText) unplanned() (errs []error) {
 	return errs
 }
 
-func (r planText) exit() error {
+// Exit is nil for a plan without a change.
+func (r Text) Exit() error {
 	if err := errors.Join(r.unplanned()...); err != nil {
 		return err
 	}
@@ -61,7 +65,7 @@ func (r planText) exit() error {
 	return nil
 }
 
-func (r planText) Lines() (lines []terminal.Line) {
+func (r Text) Lines() (lines []terminal.Line) {
 	for _, p := range r.Plans {
 		if p.Error == "" {
 			lines = append(lines, resourceLines(p)...)
@@ -89,12 +93,15 @@ func resourceLines(p planview.Resource) []terminal.Line {
 	switch {
 	case p.Skipped != "":
 		return []terminal.Line{terminal.Linef(terminal.Yellow, "%s: skipped, as %s", title, p.Skipped)}
-	case len(p.Changes) == 0:
+	case len(p.Changes) == 0 && p.Note == "":
 		return []terminal.Line{terminal.Linef(terminal.Plain, "%s in %s: no change", title, p.Cluster)}
 	}
 	lines := []terminal.Line{terminal.Linef(terminal.Bold, "%s in %s:", title, p.Cluster)}
 	for _, each := range p.Changes {
 		lines = append(lines, changeLines(each)...)
+	}
+	if p.Note != "" {
+		lines = append(lines, terminal.Linef(terminal.Yellow, "%s", p.Note))
 	}
 	for _, awaited := range p.WaitsFor {
 		lines = append(lines, terminal.Linef(terminal.Yellow, "The changes wait for ManagedResource %s/%s: %s", p.Namespace, awaited.Name, awaited.Verdict))
