@@ -11,6 +11,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/version"
 	"github.com/graft/graft/pkg/target"
@@ -108,9 +109,9 @@ func (r *Reader) configOf(ctx context.Context, t *graftv1alpha1.Target) (*rest.C
 	return config, nil
 }
 
-// WarnOfWrongCluster is for a ManagedResource that is applied, yet has no object where it was looked for.
+// WarnOfWrongCluster is for a ManagedResource that has no object where it was looked for.
 func (r *Reader) WarnOfWrongCluster(c *Connection, mr *resourcesv1alpha1.ManagedResource) {
-	if c.Name == "" && status.Of(mr).Applied() {
+	if _, placed := protect.PlacementOf(mr); c.Name == "" && (status.Of(mr).Applied() || placed != "" && placed != c.State().UID) {
 		r.Warn("%s has none of the objects of class %s; if the controller applies them to another, pass --target-kubeconfig or --target-context", c, mr.Class())
 	}
 }
@@ -144,4 +145,20 @@ func TargetNames(targets []graftv1alpha1.Target) string {
 		names = append(names, fmt.Sprintf("and %d more", len(targets)-shown))
 	}
 	return strings.Join(names, ", ")
+}
+
+// CheckHolds refuses a cluster that is not the one that a ManagedResource's objects are in. Where the
+// controller has not said which that is, a cluster that was only assumed needs an object with the stamp.
+func (c *Connection) CheckHolds(ctx context.Context, mr *resourcesv1alpha1.ManagedResource) error {
+	_, placed := protect.PlacementOf(mr)
+	holds := !c.Assumed
+	if here := c.State().UID; placed != "" && here != "" && c.Name == "" {
+		holds = placed == here
+	} else if !holds {
+		_, holds = FirstStamp(ctx, c, mr)
+	}
+	if holds {
+		return nil
+	}
+	return fmt.Errorf("class %s does not seem to be applied to %s; pass --target-kubeconfig or --target-context for the controller's target", InventoryClass(mr), c)
 }

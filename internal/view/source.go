@@ -64,8 +64,8 @@ func (r *Reader) ListResources(ctx context.Context, options ...client.ListOption
 	return all, ExplainMissingKind(err)
 }
 
-// listSets and listTargets find none where graft runs without them.
-func (r *Reader) listSets(ctx context.Context, namespace string) ([]graftv1alpha1.ManagedResourceSet, error) {
+// ListSets and listTargets find none where graft runs without them.
+func (r *Reader) ListSets(ctx context.Context, namespace string) ([]graftv1alpha1.ManagedResourceSet, error) {
 	var list graftv1alpha1.ManagedResourceSetList
 	err := r.listOptional(ctx, &list, namespace, "ManagedResourceSets")
 	return list.Items, err

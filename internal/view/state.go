@@ -28,6 +28,9 @@ const (
 	StateSuspended  = State(status.Suspended)
 	StateDeleting   = State(status.Deleting)
 
+	// StateNoController stands in for a verdict whose controller has stopped.
+	StateNoController State = "NoController"
+
 	// Only objects have these, and a dependency may be missing.
 	StateMissing State = "Missing"
 	StateForeign State = "Foreign"
@@ -57,8 +60,6 @@ func JudgeSet(set *graftv1alpha1.ManagedResourceSet, inputs string) Verdict {
 		return StateDeleting.Because("")
 	case ready == nil || set.Status.ObservedGeneration != set.Generation || inputs != "" && inputs != set.Status.ObservedInputs:
 		return StatePending.Because("no controller has seen the latest change yet")
-	case ready.Reason == graftv1alpha1.ReasonRolledOut:
-		return State(ready.Reason).Because("")
 	default:
 		return State(ready.Reason).Because(ready.Message)
 	}
@@ -69,3 +70,8 @@ func (s State) Because(message string) Verdict { return Verdict{s, message} }
 
 // VerdictOf words a ManagedResource's status.
 func VerdictOf(s status.Status) Verdict { return State(s.Phase).Because(cmp.Or(s.Message, s.Remarks)) }
+
+// IsGreen reports whether a state says that all is well.
+func (s State) IsGreen() bool {
+	return s == StateReady || s == graftv1alpha1.ReasonRolledOut || s == graftv1alpha1.ReasonNoTargets
+}

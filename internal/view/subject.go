@@ -139,7 +139,7 @@ func (r *Reader) ListSubjects(ctx context.Context, namespace string) (subjects [
 	for _, mr := range resources {
 		subjects = append(subjects, Subject{MR: mr})
 	}
-	all, err := r.listSets(ctx, namespace)
+	all, err := r.ListSets(ctx, namespace)
 	for i := range all {
 		subjects = append(subjects, Subject{Set: &all[i]})
 	}

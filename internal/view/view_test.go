@@ -1,8 +1,12 @@
 package view
 
 import (
+	"strings"
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -22,4 +26,18 @@ var _ = DescribeTable("whether a class is served",
 	Entry("by a Target of another namespace", "blog", "eu-1", false),
 	Entry("by a controller that holds a finalizer", "blog", "seed", true),
 	Entry("that is only asked for", "shop", "typo", false),
+)
+
+var _ = DescribeTable("a Lease of 15 s",
+	func(holder string, age time.Duration, isOutage bool) {
+		now := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
+		spec := coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NewMicroTime(now.Add(-age)))}
+		verdict := judgeLease(&coordinationv1.Lease{Spec: spec}, now).Overrule(StateReady.Because(""))
+		Expect(verdict.State == StateNoController).To(Equal(isOutage))
+		Expect(strings.Contains(verdict.Message, now.Add(-age).Format(time.RFC3339))).To(Equal(isOutage))
+	},
+	Entry("that was just renewed shows a controller", "a", 2*time.Second, false),
+	Entry("from a clock that is ahead shows one", "a", -time.Minute, false),
+	Entry("that has run out shows none", "a", 16*time.Second, true),
+	Entry("that was given up shows none at once", "", time.Second, true),
 )

@@ -2,12 +2,15 @@
 package await
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -26,6 +29,8 @@ const (
 	failureGrace = 3 * time.Second
 	// QuietStart is how long a controller has to react before a wait remarks on its silence.
 	QuietStart = 2 * time.Second
+	// outageGrace lets a wait ride out a restart of the controller.
+	outageGrace = time.Minute
 	// causesTimeout bounds the look at the target after a wait has failed.
 	causesTimeout = 20 * time.Second
 )
@@ -60,6 +65,8 @@ type waiter struct {
 	last              outlook
 	started           time.Time
 	stuck             Grace
+	// heard says that a controller has had to answer during the wait, if the goal is reached.
+	heard bool
 	// cluster is only for counting healthy objects, so a wait does without it.
 	cluster      *view.Connection
 	triedCluster bool
@@ -67,7 +74,7 @@ type waiter struct {
 
 // Until shows progress until the goal is reached. Otherwise it shows what is wrong.
 func Until(ctx context.Context, s *session.Session, submitted view.Subject, changed bool, goal Goal, timeout time.Duration) (view.State, error) {
-	w := &waiter{Session: s, goal: goal, started: time.Now(), submitted: submitted, latest: submitted, last: outlook{Verdict: view.Verdict{State: view.StatePending}}}
+	w := &waiter{Session: s, goal: goal, started: time.Now(), heard: changed, submitted: submitted, latest: submitted, last: outlook{Verdict: view.Verdict{State: view.StatePending}}}
 	if changed && submitted.MR != nil {
 		w.before = &submitted.MR.Status
 	}
@@ -77,6 +84,8 @@ func Until(ctx context.Context, s *session.Session, submitted view.Subject, chan
 		w.cluster.Close()
 	}
 	switch {
+	case w.last.State == view.StateNoController && (errors.Is(err, session.ErrStuck) || errors.Is(err, context.DeadlineExceeded)):
+		return w.last.State, fmt.Errorf("%s is not known to be %s: %s", submitted.Name(), goal, w.last.Message)
 	case errors.Is(err, session.ErrStuck) && w.last.refusing > 0:
 		err = fmt.Errorf("%s is not %s: it failed on %s", submitted.Name(), goal, view.Count(w.last.refusing, "Target"))
 	case errors.Is(err, session.ErrStuck):
@@ -85,7 +94,7 @@ func Until(ctx context.Context, s *session.Session, submitted view.Subject, chan
 		err = fmt.Errorf("%s is not %s after %s: its state is %s. The controller keeps trying", submitted.Name(), goal, timeout, w.last.State)
 	default:
 		if w.last.State == graftv1alpha1.ReasonNoTargets {
-			s.Warn("%s selects no Target, so nothing was applied", submitted.Name())
+			s.Warn("%s selects no Target", submitted.Name())
 		}
 		for _, remark := range w.last.remarks {
 			s.Warn("%s", remark)
@@ -100,13 +109,29 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 	if err := w.refresh(ctx); err != nil {
 		return false, err
 	}
+	var live view.Liveness
 	if w.latest.Set == nil {
-		w.last = resourceOutlook(w.before, w.latest.MR, w.goal)
+		w.last, live = resourceOutlook(w.before, w.latest.MR, w.goal), w.Leases().Of(ctx, w.latest)
+		w.last.Verdict = live.Overrule(w.last.Verdict)
 		w.last.progress = w.resourceProgress(ctx)
 	} else if report, err := statusview.ReadSource(ctx, &w.Reader, w.latest); err != nil {
 		return false, err
 	} else {
-		w.last = setOutlook(report, fleet.RolloutOf(w.latest.Set), w.goal)
+		w.last, live = setOutlook(report, fleet.RolloutOf(w.latest.Set), w.goal), report.Liveness
+	}
+	switch {
+	case live.Outage != "":
+		w.last = outlook{Verdict: w.last.Verdict, stuck: live.Silence > outageGrace, progress: []terminal.Line{{Style: terminal.Red, Text: live.Outage}}}
+	case !w.last.reached:
+		w.heard = true
+	case !w.heard && !live.Known:
+		if err := w.askForEcho(ctx); err == nil {
+			w.heard, w.last = true, outlook{Verdict: view.StatePending.Because("no controller has answered yet")}
+		} else if errors.Is(err, errNoEcho) || apierrors.IsForbidden(err) {
+			w.Note("this is the last report; no Lease shows whether its controller is still running, and it could not be asked: %v", err)
+		} else {
+			return false, err
+		}
 	}
 	if w.last.State != view.StatePending || time.Since(w.started) > QuietStart {
 		w.Log.Progress(w.last.progress...)
@@ -201,17 +226,18 @@ func (w *waiter) reachesObjects(ctx context.Context) bool {
 func (w *waiter) showCauses(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, causesTimeout)
 	defer cancel()
-	report, _ := statusview.Read(ctx, &w.Reader, w.latest)
-	if report == nil || w.last.State == view.StatePending {
-		report = &statusview.Report{Summary: statusview.Summarise(w.latest)}
+	report := &statusview.Report{Summary: statusview.Summarise(ctx, w.Leases(), w.latest)}
+	if w.last.State != view.StatePending {
+		read, _ := statusview.Read(ctx, &w.Reader, w.latest) // The wait's own error says more.
+		report = cmp.Or(read, report)
 	}
 	report.Verdict = w.last.Verdict
 	report.Objects = slices.DeleteFunc(statusview.WithoutReady(report.Objects), func(o statusview.Object) bool { return o.Verdict == view.Verdict{State: view.StateUnknown} })
 	report.Targets = slices.DeleteFunc(report.Targets, func(t statusview.Target) bool { return t.State == view.StateReady })
 	w.Log.Print(statustext.Tree(*report).Lines()...)
-	if set := w.latest.Set; set != nil && w.last.State == graftv1alpha1.ReasonPaused {
-		w.Note("%s goes on", w.Hint("rollout resume "+set.Name))
-	} else if set != nil && len(set.Status.Revisions) > 1 {
-		w.Note("%s goes back to the revision before", w.Hint("rollout undo "+set.Name))
+	if set := w.latest.Set; set != nil {
+		if command, effect := advice(set, w.last.State); command != "" {
+			w.Note("%s %s", w.Hint(command), effect)
+		}
 	}
 }

@@ -82,3 +82,19 @@ var _ = It("does not take the success of earlier values, whether or not the stat
 		Expect(resourceOutlook(mr.Status.DeepCopy(), mr, Healthy).course()).To(Equal("goes on"))
 	}
 })
+
+var _ = DescribeTable("the advice after a failed wait for revision b",
+	func(state, stable, want string) {
+		set := &graftv1alpha1.ManagedResourceSet{Status: graftv1alpha1.ManagedResourceSetStatus{
+			Revision: "b", StableRevision: stable, Revisions: []graftv1alpha1.RevisionRecord{{Hash: "a"}, {Hash: "b"}},
+		}}
+		set.Name = "web"
+		command, _ := advice(set, view.State(state))
+		Expect(command).To(Equal(want))
+	},
+	Entry("is the stable revision", "Halted", "a", "rollout undo web --to-stable"),
+	Entry("is no undo without one", "Halted", "", "rollout history web"),
+	Entry("is none for trouble that no change caused", "Degraded", "b", ""),
+	Entry("is the stable one for a change that never became a revision", "InvalidSpec", "b", "rollout undo web --to-stable"),
+	Entry("is to resume", "Paused", "a", "rollout resume web"),
+)

@@ -1,6 +1,7 @@
 package await
 
 import (
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -56,6 +57,9 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 		return o
 	}
 	o.progress = []terminal.Line{terminal.Linef(statustext.StyleOf(o.State), "%s: revision %d", o.State, report.Revision)}
+	if o.Message != "" {
+		o.progress = append(o.progress, terminal.Linef(terminal.Faint, "  %s", o.Message))
+	}
 	for _, stage := range report.Stages {
 		line := statustext.StageLine(stage)
 		o.progress = append(o.progress, terminal.Linef(line.Style, "  %s", line.Text))
@@ -65,7 +69,7 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 		if t.Child == nil || t.Stage == "" || t.Revision != report.Revision {
 			continue
 		}
-		if now := status.Of(t.Child); now.Applied() {
+		if now := status.Of(t.Child); now.Applied() && t.State != view.StateUnknown && t.State != view.StateNoController {
 			applied++
 			o.remarks = append(o.remarks, remarksOf(now)...)
 		} else if now.NeedsAction() && t.State != view.StateUnknown {
@@ -79,8 +83,8 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 	switch counts := report.Counts; {
 	case o.State == graftv1alpha1.ReasonRolledOut || o.State == graftv1alpha1.ReasonNoTargets:
 		o.reached = true
-	case o.State == graftv1alpha1.ReasonInvalidSpec || o.State == graftv1alpha1.ReasonCannotReadSecret || o.State == view.StateDeleting:
-		o.stuck = true // The counts are those of an earlier revision.
+	case o.State == graftv1alpha1.ReasonInvalidSpec || o.State == graftv1alpha1.ReasonCannotReadSecret || o.State == graftv1alpha1.ReasonDeletionPending || o.State == view.StateDeleting:
+		o.stuck = true // The counts do not cover it.
 	case goal == Applied && counts.Updated == counts.Targets && applied == counts.Targets:
 		o.reached = true
 	case o.State == graftv1alpha1.ReasonProgressing || o.State == graftv1alpha1.ReasonSoaking || o.State == graftv1alpha1.ReasonWriteFailed:
@@ -89,4 +93,21 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 		o.stuck = true
 	}
 	return o
+}
+
+// advice returns the command that gets a Set going, if one does. It never advises the
+// revision before as such: after an undo that failed, that is the bad one.
+func advice(set *graftv1alpha1.ManagedResourceSet, state view.State) (command, effect string) {
+	switch stable := set.Status.StableRevision; {
+	case state == graftv1alpha1.ReasonPaused:
+		return "rollout resume " + set.Name, "goes on"
+	case state == view.StatePending || state == graftv1alpha1.ReasonDeletionPending:
+		return "", ""
+	case stable != "" && (stable != set.Status.Revision || state == graftv1alpha1.ReasonInvalidSpec || state == graftv1alpha1.ReasonCannotReadSecret):
+		return "rollout undo " + set.Name + " --to-stable", fmt.Sprintf("goes back to revision %d, the last that passed every stage", view.RevisionNumber(set, stable))
+	case stable == "" && len(set.Status.Revisions) > 1:
+		return "rollout history " + set.Name, "lists the revisions; none has passed every stage"
+	default:
+		return "", ""
+	}
 }

@@ -5,14 +5,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,14 +19,14 @@ import (
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/bundle"
-	"github.com/graft/graft/pkg/rollout"
 )
 
 type applyCommand struct {
 	*session.Session
 	draftFlags
-	goal    await.Goal
-	timeout time.Duration
+	goal            await.Goal
+	timeout         time.Duration
+	allowEmptyStage bool
 }
 
 // Apply returns the command 'graft apply'.
@@ -51,6 +47,7 @@ The manifests replace the whole bundle: an object that they lack is deleted.
 	}
 	c.addTo(cmd)
 	c.AddAuthorFlag(cmd)
+	cmd.Flags().BoolVar(&c.allowEmptyStage, "allow-empty-stage", false, "go on although a stage selects no Target, and so tests nothing")
 	c.AddTargetFlags(cmd, session.BuiltInTarget)
 	cmd.Flags().Var(&c.goal, "wait", "wait until the objects are healthy and rolled out, or with --wait=applied until they are applied")
 	cmd.Flags().Lookup("wait").NoOptDefVal = string(await.Healthy)
@@ -94,29 +91,7 @@ func (c *applyCommand) run(ctx context.Context, args []string) error {
 	if err := c.removeSuperseded(ctx, submitted.Subject); err != nil {
 		c.Warn("the previous Secrets were not removed: %v", err)
 	}
-	if submitted.Set != nil {
-		c.warnOfMissingValues(ctx, submitted)
-	}
 	return c.finish(ctx, submitted.Subject, result)
-}
-
-// warnOfMissingValues says at once, and with the file, what a rollout would find
-// only at that Target's turn. One Target's gap is no reason to keep the change from the others.
-func (c *applyCommand) warnOfMissingValues(ctx context.Context, submitted *view.Draft) {
-	targets, _ := c.ListTargets(ctx, c.Namespace) // The Set's status reports what fails here.
-	selected, _ := submitted.Set.Select(targets)
-	checked := sets.New[string]()
-	for _, t := range selected {
-		keys := strings.Join(slices.Sorted(maps.Keys(t.Spec.Values)), " ")
-		child, err := rollout.Child(submitted.Set, t, graftv1alpha1.RevisionRecord{Template: submitted.Set.Spec.Template})
-		if err != nil || checked.Has(keys) {
-			continue
-		}
-		checked.Insert(keys)
-		if _, err := submitted.Decode(child); err != nil {
-			c.Warn("Target %s will fail: %v. %s sets one", t.Name, err, c.Hint("target add "+t.Name+" --value KEY=VALUE"))
-		}
-	}
 }
 
 // finish prints text before the wait, and data after it, when the state is known.
@@ -153,6 +128,11 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 		return nil, "", err
 	}
 	if err := write(ctx, client.NewDryRunClient(c.Source), current, next.Clone()); err != nil {
+		return nil, "", err
+	}
+	if next.Set == nil {
+		c.warnOfSuspensions(next.MR)
+	} else if err := c.checkSet(ctx, current.Set, next); err != nil {
 		return nil, "", err
 	}
 	for _, secret := range next.Secrets {

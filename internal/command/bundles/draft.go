@@ -60,6 +60,7 @@ func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current 
 	if err != nil {
 		return nil, err
 	}
+	warnOfDroppedStages(s, current, described)
 	next, err := packInto(s, described, manifests)
 	if err == nil && next.MR != nil {
 		_, err = next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
@@ -87,4 +88,13 @@ func packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest) 
 		to.Spec().SecretRefs = append(to.Spec().SecretRefs, corev1.LocalObjectReference{Name: secret.Name})
 	}
 	return &view.Draft{Subject: to, Secrets: packed.Secrets, Packed: packed.Manifests}, nil
+}
+
+func warnOfDroppedStages(s *session.Session, current, next view.Subject) {
+	if current.Set == nil {
+		return
+	}
+	for _, stage := range droppedStages(current.Set, next.Set) {
+		s.Warn("--stage replaces all stages, and drops the stage %s; pass its selector too to keep it", describeStage(stage))
+	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/graft/graft/internal/command/plantext"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/planview"
 )
@@ -71,6 +72,12 @@ func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, e
 	if err != nil {
 		return planview.Plan{}, err
 	}
+	if next.Set != nil && len(fleet.RolloutOf(next.Set).Stages) > 0 {
+		targets, _ := c.ListTargets(ctx, c.Namespace) // The plan reports what fails here.
+		for _, stage := range emptyStages(next.Set, targets) {
+			c.Warn("the stage %s selects no Target, which apply refuses without --allow-empty-stage", stage)
+		}
+	}
 	return planview.Of(ctx, &c.Reader, &c.controller, next)
 }
 
@@ -105,6 +112,7 @@ func (c *planCommand) readDraft(ctx context.Context, argument string) (*view.Dra
 		if next.Subject, err = c.draft.describe(ref, c.Namespace, current); err != nil || current.Object().GetDeletionTimestamp() != nil {
 			return next, err
 		}
+		warnOfDroppedStages(c.Session, current, next.Subject)
 		next.Secrets, err = c.ReadSecrets(ctx, current)
 		return next, err
 	}

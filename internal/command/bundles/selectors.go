@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 )
 
 // parseSelector takes what kubectl's -l takes. apimachinery's own conversion refuses !=.
@@ -61,4 +63,25 @@ func parseStages(selectors []string, current []graftv1alpha1.Stage) (stages []gr
 		stages = append(stages, stage)
 	}
 	return stages, nil
+}
+
+// describeStage reads: "first (env=dev, soak 10m0s, maxConcurrent 2)".
+func describeStage(stage graftv1alpha1.Stage) string {
+	settings := []string{metav1.FormatLabelSelector(&stage.Selector)}
+	if stage.Soak != nil {
+		settings = append(settings, "soak "+stage.Soak.Duration.String())
+	}
+	if stage.MaxConcurrent > 0 {
+		settings = append(settings, fmt.Sprint("maxConcurrent ", stage.MaxConcurrent))
+	}
+	return fmt.Sprintf("%s (%s)", stage.Name, strings.Join(settings, ", "))
+}
+
+// droppedStages returns those that the next Set no longer has with their settings.
+func droppedStages(current, next *graftv1alpha1.ManagedResourceSet) []graftv1alpha1.Stage {
+	return slices.DeleteFunc(slices.Clone(fleet.RolloutOf(current).Stages), func(stage graftv1alpha1.Stage) bool {
+		return slices.ContainsFunc(fleet.RolloutOf(next).Stages, func(kept graftv1alpha1.Stage) bool {
+			return equality.Semantic.DeepEqual(kept.Selector, stage.Selector)
+		})
+	})
 }

@@ -115,7 +115,7 @@ func (c *confirmCommand) awaitStatus(ctx context.Context, found view.Subject) (v
 
 // isUnderWay also covers a child's hold that its Set has yet to list.
 func isUnderWay(report *statusview.Report) bool {
-	return report.State == view.StatePending || report.State == view.StateApplying ||
+	return report.State == view.StatePending || report.State == view.StateNoController || report.State == view.StateApplying ||
 		len(report.Holds) == 0 && report.State == graftv1alpha1.ReasonProgressing && slices.ContainsFunc(report.Targets, func(t statusview.Target) bool {
 			return t.Child != nil && (t.State == view.StatePending || status.Of(t.Child).Cause == status.Protected)
 		})

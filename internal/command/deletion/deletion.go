@@ -132,6 +132,9 @@ func (c *command) await(ctx context.Context, of view.Subject, step func(context.
 	c.Log.EndProgress()
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
+		if outage := c.Leases().Of(ctx, of).Outage; outage != "" {
+			c.Warn("%s", outage)
+		}
 		err = fmt.Errorf("%s is not done after %s; run the command again, or see %s", of.Name(), c.timeout, c.Hint("status "+of.Name().Name))
 	case errors.Is(err, session.ErrStuck):
 		err = fmt.Errorf("%s cannot go on by itself; mend the cause above", of.Name())

@@ -98,7 +98,7 @@ func (t statusTable) Lines() []terminal.Line {
 }
 
 func brief(message string) string {
-	const limit = 70
+	const limit = 80
 	if text := []rune(message); len(text) > limit {
 		return string(text[:limit-1]) + "…"
 	}

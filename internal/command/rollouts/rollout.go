@@ -82,6 +82,9 @@ func newRolloutStatusCommand(streams session.Streams) *cobra.Command {
 		if err != nil {
 			return cmp.Or(failure, err)
 		}
+		if !*watch {
+			report.NoteUnverified(&s.Reader)
+		}
 		return cmp.Or(failure, s.Print(statustext.Tree(*report)))
 	})
 }

@@ -129,7 +129,11 @@ func (c *targetAddCommand) awaitReady(ctx context.Context, t *graftv1alpha1.Targ
 		switch ready = t.CurrentReady(version); {
 		case ready == nil:
 		case ready.Status == metav1.ConditionTrue:
-			return true, nil
+			outage := c.Leases().OfTarget(ctx, t).Outage
+			if outage == "" {
+				return true, nil
+			}
+			ready = &metav1.Condition{Reason: string(view.StateNoController), Message: outage}
 		case ready.Reason == graftv1alpha1.ReasonDuplicateClass || ready.Reason == graftv1alpha1.ReasonBuiltInClass:
 			return false, session.ErrStuck
 		}

@@ -1,11 +1,13 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +20,9 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/command/await"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
@@ -98,11 +102,15 @@ func (c *targetRemoveCommand) run(ctx context.Context, args []string) error {
 
 func (c *targetRemoveCommand) removeTarget(ctx context.Context, t *graftv1alpha1.Target) error {
 	// What an earlier run chose must not bear on the deletes below.
+	var own removalMarks
+	if !metav1.HasAnnotation(t.ObjectMeta, graftv1alpha1.RemovalPending) {
+		own.onRemoval = t.Annotations[graftv1alpha1.OnRemoval]
+	}
 	resetMarks := func(ctx context.Context, latest *graftv1alpha1.Target) error {
 		if latest.DeletionTimestamp != nil {
 			return c.mark(ctx, latest, c.choice())
 		}
-		return c.mark(ctx, latest, removalMarks{onRemoval: t.Annotations[graftv1alpha1.OnRemoval]})
+		return c.mark(ctx, latest, own)
 	}
 	if err := c.withLatest(ctx, t, resetMarks); err != nil {
 		return err
@@ -121,15 +129,18 @@ func (c *targetRemoveCommand) removeTarget(ctx context.Context, t *graftv1alpha1
 		cleanUp, cancel := context.WithTimeout(context.WithoutCancel(ctx), unmarkTimeout)
 		defer cancel()
 		if failure := c.withLatest(cleanUp, t, resetMarks); failure != nil {
-			c.Warn("if the Target is to stay, remove its annotations %s and %s (%v)", graftv1alpha1.OnRemoval, graftv1alpha1.Abandon, failure)
+			c.Warn("the annotation %s stays on the Target until the controller takes it off (%v)", graftv1alpha1.OnRemoval, failure)
 		}
+		return err
+	}
+	if err := c.withLatest(ctx, t, resetMarks); err != nil {
 		return err
 	}
 	return c.awaitGone(ctx, t)
 }
 
 // removalMarks are a Target's annotations for its removal. An empty one is absent.
-type removalMarks struct{ onRemoval, abandon string }
+type removalMarks struct{ onRemoval, abandon, pending string }
 
 func (c *targetRemoveCommand) choice() removalMarks {
 	marks := removalMarks{onRemoval: string(graftv1alpha1.Keep)}
@@ -145,7 +156,7 @@ func (c *targetRemoveCommand) choice() removalMarks {
 // mark changes the Target only as it was read, and updates t.
 func (c *targetRemoveCommand) mark(ctx context.Context, t *graftv1alpha1.Target, marks removalMarks) error {
 	before := t.DeepCopy()
-	for key, value := range map[string]string{graftv1alpha1.OnRemoval: marks.onRemoval, graftv1alpha1.Abandon: marks.abandon} {
+	for key, value := range map[string]string{graftv1alpha1.OnRemoval: marks.onRemoval, graftv1alpha1.Abandon: marks.abandon, graftv1alpha1.RemovalPending: marks.pending} {
 		if value == "" {
 			delete(t.Annotations, key)
 		} else {
@@ -169,9 +180,13 @@ func (c *targetRemoveCommand) withLatest(ctx context.Context, t *graftv1alpha1.T
 	}))
 }
 
-// deleteTarget ties the delete to the version that says what to keep.
+// deleteTarget ties the delete to the version that says what to keep. That is marked as
+// pending, so that the controller takes it off again if the delete does not follow.
 func (c *targetRemoveCommand) deleteTarget(ctx context.Context, latest *graftv1alpha1.Target) error {
-	if err := c.mark(ctx, latest, c.choice()); err != nil || latest.DeletionTimestamp != nil {
+	if latest.DeletionTimestamp != nil {
+		return nil
+	}
+	if err := c.mark(ctx, latest, removalMarks{onRemoval: c.choice().onRemoval, pending: "true"}); err != nil {
 		return err
 	}
 	return c.Source.Delete(ctx, latest, client.Preconditions{UID: &latest.UID, ResourceVersion: &latest.ResourceVersion})
@@ -217,6 +232,8 @@ func (c *targetRemoveCommand) removeResource(ctx context.Context, mr *resourcesv
 
 func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Target) error {
 	var left []*resourcesv1alpha1.ManagedResource
+	var held []string
+	var stuck await.Grace
 	err := c.Poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
 		latest, err := view.Fetch[graftv1alpha1.Target](ctx, c.Source, client.ObjectKeyFromObject(t))
 		if err != nil || latest == nil || latest.UID != t.UID {
@@ -226,14 +243,39 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 		if err == nil {
 			left = resources
 			c.Log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller: %s left", view.Count(len(left), "ManagedResource")))
+			held = c.holdsOn(ctx, t, left)
 		}
-		return false, err
+		return false, cmp.Or(err, stuck.Check(len(held) > 0))
 	})
-	if !errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, session.ErrStuck) {
+		return fmt.Errorf("%s is being removed, and the policy protect holds objects there; run %s, and then this command again, or run it with --keep",
+			view.NameOf(view.TargetKind, t), strings.Join(held, " and "))
+	} else if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
 	for _, mr := range left {
 		c.Log.Printf(terminal.Red, "%s: %s", view.NameOf(view.ResourceKind, mr), view.VerdictOf(status.Of(mr)))
 	}
 	return fmt.Errorf("%s is still there after %s; run the command again, with --keep --abandon if the cluster is gone", view.NameOf(view.TargetKind, t), c.timeout)
+}
+
+// holdsOn returns the commands that confirm what --purge would delete. The flag itself shows no objects, and so confirms none.
+func (c *targetRemoveCommand) holdsOn(ctx context.Context, t *graftv1alpha1.Target, left []*resourcesv1alpha1.ManagedResource) (commands []string) {
+	if !c.purge {
+		return nil
+	}
+	for _, mr := range left {
+		if status.Of(mr).Cause == status.Protected && mr.DeletionTimestamp != nil {
+			commands = append(commands, c.Hint("delete "+mr.Name))
+		}
+	}
+	sets, _ := c.ListSets(ctx, t.Namespace) // Without them, the wait ends at its timeout.
+	for _, set := range sets {
+		if slices.ContainsFunc(set.Status.Holds, func(hold graftv1alpha1.Hold) bool {
+			return hold.Target == t.Name && !protect.Confirms(&set, hold.Token)
+		}) {
+			commands = append(commands, c.Hint("confirm "+set.Name))
+		}
+	}
+	return commands
 }

@@ -5,6 +5,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 )
 
 // History is the kept revisions of a Set, oldest first.
@@ -21,20 +22,21 @@ type Revision struct {
 	Stable      bool        `json:"stable"`
 	Targets     int         `json:"targets"`
 	ChangeCause string      `json:"changeCause,omitempty"`
+	Author      string      `json:"author,omitempty"`
 }
 
 // HistoryOf counts a Set's children by revision.
 func HistoryOf(set *graftv1alpha1.ManagedResourceSet, children map[string]*resourcesv1alpha1.ManagedResource) History {
 	atRevision := map[string]int{}
 	for _, child := range children {
-		atRevision[child.Annotations[graftv1alpha1.Revision]]++
+		atRevision[fleet.AppliedRevision(child)]++
 	}
 	h := History{Revisions: []Revision{}}
 	for _, record := range set.Status.Revisions {
 		h.Revisions = append(h.Revisions, Revision{
 			Number: record.Number, Hash: record.Hash, Time: record.Time, Targets: atRevision[record.Hash],
 			Current: record.Hash == set.Status.Revision, Stable: record.Hash == set.Status.StableRevision,
-			ChangeCause: record.Template.Metadata.Annotations["kubernetes.io/change-cause"],
+			ChangeCause: fleet.ChangeCause(set, record), Author: record.Author,
 		})
 	}
 	return h

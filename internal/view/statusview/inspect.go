@@ -91,7 +91,7 @@ func (i Inspector) judge(entry inventory.Entry, live *unstructured.Unstructured)
 		return view.StateHeld.Because("it is to leave the bundle")
 	case !entry.Wanted():
 		return view.StateDeleting.Because("it has left the bundle")
-	case live == nil && entry.State == inventory.Complete:
+	case live == nil && entry.Finished() && entry.State != inventory.Failed:
 		return view.StateReady.Because("it has finished and expired")
 	case live == nil && entry.State == inventory.Failed:
 		return view.StateUnhealthy.Because("it has failed and expired")

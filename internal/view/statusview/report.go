@@ -2,6 +2,7 @@ package statusview
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -29,6 +30,8 @@ type Report struct {
 	Targets []Target                    `json:"targets,omitempty"`
 	// Holds are the deletions of a Set that wait for a confirmation.
 	Holds []graftv1alpha1.Hold `json:"holds,omitempty"`
+	// IsCurrent says that a Set's own status is about its present spec, Secrets and Targets.
+	IsCurrent bool `json:"-"`
 }
 
 // Target is one cluster of a Set.
@@ -52,10 +55,12 @@ func Read(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error)
 	}
 	if of.MR != nil {
 		report.Objects = inspectObjects(ctx, r, of.MR)
+		report.agreeWithObjects()
 	}
+	report.NoteUnverified(r)
 	var troubled []*Target
 	for i, t := range report.Targets {
-		if t.Child != nil && t.State != view.StateReady && t.State != view.StateUnknown && len(troubled) < inspectedClusters {
+		if t.Child != nil && t.State != view.StateReady && t.State != view.StateUnknown && t.State != view.StateNoController && len(troubled) < inspectedClusters {
 			troubled = append(troubled, &report.Targets[i])
 		}
 	}
@@ -63,6 +68,29 @@ func Read(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error)
 		troubled[i].Objects = WithoutReady(objects)
 	}
 	return report, ctx.Err()
+}
+
+// agreeWithObjects lets a live read overrule a Ready that is out of date.
+func (r *Report) agreeWithObjects() {
+	for _, object := range r.Objects {
+		const late = "%s is %s, which the controller has not reported or repaired yet"
+		switch {
+		case r.State != view.StateReady:
+			return
+		case object.State == view.StateRollingOut:
+			r.Verdict = view.StateRollingOut.Because(fmt.Sprintf(late, object.ObjectName, object.State))
+		case object.State == view.StateMissing || object.State == view.StateForeign || object.State == view.StateUnhealthy:
+			r.Verdict = view.StateUnhealthy.Because(fmt.Sprintf(late, object.ObjectName, object.State))
+		}
+	}
+}
+
+// agreeWithTargets does the same for a Set whose status is behind those of its children.
+func (r *Report) agreeWithTargets() {
+	i := slices.IndexFunc(r.Targets, func(t Target) bool { return t.Stage != "" && t.State != view.StateReady })
+	if i >= 0 && r.State == graftv1alpha1.ReasonRolledOut {
+		r.Verdict = view.StatePending.Because(fmt.Sprintf("Target %s is %s, which the Set's status does not show yet", r.Targets[i].Name, r.Targets[i].State))
+	}
 }
 
 // WithoutReady keeps the objects that are not ready.
@@ -78,16 +106,11 @@ func inspectObjects(ctx context.Context, r *view.Reader, mr *resourcesv1alpha1.M
 	cluster, err := r.ReachObjects(ctx, mr)
 	if err == nil {
 		defer cluster.Close()
-		objects = NewInspector(cluster, mr).inspect(ctx)
-		allMissing := !slices.ContainsFunc(objects, func(object Object) bool { return object.State != view.StateMissing })
-		if !allMissing || !cluster.Assumed || !status.Of(mr).Applied() {
-			return objects
+		if err = cluster.CheckHolds(ctx, mr); err == nil {
+			return NewInspector(cluster, mr).inspect(ctx)
 		}
-		r.WarnOfWrongCluster(cluster, mr)
-	} else {
-		r.Warn("the objects were not read: %v", err)
 	}
-	objects = nil
+	r.Warn("cannot look at the objects: %v", err)
 	for _, entry := range inventory.Read(mr.Status.Resources).Sorted() {
 		objects = append(objects, Object{view.ObjectName(entry.ID), view.Verdict{State: view.StateUnknown}})
 	}
@@ -99,11 +122,12 @@ func ReadSource(ctx context.Context, r *view.Reader, of view.Subject) (*Report, 
 	if of.Set != nil {
 		return readSet(ctx, r, of.Set)
 	}
-	report := &Report{Summary: Summarise(of)}
+	report := &Report{Summary: summarise(of)}
 	versions, err := r.SecretVersions(ctx, of)
 	if of.MR.DeletionTimestamp == nil && len(versions) == len(of.MR.Spec.SecretRefs) {
 		report.Verdict = view.VerdictOf(status.WithSecrets(of.MR, versions))
 	}
+	report.verify(ctx, r.Leases(), of, nil)
 	return report, err
 }
 
@@ -125,9 +149,18 @@ func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Summary: Summarise(view.Subject{Set: set}), Stages: set.Status.Stages, Holds: set.Status.Holds, Targets: judgeTargets(set, selected, children)}
+	report := &Report{Summary: summarise(view.Subject{Set: set}), Stages: set.Status.Stages, Holds: set.Status.Holds, Targets: judgeTargets(set, selected, children)}
 	if seesTargets && len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
 		report.Verdict = view.JudgeSet(set, set.Inputs(versions, selected))
+	}
+	report.IsCurrent = report.State != view.StatePending
+	report.agreeWithTargets()
+	leases := r.Leases()
+	report.verify(ctx, leases, view.Subject{Set: set}, selected)
+	for i, t := range report.Targets {
+		if t.Child != nil {
+			report.Targets[i].Verdict = leases.Of(ctx, view.Subject{MR: t.Child}).Overrule(t.Verdict)
+		}
 	}
 	return report, nil
 }
@@ -139,7 +172,7 @@ func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alph
 			return Target{Name: name, Verdict: view.StatePending.Because("it waits for its turn")}
 		}
 		return Target{Name: name, ManagedResource: child.Name, Child: child, Verdict: view.VerdictOf(status.Of(child)),
-			Revision: view.RevisionNumber(set, child.Annotations[graftv1alpha1.Revision])}
+			Revision: view.RevisionNumber(set, fleet.AppliedRevision(child))}
 	}
 	leaving := maps.Clone(children)
 	for _, t := range selected {

@@ -7,8 +7,12 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 )
@@ -24,10 +28,38 @@ type Summary struct {
 	// A Set has these.
 	Revision int64                 `json:"revision,omitempty"`
 	Counts   *graftv1alpha1.Counts `json:"counts,omitempty"`
+
+	// Reported is the state by the status, also where no controller is running.
+	Reported view.State    `json:"-"`
+	Liveness view.Liveness `json:"-"`
 }
 
-// Summarise goes by the status alone.
-func Summarise(of view.Subject) Summary {
+// Summarise goes by the status, and by whether its controller is running.
+func Summarise(ctx context.Context, leases *view.Leases, of view.Subject) Summary {
+	row := summarise(of)
+	row.verify(ctx, leases, of, nil)
+	return row
+}
+
+// verify overrules a verdict whose controller has stopped. A green Set also needs those that write to its Targets.
+func (s *Summary) verify(ctx context.Context, leases *view.Leases, of view.Subject, selected []*graftv1alpha1.Target) {
+	s.Reported, s.Liveness = s.State, leases.Of(ctx, of)
+	for _, t := range selected {
+		if writer := leases.OfTarget(ctx, t); writer.Outage != "" && s.Liveness.Outage == "" && s.State.IsGreen() {
+			s.Liveness, s.Liveness.Outage = writer, "for Target "+t.Name+", "+writer.Outage
+		}
+	}
+	s.Verdict = s.Liveness.Overrule(s.Verdict)
+}
+
+// NoteUnverified says so if a green verdict may be that of a controller which has stopped.
+func (s *Summary) NoteUnverified(r *view.Reader) {
+	if s.State.IsGreen() && !s.Liveness.Known {
+		r.Note("this is the last report; no Lease shows whether its controller is still running")
+	}
+}
+
+func summarise(of view.Subject) Summary {
 	row := Summary{ObjectName: of.Name(), Created: of.Object().GetCreationTimestamp()}
 	if set := of.Set; set != nil {
 		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, ""), &set.Status.Counts, view.RevisionNumber(set, set.Status.Revision)
@@ -37,15 +69,59 @@ func Summarise(of view.Subject) Summary {
 	return row
 }
 
-// List returns a row for each Set, and for each ManagedResource that belongs to none.
+// List returns a row for each Set, and for each ManagedResource that no Set's row stands for.
 func List(ctx context.Context, r *view.Reader, namespace string) ([]Summary, error) {
 	subjects, err := r.ListSubjects(ctx, namespace)
-	items := []Summary{}
-	for _, each := range subjects {
-		items = append(items, Summarise(each))
+	if err != nil {
+		return nil, err
+	}
+	orphans, err := listOrphans(ctx, r, namespace, subjects)
+	if err != nil {
+		return nil, err
+	}
+	var targets []graftv1alpha1.Target
+	if slices.ContainsFunc(subjects, func(each view.Subject) bool { return each.Set != nil }) {
+		targets, err = r.ListTargets(ctx, namespace)
+	}
+	items, leases := []Summary{}, r.Leases()
+	for _, each := range slices.Concat(subjects, orphans) {
+		var selected []*graftv1alpha1.Target
+		if each.Set != nil {
+			selected, _ = each.Set.Select(targets) // The condition reports a bad selector.
+			selected = slices.DeleteFunc(selected, func(t *graftv1alpha1.Target) bool { return t.Namespace != each.Set.Namespace })
+		}
+		row := summarise(each)
+		row.verify(ctx, leases, each, selected)
+		row.NoteUnverified(r)
+		items = append(items, row)
 	}
 	slices.SortStableFunc(items, func(a, b Summary) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 	return items, err
+}
+
+// listOrphans returns the children whose Set is gone, and those that are leaving with theirs.
+// It finds them by their metadata, since the others may be many and large.
+func listOrphans(ctx context.Context, r *view.Reader, namespace string, listed []view.Subject) (orphans []view.Subject, _ error) {
+	owners := map[types.UID]*graftv1alpha1.ManagedResourceSet{}
+	for _, each := range listed {
+		owners[each.Object().GetUID()] = each.Set
+	}
+	isOrphan := func(child metav1.Object) bool {
+		set := owners[ptr.Deref(protect.SetOf(child), metav1.OwnerReference{}).UID]
+		return set == nil || set.DeletionTimestamp != nil && child.GetDeletionTimestamp() != nil
+	}
+	children, options := view.MetadataList(view.ResourceKind), []client.ListOption{client.InNamespace(namespace), client.HasLabels{graftv1alpha1.SetLabel}}
+	if err := r.Client.List(ctx, children, options...); err != nil ||
+		!slices.ContainsFunc(children.Items, func(child metav1.PartialObjectMetadata) bool { return isOrphan(&child) }) {
+		return nil, err
+	}
+	whole, err := r.ListResources(ctx, options...)
+	for _, child := range whole {
+		if isOrphan(child) {
+			orphans = append(orphans, view.Subject{MR: child})
+		}
+	}
+	return orphans, err
 }

@@ -1,0 +1,107 @@
+package bundles
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/suspend"
+	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/rollout"
+)
+
+// checkSet refuses a stage that tests nothing, and says what the change will and will not do to the fleet.
+func (c *applyCommand) checkSet(ctx context.Context, current *graftv1alpha1.ManagedResourceSet, next *view.Draft) error {
+	var targets graftv1alpha1.TargetList
+	err := c.Source.List(ctx, &targets, client.InNamespace(c.Namespace))
+	if err != nil {
+		c.Warn("the selector, the stages and the values were not checked against the Targets: %v", err)
+	} else if empty := emptyStages(next.Set, targets.Items); len(empty) > 0 && !c.allowEmptyStage {
+		return fmt.Errorf("the stage %s selects no Target, so the Targets after it would get the change untested; nothing was applied. "+
+			"'kubectl get targets --show-labels -n %s' lists the labels; if the stage is right, pass --allow-empty-stage", strings.Join(empty, " and the stage "), c.Namespace)
+	}
+	if fleet.RolloutOf(next.Set).Paused {
+		c.Warn("%s is paused, so no cluster changes before %s", next.Name(), c.Hint("rollout resume "+next.Set.Name))
+	}
+	c.warnOfMissingValues(next, targets.Items)
+	if err == nil && current != nil && !equality.Semantic.DeepEqual(current.Spec.TargetSelector, next.Set.Spec.TargetSelector) {
+		return c.warnOfDeselection(ctx, next.Set, targets.Items)
+	}
+	return nil
+}
+
+// emptyStages describes the stages that get none of a Set's Targets.
+func emptyStages(set *graftv1alpha1.ManagedResourceSet, targets []graftv1alpha1.Target) (empty []string) {
+	selected, _ := set.Select(targets) // The server refuses a bad selector.
+	used := sets.New[string]()
+	for _, t := range selected {
+		used.Insert(fleet.StageOf(set, t))
+	}
+	for _, stage := range fleet.RolloutOf(set).Stages {
+		if !used.Has(stage.Name) {
+			empty = append(empty, describeStage(stage))
+		}
+	}
+	return empty
+}
+
+// warnOfDeselection says what becomes of the objects on the Targets that a new selector leaves out.
+func (c *applyCommand) warnOfDeselection(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, targets []graftv1alpha1.Target) error {
+	children, err := c.ChildrenOf(ctx, set)
+	if err != nil {
+		return err
+	}
+	selected, _ := set.Select(targets)
+	for _, t := range selected {
+		delete(children, graftv1alpha1.ChildName(set.Name, t))
+	}
+	left, objects := map[bool][]graftv1alpha1.Target{}, map[bool]int{}
+	for _, t := range targets {
+		if child := children[graftv1alpha1.ChildName(set.Name, &t)]; child != nil {
+			keeps := fleet.KeepsObjects(set, &t)
+			left[keeps], objects[keeps] = append(left[keeps], t), objects[keeps]+len(child.Status.Resources)
+		}
+	}
+	const leaves = "the selector no longer picks %s (%s), with %s: %s"
+	for keeps, fate := range map[bool]string{true: "those are released, and stay in the clusters unmanaged", false: "those are DELETED, unless the policy protect holds them"} {
+		if len(left[keeps]) > 0 {
+			c.Warn(leaves, view.Count(len(left[keeps]), "Target"), view.TargetNames(left[keeps]), view.Count(objects[keeps], "object"), fate)
+		}
+	}
+	return nil
+}
+
+func (c *applyCommand) warnOfSuspensions(mr *resourcesv1alpha1.ManagedResource) {
+	suspensions, _ := suspend.Active(mr, time.Now()) // The status reports a bad annotation.
+	for _, each := range suspensions {
+		c.Warn("%s. That is not applied before then, or %s", each, c.Hint("resume "+mr.Name))
+	}
+}
+
+// warnOfMissingValues says at once, and with the file, what a rollout would find
+// only at that Target's turn. One Target's gap is no reason to keep the change from the others.
+func (c *applyCommand) warnOfMissingValues(submitted *view.Draft, targets []graftv1alpha1.Target) {
+	selected, _ := submitted.Set.Select(targets)
+	checked := sets.New[string]()
+	for _, t := range selected {
+		keys := strings.Join(slices.Sorted(maps.Keys(t.Spec.Values)), " ")
+		child, err := rollout.Child(submitted.Set, t, graftv1alpha1.RevisionRecord{Template: submitted.Set.Spec.Template})
+		if err != nil || checked.Has(keys) {
+			continue
+		}
+		checked.Insert(keys)
+		if _, err := submitted.Decode(child); err != nil {
+			c.Warn("Target %s will fail: %v. %s sets one", t.Name, err, c.Hint("target add "+t.Name+" --value KEY=VALUE"))
+		}
+	}
+}
