@@ -2,11 +2,13 @@ package apply
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -14,7 +16,15 @@ import (
 
 // observe reads the object live, and the wanted objects that may be the same one.
 func (p *pass) observe(ctx context.Context, item *pruneItem) {
-	if item.Live, item.result.Err = p.Cluster.Get(ctx, item.Entry.Ref); item.Live == nil {
+	item.Live, item.result.Err = p.Cluster.Get(ctx, item.Entry.Ref)
+	if apierrors.IsForbidden(item.result.Err) {
+		if item.Unread = p.Owner.NeedsNoRead(item.Dropped); item.Unread {
+			item.result.Err = nil
+		} else {
+			item.result.Err = fmt.Errorf("%w; grant graft that right%s", item.result.Err, p.otherWayOut(item.Entry))
+		}
+	}
+	if item.Live == nil {
 		return
 	}
 	item.Live = p.writer.retain(item.Live)
@@ -30,13 +40,28 @@ func (p *pass) observe(ctx context.Context, item *pruneItem) {
 	}
 }
 
+func (p *pass) otherWayOut(entry inventory.Entry) string {
+	switch {
+	case !p.Owner.MayLeaveUnread(entry):
+		return ""
+	case p.leaving:
+		return ", or set keepObjects to leave all that remains as it is"
+	default:
+		return ", or put its manifest back with " + resourcesv1alpha1.Mode + "=" + resourcesv1alpha1.ModeIgnore + " to leave it as it is"
+	}
+}
+
 // releaseOrFinalize does what a dropped object needs, short of deleting it.
 func (p *pass) releaseOrFinalize(ctx context.Context, item *pruneItem) {
-	for attempt := 1; item.result.Err == nil; attempt++ {
+	for attempt := 1; item.result.Err == nil && item.Live != nil; attempt++ {
 		switch item.result.Verb {
 		case plan.Release:
 			p.announcePrune(ctx, []*pruneItem{item})
 			_, item.result.Err = p.writer.Patch(ctx, item.Live, p.Owner.ReleasePatch(item.Live))
+		case plan.Forget:
+			if patch := p.Owner.CollectorPatch(item.Dropped); patch != nil {
+				_, item.result.Err = p.writer.Patch(ctx, item.Live, patch)
+			}
 		case plan.Wait:
 			item.result.Pending = true
 			item.result.RetryAt, item.result.Err = p.finalize(ctx, item.Live)

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -11,16 +12,32 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
 
-func changesImmutableField(err error) bool {
-	answer, ok := statusOf(err)
-	return ok && plan.ChangesImmutableField(answer)
+// updateOrRecreate recreates an object only for a change that no update can make.
+func (s *sender) updateOrRecreate(ctx context.Context, entry inventory.Entry, around plan.Surroundings) (written, error) {
+	_, notAllowed := s.wanted.DecideRecreate(around.Live)
+	// An edit that an update leaves out is no reason for a delete during a repair, an upgrade or a takeover.
+	needsNew := plan.IsChanging(entry) && s.wanted.NeedsNewObject(around.Live)
+	if needsNew && notAllowed == nil {
+		return s.recreate(ctx, around, errors.New("an update would leave its edit out"))
+	}
+	updated, refusal := s.writer.update(ctx, s, entry, around)
+	switch answer, _ := statusOf(refusal); {
+	case plan.ChangesImmutableField(answer) || needsNew && apierrors.IsInvalid(refusal):
+		return s.recreate(ctx, around, refusal)
+	case notAllowed == nil && plan.MayChangeImmutableField(s.wanted.ID, answer):
+		if result, err := s.recreate(ctx, around, refusal); result.recreated || !apierrors.IsInvalid(err) {
+			return result, err
+		}
+	}
+	return written{object: updated}, refusal
 }
 
 // recreate deletes an object and creates its replacement, if that is allowed
-// and a dry run shows that it will work. refusal is the server's answer to the update.
+// and a dry run shows that it will work. refusal says why an update will not do.
 func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal error) (written, error) {
 	// The refusal holds only for the version that it was about. After any change,
 	// one of our own attempts included, the update is tried again.
@@ -33,7 +50,7 @@ func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal
 	}
 	propagation, err := s.wanted.DecideRecreate(live)
 	if err != nil {
-		return written{}, fmt.Errorf("%w; %w", refusal, err)
+		return written{}, because(status.Refused, fmt.Errorf("%w; %w", refusal, err))
 	}
 	around.Live = nil
 	replacement := s.Owner.Render(s.wanted, around)
@@ -58,7 +75,15 @@ var errChanged = &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.
 // checkReplacement creates it as a dry run. It relies on the server saying Invalid before it says AlreadyExists.
 func (s *sender) checkReplacement(ctx context.Context, replacement, live *unstructured.Unstructured) error {
 	object, clusterIP := plan.Rehearsal(replacement, live)
-	if _, err := s.Cluster.Writer(true).Put(ctx, object, nil); err != nil && !apierrors.IsAlreadyExists(err) {
+	err := s.createAsDryRun(ctx, object)
+	// A quota is checked last, and still counts the old object.
+	if excess := excessOf(err); excess.any() {
+		old, _ := plan.Rehearsal(live, live)
+		if _, oldErr := s.Cluster.Writer(true).Put(ctx, old, nil); excess.fitsWithout(excessOf(oldErr)) {
+			err = nil
+		}
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	if clusterIP == "" {
@@ -72,5 +97,18 @@ func (s *sender) checkReplacement(ctx context.Context, replacement, live *unstru
 	if err == nil && len(holders) > 0 {
 		err = because(status.Refused, fmt.Errorf("the cluster IP %s belongs to Service %s/%s", clusterIP, holders[0].GetNamespace(), holders[0].GetName()))
 	}
+	return err
+}
+
+// createAsDryRun leaves out what a real create would.
+func (s *sender) createAsDryRun(ctx context.Context, object *unstructured.Unstructured) error {
+	_, err := s.Cluster.Writer(true).Put(ctx, object, nil)
+	if len(unknownFieldsIn(err)) == 0 {
+		return err
+	}
+	if err := s.leaveOutUnknownFields(ctx, object, err); err != nil {
+		return err
+	}
+	_, err = s.Cluster.Writer(true).Put(ctx, object, nil)
 	return err
 }

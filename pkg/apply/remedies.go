@@ -13,6 +13,7 @@ import (
 
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
 
@@ -21,8 +22,8 @@ import (
 type sender struct {
 	*pass
 	wanted *plan.Wanted
-	// unknownFields have been left out.
-	unknownFields []string
+	// unknownFields of the manifest have been left out, and so have graft's own labelFields.
+	unknownFields, labelFields []string
 }
 
 func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
@@ -32,6 +33,7 @@ func (s *sender) send(ctx context.Context, object, live *unstructured.Unstructur
 		switch {
 		case err == nil:
 			return result, nil
+		case s.leaveOutLabels(object, err):
 		case isInternal(err, "field not declared in schema"):
 			if err := s.leaveOutUnknownFields(ctx, object, err); err != nil {
 				return nil, err
@@ -91,15 +93,45 @@ func dropRefusedNulls(object *unstructured.Unstructured, err error) (dropped boo
 	return dropped
 }
 
+// leaveOutLabels removes the labels that graft put in a template and the server objects to, and reports whether there were any.
+func (s *sender) leaveOutLabels(object *unstructured.Unstructured, err error) bool {
+	answer, _ := statusOf(err)
+	refused := slices.DeleteFunc(s.wanted.LabelFieldsIn(answer.Message), func(field string) bool { return slices.Contains(s.labelFields, field) })
+	s.labelFields = append(s.labelFields, refused...)
+	s.dropUnknownFields(object)
+	return len(refused) > 0
+}
+
+// learntFields asks whether the target now knows a field that was left out, as it does once its CRD has been
+// upgraded. If so, the entry counts as changed. That costs a dry run, and only for such an entry.
+func (p *pass) learntFields(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry) inventory.Entry {
+	_, err := p.Cluster.Writer(true).Put(ctx, p.Owner.Render(wanted, plan.Surroundings{}), nil)
+	s, all := &sender{pass: p, wanted: wanted}, unknownFieldsIn(err)
+	if len(all) == 0 && err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) && !excessOf(err).any() {
+		return entry // It was not decoded.
+	}
+	manifests := slices.DeleteFunc(slices.Clone(all), func(field string) bool { return len(wanted.LabelFieldsIn(field)) > 0 })
+	// An earlier graft listed its own label fields too.
+	if listed := strings.Join(s.showable(manifests), ","); listed == entry.UnknownFields || strings.Join(all, ",") == entry.UnknownFields {
+		entry.UnknownFields = listed
+	} else {
+		entry.LiveHash = ""
+	}
+	return entry
+}
+
 // leaveOutUnknownFields asks for their names with a strict dry run, because
 // the apply's own error names only some, at random.
 func (s *sender) leaveOutUnknownFields(ctx context.Context, object *unstructured.Unstructured, cause error) error {
 	_, err := s.Cluster.Writer(true).Put(ctx, object.DeepCopy(), nil)
+	hadLabels := s.leaveOutLabels(object, err)
 	fields := slices.DeleteFunc(unknownFieldsIn(err), func(field string) bool {
 		_, found := content.Locate(object.Object, field)
 		return !found
 	})
 	switch {
+	case len(fields) == 0 && hadLabels:
+		return nil
 	case len(fields) == 0 && apierrors.IsBadRequest(err):
 		return err
 	case len(fields) == 0:
@@ -122,7 +154,7 @@ func (s *sender) showable(fields []string) []string {
 }
 
 func (s *sender) dropUnknownFields(object *unstructured.Unstructured) {
-	for _, field := range s.unknownFields {
+	for _, field := range slices.Concat(s.unknownFields, s.labelFields) {
 		if path, found := content.Locate(object.Object, field); found {
 			content.Remove(object.Object, path...)
 		}

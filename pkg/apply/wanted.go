@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -53,11 +54,13 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	if watched && wanted.Unchanged(entry) {
 		entry = MarkFinished(entry, record) // A Job may finish and expire between two looks.
 	}
-	switch {
-	case p.isSuspended(wanted.ID):
+	if p.isSuspended(wanted.ID) {
 		return Result{Ref: wanted.Ref, Action: suspension, Pending: true, entry: entry}
-	case wanted.Err != nil:
-		return Result{Ref: wanted.Ref, Err: because(status.BadInput, located(wanted, wanted.Err)), entry: entry}
+	}
+	entry, err := p.catchUp(ctx, wanted, entry, watched && (!record.Gone || record.Expires))
+	switch {
+	case err != nil:
+		return Result{Ref: wanted.Ref, Err: err, entry: entry}
 	case watched && record.Gone && entry.Finished():
 		return untouched(plan.None, "")
 	case watched && !record.Gone && !p.mustSend(wanted, entry, nil) && p.Owner.Current(wanted, entry, record.Footprint):
@@ -67,6 +70,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 		result := untouched(plan.Wait, "has a change that is waiting")
 		if result.Cause = p.awaited; !watched || record.Gone || record.Stamp != p.Owner.Origin.String() {
 			result.Err = p.takeOver(ctx, wanted)
+			result.entry.NeverSent = apierrors.IsForbidden(result.Err) && (entry.NeverSent || wanted.Added())
 		}
 		return result
 	case wanted.Unchanged(entry) && p.Paused != nil && p.Paused(wanted.ID):
@@ -74,20 +78,22 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	}
 	// Only kube-apiserver is known to honour the precondition that saves the first read.
 	// A retry reads first: an object that the watch cannot see may be why it is one.
-	seemsAbsent := p.createsUnread && (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group)
+	seemsAbsent := p.createsUnread && (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group) && !entry.NeverSent
 	return p.lookAndAct(ctx, wanted, entry, seemsAbsent)
 }
 
-// MarkFinished returns an entry that keeps a Job from running again, if the record shows that it has ended and expires.
-func MarkFinished(entry inventory.Entry, record target.Record) inventory.Entry {
-	switch verdict := record.Verdict(false); {
-	case !verdict.Finished || !record.Expires || entry.Finished():
-	case verdict.Unhealthy != "":
-		entry.State = inventory.Failed
-	default:
-		entry.State = inventory.Complete
+// catchUp adds to an entry what no watch has shown. seen says that one shows the object, or saw it go.
+func (p *pass) catchUp(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry, seen bool) (inventory.Entry, error) {
+	if wanted.Err != nil {
+		return entry, because(status.BadInput, located(wanted, wanted.Err))
 	}
-	return entry
+	if entry.UnknownFields != "" && wanted.Unchanged(entry) && !p.Changed && !p.RepairOnly && !wanted.CreateOnly() && !wanted.Expires() {
+		entry = p.learntFields(ctx, wanted, entry)
+	}
+	if seen {
+		return entry, nil
+	}
+	return p.markExpired(ctx, wanted, entry)
 }
 
 // mustSend reports whether an object is sent even if it looks current. Without live, it reports whether it may be.
@@ -102,10 +108,19 @@ func (p *pass) lookAndAct(ctx context.Context, wanted *plan.Wanted, entry invent
 			return result
 		}
 	}
-	for range attempts {
+	for attempt := range attempts {
 		live, err := p.Cluster.Get(ctx, wanted.Ref)
 		if err != nil {
+			unsent := wanted.Added() && attempt == 0 && (!seemsAbsent || apierrors.IsForbidden(result.Err))
+			entry.NeverSent = entry.NeverSent || unsent && apierrors.IsForbidden(err)
 			return Result{Ref: wanted.Ref, Err: err, entry: entry}
+		}
+		if entry.NeverSent {
+			// The mark has to be gone from the stored entry first, or a crash could leave it on an object that exists.
+			entry.NeverSent = false
+			if wait := (Result{Ref: wanted.Ref, Action: readable, Cause: status.None, Pending: true, entry: entry}); p.writer.waitsFor(wait) {
+				return wait
+			}
 		}
 		if seemsAbsent && live == nil && !isStale(result.Err) {
 			break // It was absent, so that failure stands.
@@ -116,6 +131,8 @@ func (p *pass) lookAndAct(ctx context.Context, wanted *plan.Wanted, entry invent
 	}
 	return result
 }
+
+var readable = plan.Action{Verb: plan.Wait, Reason: "may now be read, and is applied next"}
 
 // isStale reports whether a write was refused because the object is not as it was seen.
 func isStale(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
@@ -175,7 +192,7 @@ func (p *pass) conclude(wanted *plan.Wanted, result Result, live *unstructured.U
 	if result.Repaired = changed && wanted.Unchanged(result.entry) && !p.Force; result.Repaired && live != nil {
 		result.Editor = plan.LastEditor(live)
 	}
-	result.entry.UnknownFields = written.unknownFields
+	result.entry.UnknownFields, result.entry.KeptFields = written.unknownFields, strings.Join(p.Owner.KeptFields(wanted, written.object), ",")
 	p.writer.describe(&result, wanted, live, written.object)
 	return result
 }

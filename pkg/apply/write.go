@@ -39,8 +39,8 @@ func (p *pass) write(ctx context.Context, wanted *plan.Wanted, entry inventory.E
 	var result written
 	if live == nil {
 		result.object, err = p.writer.create(ctx, s, around)
-	} else if result.object, err = p.writer.update(ctx, s, entry, around); changesImmutableField(err) {
-		result, err = s.recreate(ctx, around, err)
+	} else {
+		result, err = s.updateOrRecreate(ctx, entry, around)
 	}
 	result.unknownFields = strings.Join(s.showable(s.unknownFields), ",")
 	return result, err

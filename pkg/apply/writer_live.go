@@ -81,7 +81,7 @@ func (w *liveWriter) recreate(ctx context.Context, s *sender, live, replacement 
 	default:
 	}
 	created, err := w.sendAndAwait(ctx, s, replacement, nil)
-	if isStale(err) {
+	if isStale(err) || excessOf(err).any() { // The old object, or its share of a quota, has yet to go.
 		return written{recreated: true}, nil
 	}
 	return written{object: created, recreated: true}, err

@@ -46,15 +46,41 @@ type Entry struct {
 	LiveHash string
 	// UnknownFields are the fields that the target did not know, with commas between them.
 	UnknownFields string
+	// KeptFields are those that have their live value and not the manifest's, with commas between them.
+	KeptFields string
+	// NeverSent says that graft has not been allowed to read the object, and has not created it.
+	NeverSent bool
+	// EndUnseen says that a Job counts as Complete only because it has gone.
+	EndUnseen bool
 	// VolumeClaims are the PersistentVolumeClaims to delete once this dropped StatefulSet is gone.
 	VolumeClaims []types.UID
 }
 
-// volumeClaimsKey holds Entry.VolumeClaims, with spaces between them.
-const volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
+// The annotations that hold the fields of these names.
+const (
+	keptFieldsKey   = graftv1alpha1.Prefix + "kept-fields"
+	neverSentKey    = graftv1alpha1.Prefix + "never-sent"
+	endUnseenKey    = graftv1alpha1.Prefix + "end-unseen"
+	volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
+)
 
 // ownKeys are the annotations of an entry that are no copies of the manifest's.
-var ownKeys = []string{graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, volumeClaimsKey}
+var ownKeys = []string{graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, volumeClaimsKey}
+
+// Remarks returns what an operator should know of an object although it counts as applied.
+func (e Entry) Remarks() (lines []string) {
+	if e.UnknownFields != "" {
+		lines = append(lines, fmt.Sprintf("%s was applied without fields that the target does not know: %s", e.ID, strings.ReplaceAll(e.UnknownFields, ",", ", ")))
+	}
+	if e.KeptFields != "" {
+		lines = append(lines, fmt.Sprintf("%s keeps its live value, and not the manifest's, in %s; change it in the cluster, or have the object created anew",
+			e.ID, strings.ReplaceAll(e.KeptFields, ",", ", ")))
+	}
+	if e.EndUnseen {
+		lines = append(lines, fmt.Sprintf("%s expired or was deleted while graft was not watching, so how it ended is not known; change its manifest to run it again", e.ID))
+	}
+	return lines
+}
 
 // Wanted reports whether the entry claims its object.
 func (e Entry) Wanted() bool { return e.State != Leaving && e.State != Releasing }
@@ -101,6 +127,9 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		State:         State(reference.Annotations[graftv1alpha1.State]),
 		Labels:        reference.Labels,
 		UnknownFields: reference.Annotations[graftv1alpha1.DroppedFields],
+		KeptFields:    reference.Annotations[keptFieldsKey],
+		NeverSent:     reference.Annotations[neverSentKey] != "",
+		EndUnseen:     reference.Annotations[endUnseenKey] != "",
 	}
 	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
 	for uid := range strings.FieldsSeq(reference.Annotations[volumeClaimsKey]) {
@@ -129,6 +158,15 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if e.UnknownFields != "" && level >= withHashes {
 		reference.Annotations = put(reference.Annotations, graftv1alpha1.DroppedFields, e.UnknownFields)
+	}
+	if e.KeptFields != "" && level >= withHashes {
+		reference.Annotations = put(reference.Annotations, keptFieldsKey, e.KeptFields)
+	}
+	if e.NeverSent && level >= withHashes {
+		reference.Annotations = put(reference.Annotations, neverSentKey, "true")
+	}
+	if e.EndUnseen {
+		reference.Annotations = put(reference.Annotations, endUnseenKey, "true")
 	}
 	if len(e.VolumeClaims) > 0 {
 		reference.Annotations = put(reference.Annotations, volumeClaimsKey, strings.Trim(fmt.Sprint(e.VolumeClaims), "[]"))

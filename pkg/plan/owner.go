@@ -30,7 +30,9 @@ type Settings struct {
 	// RevertManagers are patterns of the field managers whose additions are removed.
 	RevertManagers   []string
 	GarbageCollector bool
-	Policies         policy.Policies
+	// CollectorNamespaces are those that the garbage collector covers; none means all.
+	CollectorNamespaces []string
+	Policies            policy.Policies
 }
 
 // DefaultSettings returns the settings of a controller that was given no flag.
@@ -40,10 +42,11 @@ func DefaultSettings() Settings {
 
 // The names of the settings in the annotation graft.dev/controller-flags.
 const (
-	previousIDsFlag = "previous-cluster-id"
-	managedByFlag   = "managed-by-label-value"
-	revertFlag      = "revert-managers"
-	collectorFlag   = "garbage-collector"
+	previousIDsFlag         = "previous-cluster-id"
+	managedByFlag           = "managed-by-label-value"
+	revertFlag              = "revert-managers"
+	collectorFlag           = "garbage-collector"
+	collectorNamespacesFlag = "garbage-collector-namespaces"
 )
 
 // Describe returns the value of graft.dev/controller-flags: the settings that
@@ -61,6 +64,9 @@ func (s Settings) Describe() string {
 	}
 	if s.GarbageCollector {
 		flags[collectorFlag] = "true"
+	}
+	if s.GarbageCollector && len(s.CollectorNamespaces) > 0 {
+		flags[collectorNamespacesFlag] = strings.Join(s.CollectorNamespaces, ",")
 	}
 	if len(flags) == 0 {
 		return ""
@@ -90,6 +96,8 @@ func SettingsOf(mr *resourcesv1alpha1.ManagedResource) (Settings, bool) {
 			settings.RevertManagers = strings.Split(value, ",")
 		case collectorFlag:
 			settings.GarbageCollector = value == "true"
+		case collectorNamespacesFlag:
+			settings.CollectorNamespaces = strings.Split(value, ",")
 		default:
 			_ = policies.Set(name, value) // A later controller may know more flags.
 		}

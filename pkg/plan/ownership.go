@@ -136,6 +136,8 @@ type Dropped struct {
 	Entry inventory.Entry
 	// Live is nil if the object is absent.
 	Live *unstructured.Unstructured
+	// Unread says that graft may not read the object, and need not: see Owner.NeedsNoRead.
+	Unread bool
 	// Aliased says that a wanted object of another name has the same UID.
 	Aliased bool
 	// Keep says that the object is to outlive its entry, whatever its annotations.
@@ -149,10 +151,27 @@ type Dropped struct {
 	UID      types.UID
 }
 
+var systemNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic}
+
+// NeedsNoRead reports whether a dropped entry can go although graft may not read its object: it was never
+// created, or it is to be kept anyway and is not known to exist.
+func (o *Owner) NeedsNoRead(dropped Dropped) bool {
+	return dropped.Entry.NeverSent || (dropped.Keep || dropped.Entry.State == inventory.Releasing) && o.MayLeaveUnread(dropped.Entry)
+}
+
+// MayLeaveUnread is false where an owner reference to the ManagedResource may have to be removed.
+func (o *Owner) MayLeaveUnread(entry inventory.Entry) bool {
+	return IsChanging(entry) && (!o.Policies.OwnerReferences || !o.inSource || entry.Namespace != o.Origin.Namespace)
+}
+
 // DecideDropped says what happens to an object that has left the bundle.
 func (o *Owner) DecideDropped(dropped Dropped) Action {
 	live := dropped.Live
 	switch {
+	case dropped.Unread && dropped.Entry.NeverSent:
+		return Action{Forget, "was never created"}
+	case dropped.Unread:
+		return Action{Release, "may not be read, so it is left as it is, if it exists"}
 	case live == nil:
 		return Action{Forget, "is gone"}
 	case dropped.UID != "":
@@ -165,6 +184,8 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 		return Action{Release, fmt.Sprintf("is wanted by %s, and left for it to adopt", dropped.claimant())}
 	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live):
 		return Action{Release, "is to be kept"}
+	case IsNamespace(dropped.Entry.ID) && slices.Contains(systemNamespaces, dropped.Entry.Name):
+		return Action{Release, "is one that Kubernetes does not let anyone delete"}
 	case live.GetDeletionTimestamp() != nil:
 		return Action{Wait, describeFinalizers(live)}
 	case dropped.Claimant != "":
@@ -198,16 +219,6 @@ func (o *Owner) Aliases(desired *Desired, id inventory.ID) (aliases []*Wanted, d
 		}
 	}
 	return aliases, declared
-}
-
-// Collects reports whether a dropped object that is forgotten is thereby left to the garbage collector.
-func (o *Owner) Collects(dropped Dropped) bool {
-	return dropped.Live != nil && origin.StampOf(dropped.Live) == o.stamp && !dropped.Aliased && o.leavesToCollector(dropped.Entry.ID, dropped.Live)
-}
-
-func (o *Owner) leavesToCollector(id inventory.ID, live metav1.Object) bool {
-	return o.settings.GarbageCollector && (id.GroupKind() == configMapKind || IsSecret(id)) &&
-		resourcesv1alpha1.IsTruthy(live.GetLabels()[resourcesv1alpha1.GarbageCollectable])
 }
 
 func describeFinalizers(live metav1.Object) string {

@@ -26,6 +26,7 @@ func (d *Desired) Record(before inventory.Inventory) (inventory.Inventory, bool)
 	}
 	for _, wanted := range d.Objects {
 		entry, found := after[wanted.ID]
+		wanted.added = !found
 		isNew := !found || !entry.Wanted()
 		// An entry without a hash is Gardener's, and stays so until it is applied.
 		if isNew || entry.ManifestHash != "" && entry.ManifestHash != wanted.hash {
@@ -54,7 +55,8 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 	} else {
 		entry.State = inventory.Settled
 	}
-	entry.Ref, entry.ManifestHash, entry.LiveHash, entry.VolumeClaims = w.Ref, w.hash, "", nil
+	entry.Ref, entry.ManifestHash, entry.LiveHash = w.Ref, w.hash, ""
+	entry.VolumeClaims, entry.EndUnseen = nil, false
 	return entry
 }
 
@@ -70,6 +72,12 @@ func (w *Wanted) Unchanged(entry inventory.Entry) bool {
 	return entry.ManifestHash == w.hash && entry.LiveHash != ""
 }
 
+// Added reports whether the last Record made the object's entry, so that no earlier pass can have created it.
+func (w *Wanted) Added() bool { return w.added }
+
+// IsChanging reports whether an entry's manifest is new or edited, and has yet to be applied.
+func IsChanging(entry inventory.Entry) bool { return entry.ManifestHash != "" && entry.LiveHash == "" }
+
 // IsNew reports whether an entry's object has never been applied.
 func IsNew(entry inventory.Entry) bool {
 	return entry.State == inventory.Pending && entry.LiveHash == ""
@@ -78,7 +86,7 @@ func IsNew(entry inventory.Entry) bool {
 // HasChanges reports whether a recorded inventory holds a change that is not yet carried out.
 func HasChanges(entries inventory.Inventory) bool {
 	for _, entry := range entries {
-		if !entry.Wanted() || entry.State == inventory.Pending || entry.ManifestHash != "" && entry.LiveHash == "" {
+		if !entry.Wanted() || entry.State == inventory.Pending || IsChanging(entry) {
 			return true
 		}
 	}

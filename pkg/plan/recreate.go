@@ -12,6 +12,7 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/pkg/inventory"
 )
 
 // immutableWords are how the API server says that a field cannot change. It
@@ -28,6 +29,14 @@ func ChangesImmutableField(status metav1.Status) bool {
 	return slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool {
 		return cause.Field != "" && immutableWords.MatchString(withoutValue(cause.Message))
 	})
+}
+
+// MayChangeImmutableField reports whether an update broke a rule in words that say nothing, as those of a CRD's
+// own rule may. Then only a dry run of the replacement can tell. That is too little to delete what holds data.
+func MayChangeImmutableField(id inventory.ID, status metav1.Status) bool {
+	// The cause in an admission policy's denial has no type.
+	return status.Reason == metav1.StatusReasonInvalid && status.Details != nil && !HoldsData(id) &&
+		slices.ContainsFunc(status.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Type != "" })
 }
 
 var quotedValue = regexp.MustCompile(`"(\\.|[^"\\])*"`)
@@ -53,7 +62,12 @@ func (w *Wanted) DecideRecreate(live *unstructured.Unstructured) (metav1.Deletio
 	case !isFrozen && !resourcesv1alpha1.IsTruthy(annotation(resourcesv1alpha1.DeleteOnInvalidUpdate)):
 		return "", fmt.Errorf("annotate the manifest with %s=true to recreate it", resourcesv1alpha1.DeleteOnInvalidUpdate)
 	}
-	switch propagation := metav1.DeletionPropagation(annotation(resourcesv1alpha1.DeletionPropagationOnInvalidUpdate)); propagation {
+	propagation := metav1.DeletionPropagation(annotation(resourcesv1alpha1.DeletionPropagationOnInvalidUpdate))
+	if ownsItsClaims(live) && propagation != metav1.DeletePropagationOrphan {
+		return "", fmt.Errorf("recreating it would delete its PersistentVolumeClaims; annotate the manifest with %s=Orphan",
+			resourcesv1alpha1.DeletionPropagationOnInvalidUpdate)
+	}
+	switch propagation {
 	case "":
 		return metav1.DeletePropagationBackground, nil
 	case metav1.DeletePropagationForeground, metav1.DeletePropagationBackground, metav1.DeletePropagationOrphan:

@@ -45,6 +45,9 @@ type Wanted struct {
 	// labels and annotations are copied into the inventory, so they hold no Secret value.
 	labels, annotations map[string]string
 	ignoredFields       [][]string
+	// labelFields are the fields that a custom object has only for the labels in its templates.
+	labelFields []string
+	added       bool
 }
 
 // CreateOnly reports whether the object is left as it is once it exists.
@@ -55,6 +58,17 @@ func (w *Wanted) OwnerReferences() []metav1.OwnerReference { return w.object.Get
 
 // Defines returns the kind that the object defines, if it is a CustomResourceDefinition.
 func (w *Wanted) Defines() (schema.GroupKind, bool) { return DefinedKind(w.object), IsDefinition(w.ID) }
+
+// Expires reports whether the object is a Job that Kubernetes deletes once it has ended.
+func (w *Wanted) Expires() bool {
+	return w.GroupKind() == jobKind && content.Get(w.object.Object, "spec", "ttlSecondsAfterFinished") != nil
+}
+
+// LabelFieldsIn returns the fields that graft added to a custom object's templates, and that
+// a text of the API server names. Its schema may have no place for them.
+func (w *Wanted) LabelFieldsIn(text string) []string {
+	return slices.DeleteFunc(slices.Clone(w.labelFields), func(field string) bool { return !strings.Contains(text, field) })
+}
 
 // ignores reports whether a field is, or lies within, one of graft.dev/ignore-fields.
 func (w *Wanted) ignores(field ...string) bool {
@@ -176,22 +190,36 @@ func (o *Owner) injectLabels(wanted *Wanted) error {
 	}
 	labels[resourcesv1alpha1.ManagedBy] = o.settings.ManagedBy
 
-	holders := []any{root}
+	holders := map[string]any{"": root}
 	if spec, ok := root["spec"].(map[string]any); ok && !wanted.CreateOnly() {
 		if template := spec["template"]; template != nil {
-			holders = append(holders, template)
+			holders["spec.template"] = template
 		}
-		claims, _ := spec["volumeClaimTemplates"].([]any)
-		holders = slices.Concat(holders, claims)
+		for i, claim := range content.List(spec, "volumeClaimTemplates") {
+			holders[fmt.Sprintf("spec.volumeClaimTemplates[%d]", i)] = claim
+		}
 	}
-	for _, holder := range holders {
+	for at, holder := range holders {
 		for key, value := range labels {
+			if at != "" && !IsBuiltIn(wanted.Group) {
+				wanted.noteLabelField(at, holder, "metadata", "labels", key)
+			}
 			if !content.Set(holder, value, "metadata", "labels", key) {
 				return errors.New("its labels cannot be set: spec.template, each of spec.volumeClaimTemplates, and their metadata and labels must be maps")
 			}
 		}
 	}
 	return nil
+}
+
+// noteLabelField notes the first step of a path that the manifest lacks.
+func (w *Wanted) noteLabelField(at string, holder any, field ...string) {
+	for i := range field {
+		if content.Get(holder, field[:i+1]...) == nil {
+			w.labelFields = append(w.labelFields, at+"."+strings.Join(field[:i+1], "."))
+			return
+		}
+	}
 }
 
 // shortHash keeps 64 bits: thousands of hashes have to fit in one inventory.
