@@ -88,7 +88,7 @@ type JournalObject struct {
 	Name string `json:"name"`
 	// uid tells it from others that have had that name.
 	UID types.UID `json:"uid"`
-	// action is Delete, Recreate, Release or Adopt.
+	// action is Delete, Recreate, Release, Adopt or Abandon.
 	Action JournalAction `json:"action"`
 	// cause says why, as one word for programs.
 	Cause JournalCause `json:"cause"`
@@ -103,6 +103,8 @@ const (
 	ActionRecreate JournalAction = "Recreate"
 	ActionRelease  JournalAction = "Release"
 	ActionAdopt    JournalAction = "Adopt"
+	// ActionAbandon leaves an object as it is, stamp and all, in a cluster that cannot be used. Its UID is not known.
+	ActionAbandon JournalAction = "Abandon"
 )
 
 // JournalCause is why graft was about to act on an object.

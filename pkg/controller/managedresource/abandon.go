@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
@@ -37,14 +38,22 @@ func (m *memory) staysShutOut(refused bool, now time.Time) bool {
 
 // abandon lets go of objects that can be neither deleted nor released, unless
 // Kubernetes would then delete them together with the ManagedResource.
-func (r *reconciler) abandon(ctx context.Context, p *pass, owner *plan.Owner, entries inventory.Inventory, cause error) (report, error) {
+func (r *reconciler) abandon(ctx context.Context, p *pass, owner *plan.Owner, entries inventory.Inventory, why graftv1alpha1.JournalCause, cause error) (report, error) {
 	if danger := r.whyStillOwner(ctx, p, owner, entries); danger != "" {
 		message := fmt.Sprintf("The objects cannot be left as they are: %s. Until then: %v", danger, cause)
 		return report{update: leaving(entries, status.Unreachable, message), backoff: scheduler.AfterFailure}, nil
 	}
 	var names []string
+	record := journalEntry(p.mr, p.route, checksumOf(p.mr))
 	for _, entry := range entries.Sorted() {
 		names = append(names, entry.String())
+		record.Objects = append(record.Objects, graftv1alpha1.JournalObject{
+			APIVersion: entry.GroupVersionKind().GroupVersion().String(), Kind: entry.Kind, Namespace: entry.Namespace, Name: entry.Name,
+			Action: graftv1alpha1.ActionAbandon, Cause: why,
+		})
+	}
+	if r.Journal != nil {
+		r.Journal(ctx, record)
 	}
 	log.FromContext(ctx).Info("Leaving objects behind", "objects", names) // The Event has room for only some.
 	r.newAnnouncer(p).emit(ctx, corev1.EventTypeWarning, "Abandoned", nil, "abandon",

@@ -19,7 +19,7 @@ import (
 func (r *reconciler) guard(p *pass, options apply.Options, checksum string) apply.Options {
 	token := protect.TokenAt(p.mr, p.inputs)
 	options.Confirmed, options.WayOut = options.Confirmed || protect.Confirms(p.mr, token), wayOut(p.mr, token)
-	if len(p.suspensions) > 0 && !options.Release { // A release changes nothing that an emergency edit could have.
+	if len(p.suspensions) > 0 {
 		options.Suspended = p.suspensions.Covers
 	}
 	entry := journalEntry(p.mr, p.route, checksum)

@@ -3,7 +3,6 @@ package managedresource
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -101,23 +100,6 @@ func (r *reconciler) takeOver(ctx context.Context, mr *resourcesv1alpha1.Managed
 	return errReassigned
 }
 
-// awaitedClass says why a change of class cannot empty the old cluster yet, or is "".
-func (r *reconciler) awaitedClass(p *pass) string {
-	class := r.wantedClass(p.mr)
-	to, served := r.Pool.Get(p.mr.Namespace, class)
-	switch place := r.locate(p.route, p.mr.Namespace, class); {
-	case p.mr.DeletionTimestamp != nil || !served:
-		return ""
-	case place == apply.SameCluster:
-		return fmt.Sprintf("The class %s leads to the same cluster, so the objects stay. Waiting for its Target to take them over.", class)
-	case place == apply.Unknown && to.Usable() != nil:
-		return fmt.Sprintf("Nothing is removed until the cluster of class %s has answered, since it may be the same one. "+
-			"Mend its Target, or set spec.keepObjects.", class)
-	default:
-		return ""
-	}
-}
-
 func (r *reconciler) stampOf(mr *resourcesv1alpha1.ManagedResource) string {
 	return origin.Origin{ClusterID: r.ClusterID, Namespace: mr.Namespace, Name: mr.Name}.String()
 }
@@ -157,12 +139,4 @@ func (r *reconciler) withdrawFinalizer(ctx context.Context, p *pass) error {
 		}
 		return r.newResource(mr).removeFinalizer(ctx, p.class)
 	})
-}
-
-// cannotTellClustersApart reports whether the new class is served here, and one of the
-// two clusters has no identity, as a built-in target whose kube-system may not be read.
-func (r *reconciler) cannotTellClustersApart(p *pass) bool {
-	class := r.wantedClass(p.mr)
-	_, served := r.Pool.Get(p.mr.Namespace, class)
-	return served && r.locate(p.route, p.mr.Namespace, class) == apply.Unknown
 }

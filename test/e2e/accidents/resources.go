@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -21,13 +22,15 @@ func waitForCause(b *Bundle, cause status.Cause, words ...string) {
 }
 
 var _ = Describe("a ManagedResource's class", func() {
-	It("is handed over when it becomes another name for the same cluster, also one that has yet to answer", func() {
+	It("is handed over when it becomes another name for the same cluster, also one whose Target comes later", func() {
 		ns := NewNamespace()
 		b := NewBundle(ns, "app", ConfigMapYAML("a", "1")).WaitHealthy()
 		uid := Target.ConfigMap(ns, "a").UID()
-		alias := Source.AddTargetVia(ns, "alias", Target, "", []byte("no kubeconfig")).WaitReason("InvalidKubeconfig")
 
 		b.Patch("spec: {class: alias}")
+		waitForCause(b, status.HandOver, "does not serve the class")
+		Consistently(Target.ConfigMap(ns, "a").Exists, "3s").Should(BeTrue()) // Longer than a delete waits for claims.
+		alias := Source.AddTargetVia(ns, "alias", Target, "", []byte("no kubeconfig"))
 		waitForCause(b, status.HandOver, "may be the same")
 		alias.SetKubeconfig(KubeconfigFor(Target, ns))
 		Expect(b.WaitHealthy().MR().Finalizers).To(ConsistOf(resourcesv1alpha1.Finalizer("alias")))
@@ -139,4 +142,28 @@ var _ = Describe("a suspended ManagedResource", func() {
 		Expect(edited.Value()).To(Equal("1"))
 		Expect(dropped.Exists()).To(BeFalse())
 	})
+})
+
+var _ = It("keeps the inventory of a child that is deleted by hand during an outage or a suspension", func() {
+	ns := NewNamespace()
+	eu := Source.AddTarget(ns, "eu", Target, "")
+	set := Source.AddSet(ns, "app", "1", "")
+	set.WaitReason("RolledOut")
+	child := set.Child(eu)
+	uid, objectUID := child.UID(), set.On(eu).UID()
+	child.Annotate(graftv1alpha1.Suspend, `[{"until": "2999-01-01T00:00:00Z", "reason": "hotfix"}]`)
+	eu.SetKubeconfig([]byte("no kubeconfig"))
+	eu.WaitReason("InvalidKubeconfig")
+
+	child.Delete()
+	waitForCause(child, status.TargetUnusable)
+	eu.SetKubeconfig(KubeconfigFor(Target, ns))
+	waitForCause(child, status.Suspension)
+	Expect(child.UID()).To(Equal(uid))
+	Expect(child.Inventory()).To(HaveLen(1))
+
+	child.Annotate(graftv1alpha1.Suspend, "[]")
+	Eventually(func() types.UID { return child.MR().UID }).ShouldNot(BeElementOf(uid, types.UID("")))
+	child.WaitHealthy()
+	Expect(set.On(eu).UID()).To(Equal(objectUID))
 })

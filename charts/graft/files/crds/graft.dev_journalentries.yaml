@@ -96,7 +96,7 @@ spec:
                   description: JournalObject is what was about to happen to one object.
                   properties:
                     action:
-                      description: action is Delete, Recreate, Release or Adopt.
+                      description: action is Delete, Recreate, Release, Adopt or Abandon.
                       type: string
                     apiVersion:
                       description: apiVersion is the object's group and version.
