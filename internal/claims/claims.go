@@ -29,6 +29,8 @@ type Claim struct {
 	Name types.NamespacedName
 	// Successor says that the Set wants it for a child of the asker's own name: the asker itself, or its replacement.
 	Successor bool
+	// Departing says that the claimant has been deleted, but is held by protect or keeps its objects. It will adopt nothing.
+	Departing bool
 	// Doubt, if set, says why it is not known whether the Set wants the object.
 	Doubt string
 	// Until, if set, is when that doubt stops holding the delete.
@@ -40,7 +42,7 @@ type Claim struct {
 // A rollout may take days to arrive, and may itself wait for the asker to be ready. So a
 // ManagedResource that stays waits only for its own Set. One that leaves waits, unless it is in its successor's way.
 func (c Claim) Releases(leaving bool) bool {
-	return c.Kind == graftv1alpha1.SetKind && c.Doubt == "" && c.Successor == leaving
+	return c.Doubt == "" && (c.Departing || c.Kind == graftv1alpha1.SetKind && c.Successor == leaving)
 }
 
 // Of returns a claim for each of the objects that has one.

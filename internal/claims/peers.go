@@ -11,6 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/target"
@@ -57,8 +59,9 @@ type Peers struct {
 
 // snapshot is what a peer wanted at a time.
 type snapshot struct {
-	asked  time.Time
-	wanted map[inventory.ID]string
+	asked     time.Time
+	wanted    map[inventory.ID]string
+	suspended suspend.List
 }
 
 // Peer says whether a peer wants an object, as of some time after the call.
@@ -74,7 +77,8 @@ func (p *Peers) Peer(ctx context.Context, name types.NamespacedName, id inventor
 		current, mr := snapshot{asked: time.Now()}, &resourcesv1alpha1.ManagedResource{}
 		switch err := p.Live.Get(ctx, name, mr); {
 		case err == nil && p.place(mr, mr.Class()) != OtherCluster:
-			current.wanted = wantedBy(mr)
+			current.wanted = wantedBy(mr, false)
+			current.suspended, _ = suspend.Active(mr, time.Now()) // The peer reports an annotation that is malformed.
 		case err != nil && !target.IsAbsent(err):
 			return plan.Peer{}, fmt.Errorf("it bears the stamp of ManagedResource %s, which cannot be read: %w", name, fromSource(err))
 		}
@@ -84,7 +88,7 @@ func (p *Peers) Peer(ctx context.Context, name types.NamespacedName, id inventor
 		p.snapshots[name] = current
 	}
 	hash, wants := p.snapshots[name].wanted[id]
-	return plan.Peer{Wants: wants, ManifestHash: hash}, nil
+	return plan.Peer{Wants: wants, ManifestHash: hash, Suspended: p.snapshots[name].suspended.Covers(id)}, nil
 }
 
 func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found map[inventory.ID]Claim) error {
@@ -92,7 +96,7 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 	if err != nil {
 		return fmt.Errorf("cannot tell whether another ManagedResource claims it: %w", fromSource(err))
 	}
-	claimants, selfIsCurrent := map[inventory.ID]types.NamespacedName{}, p.ResourceVersion == ""
+	claimants, selfIsCurrent := map[inventory.ID]Claim{}, p.ResourceVersion == ""
 	for _, peer := range listed {
 		name := client.ObjectKeyFromObject(&peer)
 		if name == p.Self {
@@ -100,16 +104,18 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 			continue
 		}
 		// Without a finalizer, no controller has recorded anything for it.
-		if peer.DeletionTimestamp != nil || p.place(&peer, "") != SameCluster {
+		if p.place(&peer, "") != SameCluster || peer.DeletionTimestamp != nil && !mayBeHeld(&peer) {
 			continue
 		}
 		mr, err := p.fetch(ctx, name, peer.ResourceVersion)
 		if err != nil {
 			return fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, fromSource(err))
 		}
-		for id := range wantedBy(mr) {
-			if _, claimed := claimants[id]; !claimed {
-				claimants[id] = name
+		claim := Claim{Kind: resourcesv1alpha1.Kind, Name: name, Departing: mr.DeletionTimestamp != nil}
+		isHeld := claim.Departing && mayBeHeld(&peer) && !protect.Confirms(mr, protect.Token(mr))
+		for id := range wantedBy(mr, isHeld) {
+			if first, claimed := claimants[id]; !claimed || first.Departing {
+				claimants[id] = claim
 			}
 		}
 	}
@@ -117,13 +123,23 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 		return ErrOutdated
 	}
 	for _, id := range ids {
-		if name, claimed := claimants[id]; claimed {
-			if found[id] = (Claim{Kind: resourcesv1alpha1.Kind, Name: name}); p.OnRead != nil {
-				p.OnRead(name)
+		if claim, claimed := claimants[id]; claimed {
+			if found[id] = claim; p.OnRead != nil {
+				p.OnRead(claim.Name)
 			}
 		}
 	}
 	return nil
+}
+
+// mayBeHeld reports whether protect can hold a ManagedResource's deletion. That of a child is held by its Set.
+func mayBeHeld(peer *metav1.PartialObjectMetadata) bool {
+	if protect.SetOf(peer) != nil {
+		return false
+	}
+	settings, _ := plan.SettingsOf(&resourcesv1alpha1.ManagedResource{ObjectMeta: peer.ObjectMeta})
+	policies, _ := settings.Policies.ForResource(peer.Annotations)
+	return policies.Protect
 }
 
 func (p *Peers) namespaces() []string {
@@ -168,13 +184,13 @@ func (p *Peers) place(peer metav1.Object, otherwise string) Place {
 }
 
 // wantedBy returns the manifest hashes of the objects that a ManagedResource claims.
-func wantedBy(mr *resourcesv1alpha1.ManagedResource) map[inventory.ID]string {
+func wantedBy(mr *resourcesv1alpha1.ManagedResource, isHeld bool) map[inventory.ID]string {
 	wanted := map[inventory.ID]string{}
-	if mr.DeletionTimestamp != nil {
+	if mr.DeletionTimestamp != nil && !isHeld {
 		return wanted
 	}
 	for id, entry := range inventory.Read(mr.Status.Resources) {
-		if entry.Wanted() {
+		if entry.Wanted() || isHeld && entry.State == inventory.Leaving {
 			wanted[id] = entry.ManifestHash
 			// It may have been recorded before its kind was known to be cluster-scoped.
 			id.Namespace = ""

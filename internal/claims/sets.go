@@ -86,6 +86,7 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 // claimOn returns the claim that a Set makes through a Target, or false if that leads elsewhere.
 func (p *Peers) claimOn(set *setView, target *graftv1alpha1.Target) (Claim, bool) {
 	claim, place := Claim{Kind: graftv1alpha1.SetKind, Name: client.ObjectKeyFromObject(set)}, p.Locate(target.Namespace, target.Class())
+	claim.Departing = set.DeletionTimestamp != nil
 	if target.Pin() != "" {
 		claim.Successor = place == SameCluster && target.Namespace == p.Self.Namespace && graftv1alpha1.ChildName(set.Name, target) == p.Self.Name
 		return claim, place == SameCluster
@@ -102,7 +103,7 @@ func (p *Peers) decide(claim Claim, set *setView, wanted wantedObjects, id inven
 	switch {
 	case wanted.has(key):
 		return claim, true
-	case wanted.doubt == "" || set.Namespace != p.Self.Namespace || claim.Doubt != "":
+	case wanted.doubt == "" || claim.Departing || set.Namespace != p.Self.Namespace || claim.Doubt != "":
 		return claim, false
 	case plan.HoldsData(id) && !set.lacksSecret():
 		return Claim{Kind: claim.Kind, Name: claim.Name, Doubt: wanted.doubt}, true

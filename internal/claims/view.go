@@ -3,6 +3,7 @@ package claims
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/source"
 )
 
@@ -26,7 +28,7 @@ type Sets struct {
 	decoded map[string]map[types.UID]*bundles
 }
 
-// view is the Sets of one or all namespaces, but for those that are being deleted.
+// view is the Sets of one or all namespaces, but for those whose deletion goes ahead.
 type view struct {
 	live client.Reader
 	sets []*setView
@@ -45,7 +47,7 @@ func (s *Sets) read(ctx context.Context, namespace string) (*view, error) {
 		v := &view{live: s.Live, targets: map[string][]graftv1alpha1.Target{}, selected: map[*setView][]*graftv1alpha1.Target{}}
 		names := map[string][]string{}
 		for i := range list.Items {
-			if set := &list.Items[i]; set.DeletionTimestamp == nil {
+			if set := &list.Items[i]; set.DeletionTimestamp == nil || keepsOrHolds(set) {
 				v.sets, names[set.Namespace] = append(v.sets, &setView{ManagedResourceSet: set}), append(names[set.Namespace], secretNames(set.Spec.Template)...)
 			}
 		}
@@ -57,6 +59,14 @@ func (s *Sets) read(ctx context.Context, namespace string) (*view, error) {
 		}
 		s.attach(namespace, v.sets, secrets)
 		return v, nil
+	})
+}
+
+// keepsOrHolds reports whether a deleted Set still stands for its objects.
+func keepsOrHolds(set *graftv1alpha1.ManagedResourceSet) bool {
+	keeps := set.Spec.Template.Spec.KeepObjects
+	return keeps != nil && *keeps || slices.ContainsFunc(set.Status.Holds, func(hold graftv1alpha1.Hold) bool {
+		return hold.Cause == graftv1alpha1.HoldDeletion && !protect.Confirms(set, hold.Token)
 	})
 }
 

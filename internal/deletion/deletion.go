@@ -1,4 +1,4 @@
-// Package deletion is the only code that deletes an object in a target cluster.
+// Package deletion is the controller's only code that deletes an object in a target cluster.
 //
 // To learn why an object was deleted, take its cause from `graft history` or the
 // log, and follow it to the rule that decided:
@@ -9,14 +9,15 @@
 //	ImmutableField      plan.Wanted.DecideRecreate        pkg/apply/recreate.go
 //	Unreferenced        isCandidate, referencesOf         pkg/controller/garbagecollector
 //
-// Every other cause, such as ManagedResourceDeleted or Deselected, says why a whole
-// bundle left its cluster (see package protect). Its objects are then pruned as
-// for LeftBundle. What can hold a delete is in pkg/apply/holds.go and cascade.go, and
-// in package claims.
+// Every other cause says why a whole bundle left its cluster: protect.DecideDeparture
+// decides that for a ManagedResource, and internal/fleet/removal.go decides Deselected
+// and SetDeleted. Its objects are then pruned as for LeftBundle. What can hold a delete
+// is in pkg/apply/holds.go and cascade.go, and in package claims.
 //
 // A delete names the UID and resourceVersion that the rule saw, so the API server
 // refuses it if the object has changed since. What Kubernetes deletes in turn, such
-// as dependents and the content of a Namespace, does not pass through here.
+// as dependents and the content of a Namespace, does not pass through here. Nor does
+// `graft target remove`, which deletes the account that `graft target add` made.
 package deletion
 
 import (

@@ -2,10 +2,10 @@ package deletion
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 )
@@ -24,12 +24,13 @@ func IntentOf(object *unstructured.Unstructured, action graftv1alpha1.JournalAct
 // Journal passes on each intent once, however many passes it takes to carry it out.
 // Keep one for each ManagedResource. A nil Journal records nothing.
 type Journal struct {
-	// Store returns once the intents are stored, or given up on. Set it between passes only.
-	Store func(context.Context, []Intent)
+	// Store reports whether it has stored the intents. Set it between passes only.
+	Store func(context.Context, []Intent) bool
 
 	mu sync.Mutex
-	// open are the intents that have been stored and are not yet carried out.
-	open sets.Set[Intent]
+	// open are the intents that are not yet carried out, and whether each was stored.
+	// One that was not is announced again by the next pass: this one must not wait for the source each time.
+	open map[Intent]bool
 }
 
 // Lacks reports whether announcing an intent would store it.
@@ -39,7 +40,8 @@ func (j *Journal) Lacks(intent Intent) bool {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return !j.open.Has(intent)
+	_, announced := j.open[intent]
+	return !announced
 }
 
 // Announce stores the intents that are new, in one call.
@@ -51,17 +53,20 @@ func (j *Journal) Announce(ctx context.Context, intents ...Intent) {
 	defer j.mu.Unlock()
 	var news []Intent
 	for _, intent := range intents {
-		if !j.open.Has(intent) {
+		if _, announced := j.open[intent]; !announced {
 			news = append(news, intent)
 		}
 	}
 	if len(news) == 0 {
 		return
 	}
-	if j.Store(ctx, news); j.open == nil {
-		j.open = sets.New[Intent]()
+	if j.open == nil {
+		j.open = map[Intent]bool{}
 	}
-	j.open.Insert(news...)
+	stored := j.Store(ctx, news)
+	for _, intent := range news {
+		j.open[intent] = stored
+	}
 }
 
 // Retain forgets the intents that are no longer open, so that the same act on a later day is stored again.
@@ -71,9 +76,5 @@ func (j *Journal) Retain(isOpen func(Intent) bool) {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for intent := range j.open {
-		if !isOpen(intent) {
-			j.open.Delete(intent)
-		}
-	}
+	maps.DeleteFunc(j.open, func(intent Intent, stored bool) bool { return !stored || !isOpen(intent) })
 }

@@ -81,10 +81,12 @@ func New(source *rest.Config, opts Options) (*Journal, error) {
 var entryKind = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.JournalEntryKind)
 
 // Store returns once an intent is stored or logged. It sets the time, if that is zero.
-func (j *Journal) Store(ctx context.Context, intent graftv1alpha1.JournalEntrySpec) {
+// It reports false if some of it is only in the log, so that another try may help.
+func (j *Journal) Store(ctx context.Context, intent graftv1alpha1.JournalEntrySpec) bool {
 	if j == nil || j.off.Load() {
-		return
+		return true
 	}
+	stored := true
 	if intent.Time.IsZero() {
 		intent.Time = metav1.NowMicro()
 	}
@@ -99,8 +101,10 @@ func (j *Journal) Store(ctx context.Context, intent graftv1alpha1.JournalEntrySp
 		if err != nil && !j.off.Load() {
 			content, _ := json.Marshal(entry.Spec) // API types always have a JSON form.
 			j.opts.Log.Warn("A journal entry could not be stored, so it is only in this log", "cause", err.Error(), "entry", string(content))
+			stored = false
 		}
 	}
+	return stored
 }
 
 // create stores an entry in the first of the namespaces that takes it.

@@ -107,14 +107,14 @@ var _ = Describe("an object that a Set wants", func() {
 		Entry("not for another kind", "", manifest("v1", "Secret", "a", ""), goes),
 	)
 
-	DescribeTable("is deleted once the claim ends",
+	DescribeTable("is released, and never deleted, once the claim ends",
 		func(end func()) {
 			f.create(set(""))
 			setSecret("new", configMap("a"))
 			Expect(f.remove().Results).To(ConsistOf(HaveField("Reason", ContainSubstring("ManagedResourceSet "+f.ns+"/new"))))
 			Expect(woken).To(ConsistOf("new"))
 			end()
-			Expect(verbs(f.remove())).To(ConsistOf(goes))
+			Expect(verbs(f.remove())).To(ConsistOf("release a"))
 		},
 		Entry("by an edit of its Secret", func() { setSecret("new", configMap("b")) }),
 		Entry("by a deselection", func() { f.patch(set(""), "spec: {targetSelector: {matchLabels: {name: there}}}") }),
@@ -165,6 +165,28 @@ var _ = Describe("an object that a Set wants", func() {
 		Expect(verbs(f.remove())).To(ConsistOf(waits))
 		patchStatus(target("new"), `{"clusterUID": "elsewhere"}`)
 		Expect(verbs(f.remove())).To(ConsistOf(goes))
+	})
+
+	DescribeTable("and that is being deleted",
+		func(keeps, want string) {
+			f.create(set(""))
+			setSecret("new", configMap("a"))
+			f.patch(set(""), "{metadata: {finalizers: [example.test/hold]}, spec: {template: {spec: {keepObjects: "+keeps+"}}}}")
+			Expect(admin.Delete(ctx, f.parse(set("")))).To(Succeed())
+			Expect(verbs(f.remove())).To(ConsistOf(want))
+		},
+		Entry("is deleted", "false", goes),
+		Entry("is released if the Set keeps its objects", "true", "release a"),
+	)
+
+	It("can be adopted under adopt=never once it was released for that", func() {
+		f.create(set(""))
+		setSecret("new", configMap("a"))
+		f.apply()
+		f.mr.Name = "receiver"
+		f.policy("adopt", "never")
+		Expect(verbs(f.apply(configMap("a")))).To(ConsistOf("adopt a"))
+		Expect(f.live(configMap("a")).GetAnnotations()).NotTo(HaveKey("meta.graft.dev/adoptable"))
 	})
 
 	It("is released by a child whose successor needs its name", func() {

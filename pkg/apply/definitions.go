@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/internal/status"
@@ -23,35 +24,30 @@ const (
 
 // awaitEstablished returns a CustomResourceDefinition once its kind is served.
 func (p *pass) awaitEstablished(ctx context.Context, wanted *plan.Wanted, definition *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	// Only the status is taken from later reads: an edit in between must still show as drift.
-	for deadline := time.Now().Add(establishTimeout); ; {
+	isEstablished := func(context.Context) (bool, error) {
 		for _, condition := range content.List(definition.Object, "status", "conditions") {
 			switch content.String(condition, "type") + "=" + content.String(condition, "status") {
 			case "Established=True":
-				return definition, nil
+				return true, nil
 			case "NamesAccepted=False":
-				return nil, because(status.Refused, fmt.Errorf("its names were not accepted: %s", content.String(condition, "message")))
+				return false, because(status.Refused, fmt.Errorf("its names were not accepted: %s", content.String(condition, "message")))
 			}
 		}
-		if time.Now().After(deadline) || !pause(ctx) {
-			return nil, errors.New("it did not become Established in time")
-		}
-		live, err := p.Cluster.Get(ctx, wanted.Ref)
-		if err != nil {
-			return nil, err
-		}
-		if live != nil {
-			definition.Object["status"] = live.Object["status"]
-		}
+		return false, nil
 	}
-}
-
-// pause reports false if the context ends first.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pollInterval):
-		return true
+	done, err := isEstablished(ctx)
+	if !done && err == nil {
+		err = wait.PollUntilContextTimeout(ctx, pollInterval, establishTimeout, false, func(context.Context) (bool, error) {
+			live, err := p.Cluster.Get(ctx, wanted.Ref)
+			if live == nil {
+				return false, err
+			}
+			definition.Object["status"] = live.Object["status"] // Only that: an edit in between must still show as drift.
+			return isEstablished(ctx)
+		})
 	}
+	if wait.Interrupted(err) {
+		err = errors.New("it did not become Established in time")
+	}
+	return definition, err
 }

@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/deletion"
@@ -97,6 +99,13 @@ var _ = Describe("a protected bundle", func() {
 			strings.Replace(statefulSet([]string{"data"}), "spec: {", "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, ", 1), false),
 	)
 
+	It("holds the recreate of a definition", func() {
+		definition := strings.Replace(widgetDefinition("$NS.test", ""), "metadata: {", "metadata: {annotations: {"+mayRecreate+"}, ", 1)
+		f.apply(definition)
+		Expect(f.converge(strings.Replace(definition, "Namespaced", "Cluster", 1)).Cause()).To(BeEquivalentTo("Protected"))
+		Expect(f.intact(definition)).To(BeTrue())
+	})
+
 	It("prunes anything else", func() {
 		f.apply(stays, statefulSet([]string{"data"}))
 		Expect(verbs(f.converge(stays))).To(ConsistOf("delete db: Pruning"))
@@ -154,7 +163,7 @@ var _ = Describe("the journal", func() {
 	)
 	BeforeEach(func() {
 		f, entries = newFixture(), nil
-		f.options.Journal = &deletion.Journal{Store: func(_ context.Context, intents []deletion.Intent) {
+		f.options.Journal = &deletion.Journal{Store: func(_ context.Context, intents []deletion.Intent) bool {
 			defer GinkgoRecover()
 			var lines []string
 			for _, intent := range intents {
@@ -164,6 +173,7 @@ var _ = Describe("the journal", func() {
 				lines = append(lines, fmt.Sprint(intent.Action, " ", intent.Name, " ", intent.Cause))
 			}
 			entries = append(entries, lines)
+			return true
 		}}
 	})
 
@@ -215,13 +225,29 @@ var _ = Describe("the journal", func() {
 		Expect(entries).To(HaveExactElements(ConsistOf("Release a LeftBundle"), ConsistOf("Adopt a JoinedBundle"), ConsistOf("Release a LeftBundle")))
 	})
 
+	It("hears again, once a pass, what it could not store", func() {
+		f.apply(statefulSet(nil), configMap("a"), configMap("b"))
+		store, refusals := f.options.Journal.Store, 0
+		f.options.Journal.Store = func(context.Context, []deletion.Intent) bool {
+			refusals++
+			return false
+		}
+		f.remove()
+		Expect(refusals).To(Equal(1))
+		f.finishDeleting(statefulSet(nil))
+		f.options.Journal.Store = store
+		f.remove()
+		Expect(entries).To(HaveExactElements(ConsistOf("Delete a ManagedResourceDeleted", "Delete b ManagedResourceDeleted")))
+	})
+
 	It("hears of recreates at once", func() {
 		f.apply(frozen("a", "old"), frozen("b", "old"))
-		f.options.Journal.Store = func(_ context.Context, intents []deletion.Intent) {
+		f.options.Journal.Store = func(_ context.Context, intents []deletion.Intent) bool {
 			defer GinkgoRecover()
 			Expect(f.writes()).NotTo(ContainElement(HavePrefix("delete")))
 			Expect(intents).To(HaveEach(HaveField("Action", graftv1alpha1.ActionRecreate)))
 			entries = append(entries, make([]string, len(intents)))
+			return true
 		}
 		f.apply(frozen("a", "new"), frozen("b", "new"))
 		Expect(entries).To(HaveExactElements(HaveLen(2)))
@@ -237,4 +263,33 @@ var _ = Describe("the journal", func() {
 		f.converge()
 		Expect(entries).To(HaveExactElements(ConsistOf("Delete " + f.ns + "-a LeftBundle")))
 	})
+})
+
+var _ = Describe("another ManagedResource", func() {
+	var f *fixture
+	BeforeEach(func() { f = newFixture() })
+	other := func(annotations ...string) string {
+		return strings.Replace(manifest("resources.gardener.cloud/v1alpha1", "ManagedResource", "other", "spec: {secretRefs: []}", annotations...),
+			"metadata: {", "metadata: {finalizers: [resources.gardener.cloud/gardener-resource-manager], ", 1)
+	}
+
+	It("keeps an object from being adopted while it has it suspended", func() {
+		f.create(other(`graft.dev/suspend: '[{"until": "2999-01-01T00:00:00Z", "reason": "hotfix"}]'`), configMap("a", "resources.gardener.cloud/origin: $NS/other"))
+		Expect(verbs(f.converge(configMap("a")))).To(ConsistOf("suspend a: Suspension"))
+		f.patch(other(), "metadata: {annotations: null}")
+		Expect(verbs(f.apply(configMap("a")))).To(ConsistOf("adopt a"))
+	})
+
+	DescribeTable("that is being deleted",
+		func(protect, want string) {
+			f.apply(configMap("a"))
+			f.create(other("graft.dev/protect: '" + protect + "'"))
+			patch := `{"status": {"resources": [{"apiVersion": "v1", "kind": "ConfigMap", "namespace": "` + f.ns + `", "name": "a", "annotations": {"graft.dev/state": "leaving"}}]}}`
+			Expect(admin.Status().Patch(ctx, f.parse(other()), client.RawPatch(types.MergePatchType, []byte(patch)))).To(Succeed())
+			Expect(admin.Delete(ctx, f.parse(other()))).To(Succeed())
+			Expect(verbs(f.apply())).To(ConsistOf(want))
+		},
+		Entry("claims nothing", "false", "delete a"),
+		Entry("keeps what it lists from being deleted while it is held", "true", "release a"),
+	)
 })

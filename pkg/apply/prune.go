@@ -11,6 +11,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/claims"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -34,6 +35,8 @@ type pruneItem struct {
 	statefulSet *pruneItem
 	// hasUnrecordedVolumes is set on a StatefulSet whose stored entry lacks some of those claims.
 	hasUnrecordedVolumes bool
+	// promised says that a Set has claimed it in this pass.
+	promised bool
 	// claimsAsked is when the claims were last read for it.
 	claimsAsked time.Time
 }
@@ -112,6 +115,9 @@ func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 		item.claimsAsked, item.result.Err = asked, err
 		if claim := cmp.Or(found[item.Entry.ID], found[item.GoesWith]); claim.Kind != "" {
 			p.yieldTo(claim, item)
+		} else if err == nil && p.entries[cmp.Or(item.GoesWith, item.Entry.ID)].Promised {
+			item.Keep = true
+			item.result.Action = p.Owner.DecideDropped(item.Dropped)
 		}
 	}
 }
@@ -121,6 +127,7 @@ func (p *pass) yieldTo(claim claims.Claim, item *pruneItem) {
 	item.Keep = claim.Releases(p.leaving)
 	item.result.Action = p.Owner.DecideDropped(item.Dropped)
 	item.result.Pending = item.result.Verb == plan.HandOver
+	item.promised = p.leaving && claim.Kind == graftv1alpha1.SetKind && claim.Doubt == ""
 }
 
 func (p *pass) isUrgent(item *pruneItem) bool {
@@ -181,9 +188,15 @@ func uidsToDelete(items []*pruneItem) sets.Set[types.UID] {
 // reportPrune removes the entries of what is done with. A StatefulSet's stays until its claims are too.
 func (p *pass) reportPrune(items []*pruneItem) {
 	unfinished := sets.New[inventory.ID]()
+	// A held deletion may yet be called off, so it goes on claiming what it shares with others.
+	isHeld := p.leaving && slices.ContainsFunc(items, func(item *pruneItem) bool { return item.result.Cause == status.Protected })
 	for _, item := range items {
-		if item.result.unfinished() {
+		if item.result.unfinished() || isHeld && item.result.Verb == plan.Forget && item.Live != nil {
 			unfinished.Insert(item.Entry.ID, item.GoesWith)
+		}
+		if entry := p.entries[cmp.Or(item.GoesWith, item.Entry.ID)]; item.promised {
+			entry.Promised = true
+			p.entries[entry.ID] = entry
 		}
 	}
 	for _, item := range items {

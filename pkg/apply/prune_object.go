@@ -57,7 +57,7 @@ func (p *pass) releaseOrFinalize(ctx context.Context, item *pruneItem) {
 		switch item.result.Verb {
 		case plan.Release:
 			p.announcePrune(ctx, []*pruneItem{item})
-			_, item.result.Err = p.writer.Patch(ctx, item.Live, p.Owner.ReleasePatch(item.Live))
+			_, item.result.Err = p.writer.Patch(ctx, item.Live, p.Owner.ReleasePatchFor(item.Dropped, p.Owner.ComesBack(item.cause)))
 		case plan.Forget:
 			if patch := p.Owner.CollectorPatch(item.Dropped); patch != nil {
 				_, item.result.Err = p.writer.Patch(ctx, item.Live, patch)

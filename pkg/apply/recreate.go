@@ -58,6 +58,9 @@ func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal
 	if err := s.checkReplacement(ctx, replacement, live); err != nil {
 		return written{}, fmt.Errorf("it has to be recreated, but stays because its replacement would be refused: %w", err)
 	}
+	if hold, held := s.Owner.Protect(s.wanted.ID, live, false, s.WayOut); held && !s.Confirmed && plan.HoldsData(s.wanted.ID) {
+		return written{}, because(status.Protected, fmt.Errorf("it has to be recreated, but %s", hold.Reason))
+	}
 	intent := deletion.IntentOf(live, graftv1alpha1.ActionRecreate, graftv1alpha1.CauseImmutableField)
 	hold, held := s.guard(ctx, s.wanted.ID, live, nil)
 	if !held && s.Journal.Lacks(intent) {

@@ -154,6 +154,9 @@ func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Ent
 			written, result.Err = p.write(ctx, wanted, entry, live)
 		}
 	case plan.Share:
+	case plan.Suspend:
+		result.Pending = true
+		return result
 	case plan.Wait:
 		result.Pending = true
 		result.RetryAt, result.Err = p.finalize(ctx, live)
@@ -208,7 +211,7 @@ func (p *pass) takeOver(ctx context.Context, wanted *plan.Wanted) error {
 	if !isPeer {
 		return nil
 	}
-	if peer, err := p.Peers.Peer(ctx, name, wanted.ID); err != nil || peer.Wants {
+	if peer, err := p.Peers.Peer(ctx, name, wanted.ID); err != nil || peer.Wants || peer.Suspended {
 		return err
 	}
 	p.announceAdoption(ctx, live)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/budget"
@@ -26,14 +27,13 @@ type liveWriter struct {
 }
 
 // Apply tries again while the server may not have caught up with a definition.
-func (w *liveWriter) Apply(ctx context.Context, object, seen *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	for {
-		result, err := w.Writer.Apply(ctx, object, seen)
+func (w *liveWriter) Apply(ctx context.Context, object, seen *unstructured.Unstructured) (result *unstructured.Unstructured, err error) {
+	_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) { // The last apply's error is the one to report.
+		result, err = w.Writer.Apply(ctx, object, seen)
 		mayBeLag := target.IsNotServed(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || isInternal(err, "failed to create typed patch object")
-		if !mayBeLag || time.Now().After(w.redefined[object.GroupVersionKind().GroupKind()]) || !pause(ctx) {
-			return result, err
-		}
-	}
+		return !mayBeLag || time.Now().After(w.redefined[object.GroupVersionKind().GroupKind()]), nil
+	})
+	return result, err
 }
 
 func (w *liveWriter) create(ctx context.Context, s *sender, around plan.Surroundings) (*unstructured.Unstructured, error) {

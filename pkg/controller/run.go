@@ -108,8 +108,8 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 	collects := opts.GarbageCollectorPeriod > 0 && opts.Shard == ""
 	if collects {
 		collector := garbagecollector.Options{Target: opts.Target, Namespaces: opts.TargetNamespaces, Period: opts.GarbageCollectorPeriod}
-		collector.Journal = func(ctx context.Context, objects []graftv1alpha1.JournalObject) {
-			entries.Store(ctx, graftv1alpha1.JournalEntrySpec{Objects: objects})
+		collector.Journal = func(ctx context.Context, objects []graftv1alpha1.JournalObject) bool {
+			return entries.Store(ctx, graftv1alpha1.JournalEntrySpec{Objects: objects})
 		}
 		if err := garbagecollector.Add(mgr, collector); err != nil {
 			return err

@@ -23,9 +23,13 @@ type detail int
 
 const (
 	bare detail = iota
+	withShortHashes
 	withHashes
 	withCopies
 )
+
+// shortLiveHash is the length of a live hash without the part that covers values.
+const shortLiveHash = 11
 
 // ErrTooLarge is what every error of Fits matches.
 var ErrTooLarge = errors.New("the inventory is too large")
@@ -62,7 +66,7 @@ func (inv Inventory) Fits(budget int) error {
 }
 
 // References returns the inventory as status.resources. Past the budget it
-// drops the copies of labels and annotations, and then the hashes.
+// drops the copies of labels and annotations, then the end of the hashes, and then the rest.
 func (inv Inventory) References(budget int) []resourcesv1alpha1.ObjectReference {
 	if len(inv) == 0 {
 		return nil

@@ -52,6 +52,8 @@ type Entry struct {
 	NeverSent bool
 	// EndUnseen says that a Job counts as Complete only because it has gone.
 	EndUnseen bool
+	// Promised says that a Set has claimed the dropped object. It is then never deleted, even if that claim ends.
+	Promised bool
 	// VolumeClaims are the PersistentVolumeClaims to delete once this dropped StatefulSet is gone.
 	VolumeClaims []types.UID
 }
@@ -61,11 +63,14 @@ const (
 	keptFieldsKey   = graftv1alpha1.Prefix + "kept-fields"
 	neverSentKey    = graftv1alpha1.Prefix + "never-sent"
 	endUnseenKey    = graftv1alpha1.Prefix + "end-unseen"
+	promisedKey     = graftv1alpha1.Prefix + "promised"
 	volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
 )
 
 // ownKeys are the annotations of an entry that are no copies of the manifest's.
-var ownKeys = []string{graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, volumeClaimsKey}
+var ownKeys = []string{
+	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, promisedKey, volumeClaimsKey,
+}
 
 // Remarks returns what an operator should know of an object although it counts as applied.
 func (e Entry) Remarks() (lines []string) {
@@ -129,6 +134,7 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		UnknownFields: reference.Annotations[graftv1alpha1.DroppedFields],
 		KeptFields:    reference.Annotations[keptFieldsKey],
 		NeverSent:     reference.Annotations[neverSentKey] != "",
+		Promised:      reference.Annotations[promisedKey] != "",
 		EndUnseen:     reference.Annotations[endUnseenKey] != "",
 	}
 	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
@@ -152,21 +158,27 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 		reference.Labels, reference.Annotations = e.Labels, maps.Clone(e.Annotations)
 		maps.DeleteFunc(reference.Annotations, func(key, _ string) bool { return slices.Contains(ownKeys, key) })
 	}
+	if level < withHashes {
+		e.LiveHash = e.LiveHash[:min(len(e.LiveHash), shortLiveHash)]
+	}
 	// A finished Job's hash is what keeps it from running again, so it is never dropped.
-	if e.ManifestHash != "" && (level >= withHashes || e.Finished()) {
+	if e.ManifestHash != "" && (level >= withShortHashes || e.Finished()) {
 		reference.Annotations = put(reference.Annotations, graftv1alpha1.Applied, e.ManifestHash+"."+e.LiveHash)
 	}
-	if e.UnknownFields != "" && level >= withHashes {
+	if e.UnknownFields != "" && level >= withShortHashes {
 		reference.Annotations = put(reference.Annotations, graftv1alpha1.DroppedFields, e.UnknownFields)
 	}
-	if e.KeptFields != "" && level >= withHashes {
+	if e.KeptFields != "" && level >= withShortHashes {
 		reference.Annotations = put(reference.Annotations, keptFieldsKey, e.KeptFields)
 	}
-	if e.NeverSent && level >= withHashes {
+	if e.NeverSent && level >= withShortHashes {
 		reference.Annotations = put(reference.Annotations, neverSentKey, "true")
 	}
 	if e.EndUnseen {
 		reference.Annotations = put(reference.Annotations, endUnseenKey, "true")
+	}
+	if e.Promised {
+		reference.Annotations = put(reference.Annotations, promisedKey, "true")
 	}
 	if len(e.VolumeClaims) > 0 {
 		reference.Annotations = put(reference.Annotations, volumeClaimsKey, strings.Trim(fmt.Sprint(e.VolumeClaims), "[]"))

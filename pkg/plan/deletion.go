@@ -16,6 +16,7 @@ import (
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/origin"
+	"github.com/graft/graft/pkg/policy"
 )
 
 // Propagation returns the policy with which an object is pruned: a workload
@@ -158,6 +159,33 @@ func (o *Owner) ReleasePatch(live *unstructured.Unstructured) map[string]any {
 	metadata := map[string]any{"annotations": map[string]any{resourcesv1alpha1.Origin: nil, resourcesv1alpha1.Description: nil}}
 	dropReferencesTo(o.Origin.Name, live, metadata)
 	return map[string]any{"metadata": metadata}
+}
+
+// adoptable is on an object that was released only for another bundle to adopt, which adopt=never then allows.
+const adoptable = "meta.graft.dev/adoptable"
+
+// ReleasePatchFor is ReleasePatch, with that mark where it is needed. comesBack says that
+// this bundle is expected to want the object again, under another UID or class.
+func (o *Owner) ReleasePatchFor(dropped Dropped, comesBack bool) map[string]any {
+	patch := o.ReleasePatch(dropped.Live)
+	policies, _ := o.Policies.ForManifest(dropped.Live.GetAnnotations())
+	if dropped.Claimant != "" || comesBack && policies.Adopt == policy.AdoptNever {
+		content.Set(patch, "true", "metadata", "annotations", adoptable)
+	}
+	return patch
+}
+
+// ComesBack reports whether a bundle that leaves for a cause is expected back: as the
+// successor of a Set's child, or under another name of the same cluster.
+func (o *Owner) ComesBack(cause graftv1alpha1.JournalCause) bool {
+	switch cause {
+	case graftv1alpha1.CauseResourceDeleted, graftv1alpha1.CauseSetUnknown:
+		return o.isChild
+	case graftv1alpha1.CauseClassChanged, graftv1alpha1.CauseNoLongerServed:
+		return true
+	default:
+		return false
+	}
 }
 
 // dropReferencesTo adds to a patch of metadata the removal of the owner

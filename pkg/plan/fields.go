@@ -82,7 +82,7 @@ func staleKeys(live, wanted, previous map[string]string, force bool) map[string]
 		if _, isWanted := wanted[key]; isWanted || key == resourcesv1alpha1.Origin || key == resourcesv1alpha1.Description || workloadAnnotations.Has(key) {
 			continue
 		}
-		if before, was := previous[key]; force || was && before == value || strings.HasPrefix(key, resourcesv1alpha1.ReferencePrefix) {
+		if before, was := previous[key]; force || was && before == value || key == adoptable || strings.HasPrefix(key, resourcesv1alpha1.ReferencePrefix) {
 			stale[key] = nil
 		}
 	}

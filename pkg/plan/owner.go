@@ -116,6 +116,7 @@ type Owner struct {
 	spec     resourcesv1alpha1.ManagedResourceSpec
 	settings Settings
 	inSource bool
+	isChild  bool
 	reverted *regexp.Regexp
 }
 
@@ -129,6 +130,7 @@ func NewOwner(mr *resourcesv1alpha1.ManagedResource, settings Settings, inSource
 		spec:     mr.Spec,
 		settings: settings,
 		inSource: inSource,
+		isChild:  mr.Labels[graftv1alpha1.SetLabel] != "",
 		reverted: compileManagers(settings.RevertManagers),
 	}
 	owner.stamp = owner.Origin.String()

@@ -64,6 +64,8 @@ type Peer struct {
 	Wants bool
 	// ManifestHash is that of its entry for the object, if it recorded one.
 	ManifestHash string
+	// Suspended says that it leaves the object as it is for now, for an emergency edit.
+	Suspended bool
 }
 
 // PeerOf returns the ManagedResource that has to be read before an object can
@@ -86,6 +88,9 @@ func (o *Owner) DecideWanted(wanted *Wanted, entry inventory.Entry, live *unstru
 	if action.Verb != Conflict && live.GetDeletionTimestamp() != nil {
 		return Action{Wait, "is being deleted, and will be created again once it is gone"}
 	}
+	if name, isPeer := o.PeerOf(live); isPeer && peer.Suspended && action.Verb == Adopt {
+		return Action{Suspend, fmt.Sprintf("is adopted once ManagedResource %s no longer has it suspended", name)}
+	}
 	return action
 }
 
@@ -96,7 +101,7 @@ func (o *Owner) decideExisting(wanted *Wanted, entry inventory.Entry, live *unst
 	switch {
 	case stamp == o.stamp:
 		return Action{Update, "is ours"}
-	case stamp == "" && wanted.Policies.Adopt == policy.AdoptNever && IsNew(entry):
+	case stamp == "" && wanted.Policies.Adopt == policy.AdoptNever && IsNew(entry) && live.GetAnnotations()[adoptable] == "":
 		return Action{Conflict, "exists already, and the policy is adopt=never; delete it, or annotate the manifest with graft.dev/adopt=unowned to take it"}
 	case stamp == "":
 		return Action{Adopt, "had no owner"}

@@ -56,7 +56,7 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 		entry.State = inventory.Settled
 	}
 	entry.Ref, entry.ManifestHash, entry.LiveHash = w.Ref, w.hash, ""
-	entry.VolumeClaims, entry.EndUnseen = nil, false
+	entry.VolumeClaims, entry.EndUnseen, entry.Promised = nil, false, false
 	return entry
 }
 

@@ -51,6 +51,9 @@ func (o *Owner) StampPatch(wanted *Wanted, live *unstructured.Unstructured) map[
 	if described = described && wanted.CreateOnly(); described {
 		annotations[resourcesv1alpha1.Description] = nil
 	}
+	if live.GetAnnotations()[adoptable] != "" {
+		annotations[adoptable] = nil
+	}
 	metadata := map[string]any{"annotations": annotations, "labels": map[string]any{resourcesv1alpha1.ManagedBy: o.settings.ManagedBy}}
 	// A reference to the previous owner would delete the object together with it.
 	if previous, ok := origin.Parse(origin.StampOf(live)); ok {

@@ -41,7 +41,7 @@ type Options struct {
 	Namespaces []string
 	Period     time.Duration
 	// Journal, if set, is told what a run is about to delete.
-	Journal func(context.Context, []graftv1alpha1.JournalObject)
+	Journal func(context.Context, []graftv1alpha1.JournalObject) (stored bool)
 }
 
 // Add runs the collector in the leader: at start, and then once each period.

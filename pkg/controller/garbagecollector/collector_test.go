@@ -86,7 +86,10 @@ var _ = Describe("the collector", Ordered, func() {
 	}
 	collectAfter := func(age time.Duration, namespaces ...string) error {
 		opts := Options{Target: must(relay.NewUser("graft", controlplane.Masters)).Config, Namespaces: namespaces}
-		opts.Journal = func(_ context.Context, objects []graftv1alpha1.JournalObject) { journal = append(journal, objects) }
+		opts.Journal = func(_ context.Context, objects []graftv1alpha1.JournalObject) bool {
+			journal = append(journal, objects)
+			return true
+		}
 		return must(newCollector(opts, clocktesting.NewFakePassiveClock(time.Now().Add(age)), GinkgoLogr)).collect(ctx)
 	}
 

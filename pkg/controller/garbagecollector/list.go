@@ -6,7 +6,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/pager"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/target"
@@ -67,17 +69,15 @@ func (c *collector) servedVersions(ctx context.Context) (map[string][]string, er
 // each visits the metadata of a resource's objects, holding one page at a time.
 func (c *collector) each(ctx context.Context, resource schema.GroupVersionResource, selector string, visit func(*metav1.ObjectMeta)) error {
 	for _, namespace := range c.namespaces {
-		for options := (metav1.ListOptions{LabelSelector: selector, Limit: pageSize}); ; {
-			page, err := c.objects.Resource(resource).Namespace(namespace).List(ctx, options)
-			if err != nil {
-				return fmt.Errorf("cannot list %s: %w", resource.GroupResource(), err)
-			}
-			for i := range page.Items {
-				visit(&page.Items[i].ObjectMeta)
-			}
-			if options.Continue = page.Continue; options.Continue == "" {
-				break
-			}
+		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return c.objects.Resource(resource).Namespace(namespace).List(ctx, options)
+		})
+		pages.PageBufferSize = 0
+		if err := pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector, Limit: pageSize}, func(item runtime.Object) error {
+			visit(&item.(*metav1.PartialObjectMetadata).ObjectMeta)
+			return nil
+		}); err != nil {
+			return fmt.Errorf("cannot list %s: %w", resource.GroupResource(), err)
 		}
 	}
 	return nil

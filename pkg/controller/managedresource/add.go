@@ -59,7 +59,7 @@ type Options struct {
 	// Lease is the namespace/name of the Lease that shows this process to be alive, if it has one.
 	Lease string
 	// Journal, if set, stores what a pass is about to delete, recreate, release or adopt.
-	Journal func(context.Context, graftv1alpha1.JournalEntrySpec)
+	Journal func(context.Context, graftv1alpha1.JournalEntrySpec) (stored bool)
 	// HasSets says that ManagedResourceSets can be listed, and WatchesSets that they can be watched too.
 	HasSets, WatchesSets bool
 }

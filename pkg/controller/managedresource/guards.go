@@ -23,10 +23,10 @@ func (r *reconciler) guard(p *pass, options apply.Options, checksum string) appl
 		options.Suspended = p.suspensions.Covers
 	}
 	entry := journalEntry(p.mr, p.route, checksum)
-	p.memory.journal.Store = func(ctx context.Context, intents []deletion.Intent) {
+	p.memory.journal.Store = func(ctx context.Context, intents []deletion.Intent) bool {
 		entry := entry
 		entry.Objects = intents
-		r.Journal(ctx, entry)
+		return r.Journal(ctx, entry)
 	}
 	if r.Journal != nil {
 		options.Journal = &p.memory.journal
