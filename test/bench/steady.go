@@ -131,9 +131,16 @@ func (c *cluster) writeRolledOut(deployment client.Object, change int) error {
 	return c.writeStatus(deployment, deployment.GetGeneration(), change+1)
 }
 
+// writeStatus writes what the Deployment controller does once a rollout is complete. The workload has no replicas.
 func (c *cluster) writeStatus(deployment client.Object, generation int64, change int) error {
-	status := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"conditions":[{"type":"Available","status":"True","message":"change %d"},`+
-		`{"type":"Progressing","status":"True","reason":"NewReplicaSetAvailable"}]}}`, generation, change)
+	condition := func(kind appsv1.DeploymentConditionType, reason, message string) appsv1.DeploymentCondition {
+		now := metav1.Now()
+		return appsv1.DeploymentCondition{Type: kind, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastUpdateTime: now, LastTransitionTime: now}
+	}
+	status := must(json.Marshal(map[string]appsv1.DeploymentStatus{"status": {ObservedGeneration: generation, Conditions: []appsv1.DeploymentCondition{
+		condition(appsv1.DeploymentAvailable, "MinimumReplicasAvailable", "Deployment has minimum availability."),
+		condition(appsv1.DeploymentProgressing, "NewReplicaSetAvailable", fmt.Sprintf(`ReplicaSet "%s-%d" has successfully progressed.`, deployment.GetName(), change)),
+	}}}))
 	named := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: deployment.GetNamespace(), Name: deployment.GetName()}}
 	return c.Status().Patch(ctx, named, client.RawPatch(types.MergePatchType, status))
 }

@@ -38,6 +38,8 @@ type trial struct {
 	*lab
 	namespace string
 	graft     *controlplane.Graft
+	// env is added to graft's environment.
+	env []string
 }
 
 func (l *lab) newTrial() *trial {
@@ -46,7 +48,7 @@ func (l *lab) newTrial() *trial {
 
 // start runs graft, and returns once it is idle. Flags win over the trial's own.
 func (t *trial) start(flags ...string) {
-	t.graft = must(controlplane.StartGraft(controlplane.GraftOptions{Flags: append([]string{
+	t.graft = must(controlplane.StartGraft(controlplane.GraftOptions{Env: t.env, Flags: append([]string{
 		"--kubeconfig=" + must(t.source.NewUser(graftUser, measured)).Kubeconfig,
 		"--target-kubeconfig=" + t.kubeconfigAt(graftUser, 0),
 		"--namespace=" + t.namespace,
