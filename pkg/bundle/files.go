@@ -59,6 +59,8 @@ func ReadFiles(paths []string, stdin io.Reader) (*Bundle, error) {
 	if err := checkKinds(bundle.Manifests); err != nil {
 		return nil, err
 	}
+	d.warnOfWrongTypes(bundle.Manifests)
+	bundle.Warnings = d.warnings
 	return bundle, nil
 }
 

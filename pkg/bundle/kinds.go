@@ -1,7 +1,10 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +46,8 @@ func whyMisspelt(kind schema.GroupVersionKind, builtIn, defined knownKinds) stri
 	switch {
 	case strings.ContainsFunc(apiVersion, func(r rune) bool { return unicode.IsUpper(r) || unicode.IsSpace(r) }):
 		return "apiVersion must be in lower case and without spaces, such as v1 or apps/v1"
+	case strings.ContainsFunc(apiVersion+kind.Kind, func(r rune) bool { return r > unicode.MaxASCII }):
+		return "apiVersion or kind has a character that is not ASCII, such as a full-width letter; type it again"
 	case kind.Group == kustomizeGroup:
 		return "the object configures kustomize, and no cluster serves it; pipe in the output of kubectl kustomize instead"
 	case slices.Contains(builtIn, kind.GroupKind()), slices.Contains(defined, kind.GroupKind()):
@@ -58,7 +63,7 @@ func whyMisspelt(kind schema.GroupVersionKind, builtIn, defined knownKinds) stri
 	if i := slices.IndexFunc(builtIn, func(known schema.GroupKind) bool { return strings.EqualFold(known.Kind, kind.Kind) }); i >= 0 {
 		return fmt.Sprintf("%.100s has no kind %q; %s has an apiVersion such as %s", apiVersion, kind.Kind, builtIn[i].Kind, builtIn[i].WithVersion("v1").GroupVersion())
 	}
-	if !unicode.IsUpper([]rune(kind.Kind)[0]) {
+	if !unicode.IsUpper(rune(kind.Kind[0])) {
 		return fmt.Sprintf("%.100s has no kind %.63q; write the KIND that kubectl api-resources lists", apiVersion, kind.Kind)
 	}
 	return ""
@@ -120,4 +125,24 @@ func builtInKinds() knownKinds {
 func compareKinds(a, b schema.GroupKind) int {
 	rank := func(kind schema.GroupKind) string { return strings.Replace(kind.Group, "extensions", "~", 1) }
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Kind, b.Kind))
+}
+
+// warnOfWrongTypes names the first field in each built-in object that has, say, text for a
+// number. It refuses nothing, as the cluster's version may differ from graft's.
+func (d *decoder) warnOfWrongTypes(manifests []Manifest) {
+	for _, m := range manifests {
+		typed, err := scheme.Scheme.New(m.Object.GroupVersionKind())
+		if err != nil {
+			continue
+		}
+		encoded, err := json.Marshal(m.Object.Object)
+		if err != nil || bytes.Contains(encoded, []byte(jsonModifier+"}")) {
+			continue
+		}
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(encoded, typed)); ok {
+			found, _, _ := strings.Cut(wrong.Value, " ") // The value itself may follow.
+			d.warn(m.Source, fmt.Sprintf("%s has a %s at %s, where the API server wants %s; add or remove quotes, or correct the indentation",
+				m.describe(), strings.NewReplacer("array", "list", "object", "mapping").Replace(found), wrong.Field, wrong.Type))
+		}
+	}
 }

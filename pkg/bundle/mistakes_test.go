@@ -76,6 +76,7 @@ var _ = Describe("a type in a file", func() {
 		Entry(nil, "v1", "Ingress", "such as networking.k8s.io/v1"),
 		Entry(nil, "rbac/v1", "Role", "such as rbac.authorization.k8s.io/v1"),
 		Entry(nil, "core/v1", "Service", "such as v1"),
+		Entry(nil, "v1", "ＣｏｎｆｉｇＭａｐ", "not ASCII"),
 		Entry(nil, "V1", "Service", "lower case"),
 		Entry(nil, "kustomize.config.k8s.io/v1beta1", "Kustomization", "kubectl kustomize"),
 	)
@@ -90,6 +91,22 @@ var _ = Describe("a type in a file", func() {
 		Entry(nil, "v1", "${graft.kind}"), Entry(nil, "${graft.apiVersion}", "Deployment"),
 	)
 })
+
+var _ = DescribeTable("a file's value of a type that the API server would refuse is named in a warning",
+	func(text string, want ...string) {
+		warnings := must(readStdin(text)).Warnings
+		Expect(warnings).To(HaveLen(len(want)))
+		for i := range want {
+			Expect(warnings[i]).To(Equal(want[i]))
+		}
+	},
+	Entry("a quoted number", "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: d}\nspec: {replicas: '2'}",
+		"<stdin>:1: Deployment d has a string at spec.replicas, where the API server wants int32; add or remove quotes, or correct the indentation"),
+	Entry("an unquoted one", "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec: {containers: [{env: [{value: 731}]}]}",
+		"<stdin>:1: Pod p has a number at spec.containers.env.value, where the API server wants string; add or remove quotes, or correct the indentation"),
+	Entry("but not a placeholder", "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: d}\nspec:\n  replicas: ${graft.n:json}"),
+	Entry("nor a custom kind", widget+"spec: {replicas: '2'}"),
+)
 
 var _ = Describe("a comment in JSON", func() {
 	const head = "{\n\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\", \"metadata\": {\"name\": \"a\"},\n"
