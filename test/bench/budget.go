@@ -73,7 +73,7 @@ func peakWith(l *lab, limit int64, texts []string) (peak, smallTook float64) {
 	}
 	t.create(mrs)
 	time.Sleep(settling)
-	smallTook = t.timeApply(t.pack("small", workload(metav1.NamespaceDefault, 5)))
+	smallTook = t.timeApply(t.pack("small", []manifest{configMap(metav1.NamespaceDefault, "small", 1000)}))
 	t.awaitEach("applied", isApplied)
 	time.Sleep(settling)
 	check(t.source.DeleteAllOf(ctx, &managedResource{}, client.InNamespace(t.namespace)))
