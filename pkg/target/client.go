@@ -204,7 +204,7 @@ func (c *Cluster) send(ctx context.Context, resource Resource, namespace string,
 		namespace = metav1.NamespaceDefault
 	}
 	err = c.request(ctx, func(ctx context.Context) (err error) {
-		result, err = do(ctx, c.objects.Resource(resource.GroupVersionResource).Namespace(namespace))
+		result, err = do(ctx, itemsClient{c.objects.Resource(resource.GroupVersionResource).Namespace(namespace)})
 		return err
 	})
 	if apierrors.IsNotFound(err) && !IsAbsent(err) {
