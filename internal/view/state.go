@@ -2,11 +2,13 @@ package view
 
 import (
 	"cmp"
+	"context"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/status"
 )
 
@@ -74,4 +76,18 @@ func VerdictOf(s status.Status) Verdict { return State(s.Phase).Because(cmp.Or(s
 // IsGreen reports whether a state says that all is well.
 func (s State) IsGreen() bool {
 	return s == StateReady || s == graftv1alpha1.ReasonRolledOut || s == graftv1alpha1.ReasonNoTargets
+}
+
+// StatusOf also sees a Secret that was edited in place, if the user may read it.
+func (r *Reader) StatusOf(ctx context.Context, mr *resourcesv1alpha1.ManagedResource) (status.Status, error) {
+	versions, err := r.SecretVersions(ctx, Subject{MR: mr})
+	return StatusAt(mr, versions), err
+}
+
+// StatusAt takes the versions of the Secrets, or none where they are not known. They do not bear on a deletion.
+func StatusAt(mr *resourcesv1alpha1.ManagedResource, versions []string) status.Status {
+	if mr.DeletionTimestamp != nil || len(versions) != len(mr.Spec.SecretRefs) {
+		return status.Of(mr)
+	}
+	return status.WithSecrets(mr, versions)
 }

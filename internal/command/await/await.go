@@ -226,7 +226,7 @@ func (w *waiter) reachesObjects(ctx context.Context) bool {
 func (w *waiter) showCauses(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, causesTimeout)
 	defer cancel()
-	report := &statusview.Report{Summary: statusview.Summarise(ctx, w.Leases(), w.latest)}
+	report := &statusview.Report{Summary: statusview.Summary{ObjectName: w.latest.Name()}}
 	if w.last.State != view.StatePending {
 		read, _ := statusview.Read(ctx, &w.Reader, w.latest) // The wait's own error says more.
 		report = cmp.Or(read, report)

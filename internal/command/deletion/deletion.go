@@ -16,7 +16,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -135,6 +137,7 @@ func (c *command) await(ctx context.Context, of view.Subject, step func(context.
 		if outage := c.Leases().Of(ctx, of).Outage; outage != "" {
 			c.Warn("%s", outage)
 		}
+		c.warnOfLostRights(ctx)
 		err = fmt.Errorf("%s is not done after %s; run the command again, or see %s", of.Name(), c.timeout, c.Hint("status "+of.Name().Name))
 	case errors.Is(err, session.ErrStuck):
 		err = fmt.Errorf("%s cannot go on by itself; mend the cause above", of.Name())
@@ -143,4 +146,13 @@ func (c *command) await(ctx context.Context, of view.Subject, step func(context.
 	}
 	c.Log.Print(causes...)
 	return err
+}
+
+// warnOfLostRights names a likely reason why no controller answers in a namespace that is being deleted.
+func (c *command) warnOfLostRights(ctx context.Context) {
+	namespace, _ := view.Fetch[corev1.Namespace](ctx, c.Source, client.ObjectKey{Name: c.Namespace}) // It is only a hint.
+	if namespace != nil && namespace.DeletionTimestamp != nil {
+		c.Warn("the namespace %s is terminating, and if graft's rights came from a Role there, they are gone. Lend it others until the namespace has gone: "+
+			"kubectl create clusterrolebinding graft-rescue --clusterrole cluster-admin --serviceaccount NAMESPACE:NAME, with graft's ServiceAccount", c.Namespace)
+	}
 }

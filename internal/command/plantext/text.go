@@ -93,12 +93,15 @@ func resourceLines(p planview.Resource) []terminal.Line {
 	switch {
 	case p.Skipped != "":
 		return []terminal.Line{terminal.Linef(terminal.Yellow, "%s: skipped, as %s", title, p.Skipped)}
-	case len(p.Changes) == 0 && p.Note == "":
+	case len(p.Changes)+len(p.Remarks) == 0 && p.Note == "":
 		return []terminal.Line{terminal.Linef(terminal.Plain, "%s in %s: no change", title, p.Cluster)}
 	}
 	lines := []terminal.Line{terminal.Linef(terminal.Bold, "%s in %s:", title, p.Cluster)}
 	for _, each := range p.Changes {
 		lines = append(lines, changeLines(each)...)
+	}
+	for _, remark := range p.Remarks {
+		lines = append(lines, terminal.Linef(terminal.Yellow, "! %s", remark))
 	}
 	if p.Note != "" {
 		lines = append(lines, terminal.Linef(terminal.Yellow, "%s", p.Note))

@@ -216,7 +216,7 @@ func (c *targetRemoveCommand) removeResource(ctx context.Context, mr *resourcesv
 		c.Warn("the objects of %s stay, as it has keepObjects", view.NameOf(view.ResourceKind, mr))
 	}
 	if c.keep && !keepsObjects && mr.Class() != class {
-		c.Warn("the objects of %s are deleted all the same, as it is moving to class %s", view.NameOf(view.ResourceKind, mr), mr.Class())
+		c.Warn("the objects of %s are deleted all the same, as it is moving to class %s, unless that leads to the same cluster", view.NameOf(view.ResourceKind, mr), mr.Class())
 	}
 	if mr.Class() != class || view.SetOf(mr) != "" && mr.DeletionTimestamp == nil {
 		return nil

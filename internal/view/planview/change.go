@@ -72,6 +72,23 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 	return changes
 }
 
+// remarksOf also covers the objects without a change: an edit that is left out may be their only one.
+func remarksOf(outcome apply.Outcome) (remarks []string) {
+	changed := sets.New[inventory.ID]()
+	for _, result := range outcome.Results {
+		changed.Insert(result.ID)
+	}
+	for _, entry := range outcome.Inventory.Sorted() {
+		if changed.Has(entry.ID) {
+			entry.UnknownFields = "" // Its Change has them.
+		}
+		if entry.Wanted() {
+			remarks = append(remarks, entry.Remarks()...)
+		}
+	}
+	return remarks
+}
+
 // diff compares two answers of the server, so its defaults are on both sides.
 func diff(before, after *unstructured.Unstructured) string {
 	before, after = bundle.MaskChange(before, after)

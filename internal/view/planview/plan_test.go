@@ -1,6 +1,8 @@
 package planview
 
 import (
+	"context"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +11,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/viewtest"
 	"github.com/graft/graft/pkg/apply"
@@ -61,7 +64,7 @@ var _ = DescribeTable("a plan that depends on db",
 		db, web := viewtest.Reported(2, statuses, ""), &resourcesv1alpha1.ManagedResource{}
 		db.Name, web.Annotations = "db", map[string]string{graftv1alpha1.DependsOn: "db"}
 		var states []view.State
-		for _, awaited := range (&planner{Overview: view.Overview{Resources: []*resourcesv1alpha1.ManagedResource{db}}}).awaitedBy(web, inventory.Inventory{{Name: "a"}: entry}) {
+		for _, awaited := range (&planner{Overview: view.Overview{Resources: []*resourcesv1alpha1.ManagedResource{db}}}).awaitedBy(context.Background(), web, inventory.Inventory{{Name: "a"}: entry}) {
 			states = append(states, awaited.State)
 		}
 		Expect(states).To(HaveExactElements(want))
@@ -72,4 +75,24 @@ var _ = DescribeTable("a plan that depends on db",
 	Entry("drops nothing while that is unhealthy", inventory.Entry{State: inventory.Leaving}, "True False False", view.StateUnhealthy),
 	Entry("drops while that prunes", inventory.Entry{State: inventory.Leaving}, "Progressing/DeletionPending"),
 	Entry("creates nothing while that prunes", inventory.Entry{State: inventory.Pending}, "Progressing/DeletionPending", view.StateApplying),
+)
+
+var _ = It("names a cycle of dependencies, although each of them is ready", func() {
+	db, web := viewtest.Reported(2, "True True False", ""), &resourcesv1alpha1.ManagedResource{}
+	db.Name, db.Annotations = "db", map[string]string{graftv1alpha1.DependsOn: "web"}
+	web.Name, web.Annotations = "web", map[string]string{graftv1alpha1.DependsOn: "db"}
+	p := &planner{Overview: view.Overview{Resources: []*resourcesv1alpha1.ManagedResource{db}}}
+	Expect(p.awaitedBy(context.Background(), web, inventory.Inventory{{Name: "a"}: {State: inventory.Pending}})).
+		To(ConsistOf(HaveField("Message", ContainSubstring("web -> db -> web"))))
+})
+
+var _ = DescribeTable("a new class, for objects in cluster a,",
+	func(leadsTo types.UID, leaves bool) {
+		t := graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "new"}, Status: graftv1alpha1.TargetStatus{ClusterUID: leadsTo}}
+		mr := viewtest.HeldBy("old", "new")
+		mr.Annotations = map[string]string{graftv1alpha1.Placement: protect.Placement("old", "a")}
+		Expect((&planner{Overview: view.Overview{Targets: []graftv1alpha1.Target{t}}}).jobsForResource(mr, nil)[0].leaves).To(Equal(leaves))
+	},
+	Entry("deletes nothing if it leads there too", types.UID("a"), false),
+	Entry("leaves if it leads elsewhere", types.UID("b"), true),
 )

@@ -40,7 +40,7 @@ func (p *planner) preview(ctx context.Context, j job) Resource {
 	if err == nil {
 		defer cluster.Close()
 		result.Cluster = cluster.String()
-		result.Changes, result.WaitsFor, err = p.dryRun(ctx, j, cluster)
+		err = p.dryRun(ctx, j, cluster, &result)
 	}
 	if result.Changes = view.OrEmpty(result.Changes); err != nil {
 		result.Error = err.Error()
@@ -48,36 +48,38 @@ func (p *planner) preview(ctx context.Context, j job) Resource {
 	return result
 }
 
-func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection) ([]Change, []Dependency, error) {
+func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection, into *Resource) error {
 	if cluster.Assumed && len(j.mr.Status.Resources) == 0 {
 		p.reader.Note("class %s has no Target: assuming that it is applied to the source cluster; --target-kubeconfig names another", view.InventoryClass(j.mr))
 	}
 	applier, err := p.newApplier(ctx, j.mr, cluster)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	options, err := p.optionsFor(j)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	stored := inventory.Read(j.mr.Status.Resources)
 	if j.leaves {
-		return changesOf(applier.Remove(ctx, plan.Leave(stored), options), &plan.Desired{}), nil, nil
+		into.Changes = changesOf(applier.Remove(ctx, plan.Leave(stored), options), &plan.Desired{})
+		return nil
 	}
 	manifests, err := p.manifestsOf(ctx, j)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	next, err := applier.Prepare(ctx, manifests, stored, inventory.Budget(j.mr))
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	if _, found := view.FirstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
 		p.reader.WarnOfWrongCluster(cluster, j.mr)
 	}
 	options.Changed = next.Changed
-	awaited := p.awaitedBy(j.mr, next.Recorded)
-	return changesOf(applier.Converge(ctx, next.Desired, next.Recorded, options), next.Desired), awaited, nil
+	outcome := applier.Converge(ctx, next.Desired, next.Recorded, options)
+	into.Changes, into.Remarks, into.WaitsFor = changesOf(outcome, next.Desired), remarksOf(outcome), p.awaitedBy(ctx, j.mr, next.Recorded)
+	return nil
 }
 
 func (p *planner) optionsFor(j job) (apply.Options, error) {

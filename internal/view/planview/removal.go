@@ -63,6 +63,7 @@ func (p *planner) removals(ctx context.Context, jobs []job) (Plan, error) {
 	p.reader.Notify(view.LevelProgress, "asking for dry runs of "+view.Count(len(jobs), "ManagedResource"))
 	return newReport(view.InParallel(jobs, func(j job) Resource {
 		result := p.preview(ctx, j)
+		result.Remarks = nil
 		trouble := cmp.Or(result.Error, result.Skipped)
 		if i := slices.IndexFunc(result.Changes, func(c Change) bool { return c.Action == Failed }); i >= 0 {
 			trouble = result.Changes[i].Reason

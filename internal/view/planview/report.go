@@ -21,6 +21,8 @@ type Resource struct {
 	// WaitsFor are the dependencies that have to be ready before the changes are made.
 	WaitsFor []Dependency `json:"waitsFor,omitempty"`
 	Skipped  string       `json:"skipped,omitempty"`
+	// Remarks name what is not applied although nothing fails, such as an edit of a field that keeps its live value.
+	Remarks []string `json:"remarks,omitempty"`
 	// Note is what else bears on the changes, such as a suspension.
 	Note  string `json:"note,omitempty"`
 	Error string `json:"error,omitempty"`

@@ -6,10 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -70,17 +68,19 @@ func Read(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error)
 	return report, ctx.Err()
 }
 
-// agreeWithObjects lets a live read overrule a Ready that is out of date.
+// agreeWithObjects lets a live read overrule a Ready that is out of date. But only
+// the controller, which has seen a workload's past, can tell scaling from a rollout.
 func (r *Report) agreeWithObjects() {
-	for _, object := range r.Objects {
-		const late = "%s is %s, which the controller has not reported or repaired yet"
-		switch {
-		case r.State != view.StateReady:
-			return
-		case object.State == view.StateRollingOut:
-			r.Verdict = view.StateRollingOut.Because(fmt.Sprintf(late, object.ObjectName, object.State))
-		case object.State == view.StateMissing || object.State == view.StateForeign || object.State == view.StateUnhealthy:
-			r.Verdict = view.StateUnhealthy.Because(fmt.Sprintf(late, object.ObjectName, object.State))
+	if r.State != view.StateReady {
+		return
+	}
+	for i, object := range r.Objects {
+		switch object.State {
+		case view.StateRollingOut:
+			r.Objects[i].Verdict = view.StateReady.Because(view.Because("its pods are changing, which the controller takes for scaling", object.Message))
+		case view.StateMissing, view.StateForeign, view.StateUnhealthy:
+			r.Verdict = view.StateUnhealthy.Because(fmt.Sprintf("%s is %s, which the controller has not reported or repaired yet", object.ObjectName, object.State))
+		default:
 		}
 	}
 }
@@ -122,25 +122,18 @@ func ReadSource(ctx context.Context, r *view.Reader, of view.Subject) (*Report, 
 	if of.Set != nil {
 		return readSet(ctx, r, of.Set)
 	}
-	report := &Report{Summary: summarise(of)}
 	versions, err := r.SecretVersions(ctx, of)
-	if of.MR.DeletionTimestamp == nil && len(versions) == len(of.MR.Spec.SecretRefs) {
-		report.Verdict = view.VerdictOf(status.WithSecrets(of.MR, versions))
-	}
+	report := &Report{Summary: summarise(of, inputs{secretVersions: versions})}
 	report.verify(ctx, r.Leases(), of, nil)
 	return report, err
 }
 
 func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (*Report, error) {
-	var targets graftv1alpha1.TargetList
-	err := r.Client.List(ctx, &targets, client.InNamespace(set.Namespace))
-	seesTargets := !apierrors.IsForbidden(err)
-	if !seesTargets {
-		r.Note("a change of a Target may not show yet, as you may not list them")
-	} else if client.IgnoreNotFound(err) != nil {
+	targets, seesTargets, err := listTargets(ctx, r, set.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	selected, _ := set.Select(targets.Items) // The condition reports a bad selector.
+	selected, _ := set.Select(targets) // The condition reports a bad selector.
 	versions, err := r.SecretVersions(ctx, view.Subject{Set: set})
 	if err != nil {
 		return nil, err
@@ -149,9 +142,9 @@ func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Summary: summarise(view.Subject{Set: set}), Stages: set.Status.Stages, Holds: set.Status.Holds, Targets: judgeTargets(set, selected, children)}
-	if seesTargets && len(versions) == len(set.Spec.Template.Spec.SecretRefs) {
-		report.Verdict = view.JudgeSet(set, set.Inputs(versions, selected))
+	report := &Report{
+		Summary: summarise(view.Subject{Set: set}, inputs{versions, selected, seesTargets}),
+		Stages:  set.Status.Stages, Holds: set.Status.Holds, Targets: judgeTargets(set, selected, children),
 	}
 	report.IsCurrent = report.State != view.StatePending
 	report.agreeWithTargets()

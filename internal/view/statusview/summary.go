@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -13,7 +14,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/protect"
-	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/view"
 )
 
@@ -34,11 +35,35 @@ type Summary struct {
 	Liveness view.Liveness `json:"-"`
 }
 
-// Summarise goes by the status, and by whether its controller is running.
-func Summarise(ctx context.Context, leases *view.Leases, of view.Subject) Summary {
-	row := summarise(of)
-	row.verify(ctx, leases, of, nil)
-	return row
+// inputs are what a status is held against. What the user may not read is left out.
+type inputs struct {
+	secretVersions []string
+	selected       []*graftv1alpha1.Target
+	seesTargets    bool
+}
+
+// listTargets reports whether the user may see them.
+func listTargets(ctx context.Context, r *view.Reader, namespace string) (_ []graftv1alpha1.Target, seen bool, _ error) {
+	var targets graftv1alpha1.TargetList
+	err := r.Client.List(ctx, &targets, client.InNamespace(namespace))
+	if apierrors.IsForbidden(err) {
+		r.Note("a change of a Target may not show yet, as you may not list them")
+		return nil, false, nil
+	}
+	return targets.Items, true, client.IgnoreNotFound(err)
+}
+
+// listSecretVersions costs a table one list. It returns nil to someone who may not list Secrets.
+func listSecretVersions(ctx context.Context, r *view.Reader, namespace string) (map[client.ObjectKey]string, error) {
+	versions := map[client.ObjectKey]string{}
+	err := source.EachItem(ctx, r.Client, source.SecretMetadataList(), func(secret client.Object) {
+		versions[client.ObjectKeyFromObject(secret)] = secret.GetResourceVersion()
+	}, client.InNamespace(namespace))
+	if apierrors.IsForbidden(err) {
+		r.Note("an edit of a Secret may not show yet, as you may not list them")
+		return nil, nil
+	}
+	return versions, err
 }
 
 // verify overrules a verdict whose controller has stopped. A green Set also needs those that write to its Targets.
@@ -59,12 +84,16 @@ func (s *Summary) NoteUnverified(r *view.Reader) {
 	}
 }
 
-func summarise(of view.Subject) Summary {
+func summarise(of view.Subject, now inputs) Summary {
 	row := Summary{ObjectName: of.Name(), Created: of.Object().GetCreationTimestamp()}
 	if set := of.Set; set != nil {
-		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, ""), &set.Status.Counts, view.RevisionNumber(set, set.Status.Revision)
+		var digest string
+		if now.seesTargets && len(now.secretVersions) == len(set.Spec.Template.Spec.SecretRefs) {
+			digest = set.Inputs(now.secretVersions, now.selected)
+		}
+		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, digest), &set.Status.Counts, view.RevisionNumber(set, set.Status.Revision)
 	} else {
-		row.Verdict, row.Class, row.ObjectCount = view.VerdictOf(status.Of(of.MR)), of.MR.Class(), new(len(of.MR.Status.Resources))
+		row.Verdict, row.Class, row.ObjectCount = view.VerdictOf(view.StatusAt(of.MR, now.secretVersions)), of.MR.Class(), new(len(of.MR.Status.Resources))
 	}
 	return row
 }
@@ -79,19 +108,29 @@ func List(ctx context.Context, r *view.Reader, namespace string) ([]Summary, err
 	if err != nil {
 		return nil, err
 	}
+	versions, err := listSecretVersions(ctx, r, namespace)
+	if err != nil {
+		return nil, err
+	}
 	var targets []graftv1alpha1.Target
+	var seesTargets bool
 	if slices.ContainsFunc(subjects, func(each view.Subject) bool { return each.Set != nil }) {
-		targets, err = r.ListTargets(ctx, namespace)
+		targets, seesTargets, err = listTargets(ctx, r, namespace)
 	}
 	items, leases := []Summary{}, r.Leases()
 	for _, each := range slices.Concat(subjects, orphans) {
-		var selected []*graftv1alpha1.Target
-		if each.Set != nil {
-			selected, _ = each.Set.Select(targets) // The condition reports a bad selector.
-			selected = slices.DeleteFunc(selected, func(t *graftv1alpha1.Target) bool { return t.Namespace != each.Set.Namespace })
+		now := inputs{seesTargets: seesTargets}
+		for _, name := range view.SecretNames(each) {
+			if versions != nil {
+				now.secretVersions = append(now.secretVersions, versions[client.ObjectKey{Namespace: each.Object().GetNamespace(), Name: name}])
+			}
 		}
-		row := summarise(each)
-		row.verify(ctx, leases, each, selected)
+		if each.Set != nil {
+			now.selected, _ = each.Set.Select(targets) // The condition reports a bad selector.
+			now.selected = slices.DeleteFunc(now.selected, func(t *graftv1alpha1.Target) bool { return t.Namespace != each.Set.Namespace })
+		}
+		row := summarise(each, now)
+		row.verify(ctx, leases, each, now.selected)
 		row.NoteUnverified(r)
 		items = append(items, row)
 	}

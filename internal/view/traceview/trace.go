@@ -112,7 +112,11 @@ func followStamp(ctx context.Context, r *view.Reader, live *unstructured.Unstruc
 	case !view.Lists(mr, id):
 		found.Message = fmt.Sprintf("the stamp is %s, but that ManagedResource does not list the object", stamp)
 	default:
-		found.ManagedResource, found.Set = new(statusview.Summarise(ctx, r.Leases(), view.Subject{MR: mr})), view.SetOf(mr)
+		report, err := statusview.ReadSource(ctx, r, view.Subject{MR: mr})
+		if err != nil {
+			return err
+		}
+		found.ManagedResource, found.Set = &report.Summary, view.SetOf(mr)
 		found.Source, found.Message = findManifest(ctx, r, mr, id)
 	}
 	return nil

@@ -163,3 +163,20 @@ var _ = It("a killed target remove leaves nothing armed, and can be repeated", L
 	u.Run("target", "remove", "eu", "--keep").OK()
 	Expect(eu.Exists()).To(BeFalse())
 })
+
+var _ = It("a protected Set is renamed and split as the manual gives it, with nothing deleted", Label("cli"), func() {
+	u, config, claim := CLIUser{NS: NewNamespace()}, ConfigMapYAML("a", "1"), BareClaimYAML("data", "ReadWriteOnce")
+	Source.AddTarget(u.NS, "eu", Target, "")
+	u.Pipe("apply web --selector= --protect --wait", config, claim).OK()
+	data := Target.Object("PersistentVolumeClaim", u.NS, "data")
+	intact := ExpectIntact(Target.ConfigMap(u.NS, "a"), data)
+
+	u.Pipe("apply shop --selector= --protect --wait", config, claim).OK()
+	Expect(u.Run("delete", "web", "--yes").OK()).To(ContainSubstring("Plan: 2 to hand over."))
+
+	u.Pipe("apply db --selector= --protect --wait", claim).OK()
+	Expect(u.Pipe("plan shop", config).Exits(1).Stdout).To(ContainSubstring("Plan: 1 to hand over."))
+	u.Pipe("apply shop --wait", config).OK()
+	Eventually(data.Stamp).Should(ContainSubstring("/db-eu-"))
+	intact()
+})

@@ -63,10 +63,25 @@ var _ = Describe("one verdict", Label("cli"), func() {
 	It("status does not say Ready above an object that is missing", func() {
 		u := CLIUser{NS: NewNamespace()}
 		g := StartGraft(u.NS)
-		g.NewBundle(u.NS, "app", ConfigMapYAML("a", "1")).WaitHealthy()
+		b := g.NewBundle(u.NS, "app", ConfigMapYAML("a", "1")).WaitHealthy()
 		g.Kill()
 		Target.ConfigMap(u.NS, "a").Delete()
 		Expect(u.Look("status", "app").OK()).To(And(ContainAll("app: Unhealthy", "/a: Missing"), Not(ContainSubstring("Ready"))))
+
+		By("nor for a Secret that was edited since the last report")
+		Expect(u.Run("status").OK()).To(MatchRegexp(`mr/app +Ready`))
+		b.Update(ConfigMapYAML("a", "2"))
+		Expect(u.Run("status").OK()).To(MatchRegexp(`mr/app +Pending`))
+		Expect(u.Look("status", "app").OK()).To(ContainSubstring("app: Pending"))
+	})
+
+	It("plan names an edit that will not be applied", func() {
+		u := CLIUser{NS: NewNamespace()}
+		account := func(secret string) string {
+			return FlowYAML("v1", "ServiceAccount", "robot", "imagePullSecrets: [{name: "+secret+"}]")
+		}
+		u.Pipe("apply app --wait", account("old")).OK()
+		Expect(u.Pipe("plan app", account("new")).Stdout).To(ContainAll("ServiceAccount "+u.NS+"/robot keeps its live value", "imagePullSecrets"))
 	})
 
 	It("a failed wait does not call objects missing that it looked for in the source", func() {
