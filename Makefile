@@ -76,11 +76,13 @@ bench:
 
 .PHONY: soak mutants
 
-# The model-based test, long. Its short run is part of test-unit.
+# The model-based tests, long: SIMULATED histories in memory, then HISTORIES on real servers. Their short runs are part of test-unit.
+SIMULATED ?= 100000
 HISTORIES ?= 500
 SEED      ?= 1
 
 soak:
+	go test -count=1 -timeout=0 -v -run='TestHistories$$' ./test/simulation -histories=$(SIMULATED) -first=$(SEED)
 	go test -count=1 -timeout=0 -v -run=TestHistories ./test/model -histories=$(HISTORIES) -seed=$(SEED) -together=32
 
 # Takes each safeguard out of a copy of graft, and expects the model-based test to fail.
