@@ -91,7 +91,7 @@ func (t timeline) Lines() []terminal.Line {
 		}
 		for _, object := range event.Objects {
 			hasIntent = true
-			add(styleOf(object.Action), string(object.Action), nameOf(object), view.Because(string(object.Cause), event.ChangeCause))
+			add(styleOf(object.Action), string(object.Action), nameOf(object), causeOf(object, event))
 		}
 	}
 	lines := table.Lines()
@@ -106,6 +106,13 @@ func revisionOf(event historyview.Event) string {
 		return fmt.Sprint(event.Number)
 	}
 	return cmp.Or(event.Revision, "-")
+}
+
+func causeOf(object graftv1alpha1.JournalObject, event historyview.Event) string {
+	if object.Action == graftv1alpha1.ActionAbandon {
+		return view.Because(string(object.Cause), "left as it is, since the cluster could not be reached")
+	}
+	return view.Because(string(object.Cause), event.ChangeCause)
 }
 
 func nameOf(object graftv1alpha1.JournalObject) string {
