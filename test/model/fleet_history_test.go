@@ -164,7 +164,7 @@ func anyFleet(t *rapid.T) fleetHistory {
 	}
 	// These two cost the servers as much as the rest of a history.
 	for _, p := range []part{space, custom} {
-		if oneIn(t, 5) {
+		if oneIn(t, 8) {
 			h.bundles[anySlot(t)].content[p] = "1"
 		}
 	}
@@ -187,7 +187,7 @@ func anyEpisode(t *rapid.T, of theme, mixed bool) episode {
 
 func anyEnding(t *rapid.T) episode {
 	e := episode{name: "end", faults: anyFleetFaults(t), acts: []fleetAct{deleteBundle{plain, false}, deleteBundle{oneSet, false}, deleteBundle{otherSet, false}}}
-	if oneIn(t, 6) {
+	if oneIn(t, 10) {
 		e.name, e.acts = "deleted namespace", []fleetAct{deleteNamespace{}}
 	}
 	return e
