@@ -75,7 +75,7 @@ var ownKeys = []string{
 // Remarks returns what an operator should know of an object although it counts as applied.
 func (e Entry) Remarks() (lines []string) {
 	if e.UnknownFields != "" {
-		lines = append(lines, fmt.Sprintf("%s was applied without fields that the target does not know: %s", e.ID, strings.ReplaceAll(e.UnknownFields, ",", ", ")))
+		lines = append(lines, e.RemarkOnUnknownFields())
 	}
 	if e.KeptFields != "" {
 		lines = append(lines, fmt.Sprintf("%s keeps its live value, and not the manifest's, in %s; change it in the cluster, or have the object created anew",
@@ -85,6 +85,11 @@ func (e Entry) Remarks() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s expired or was deleted while graft was not watching, so how it ended is not known; change its manifest to run it again", e.ID))
 	}
 	return lines
+}
+
+// RemarkOnUnknownFields is the line of Remarks that names UnknownFields.
+func (e Entry) RemarkOnUnknownFields() string {
+	return fmt.Sprintf("%s was applied without fields that the target does not know: %s", e.ID, strings.ReplaceAll(e.UnknownFields, ",", ", "))
 }
 
 // Wanted reports whether the entry claims its object.

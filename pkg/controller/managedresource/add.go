@@ -45,6 +45,8 @@ type Options struct {
 	Policies           policy.Policies
 	AlwaysUpdate       bool
 	GarbageCollector   bool
+	// CollectorNamespaces are those that the garbage collector covers; none means all.
+	CollectorNamespaces []string
 
 	SyncPeriod time.Duration
 	// Workers is how many passes may run against one cluster at once.
@@ -88,7 +90,8 @@ func Add(mgr manager.Manager, options Options) error {
 		Options: options,
 		settings: plan.Settings{
 			ClusterID: options.ClusterID, PreviousClusterIDs: options.PreviousClusterIDs, ManagedBy: options.ManagedBy,
-			RevertManagers: options.RevertManagers, GarbageCollector: options.GarbageCollector, Policies: options.Policies,
+			RevertManagers: options.RevertManagers, Policies: options.Policies,
+			GarbageCollector: options.GarbageCollector, CollectorNamespaces: options.CollectorNamespaces,
 		},
 		client:      mgr.GetClient(),
 		cache:       mgr.GetCache(),

@@ -105,19 +105,13 @@ func isLeaving(stored *resourcesv1alpha1.ManagedResourceStatus) bool {
 // remarksOn returns what an operator should know although all is applied.
 func remarksOn(entries []inventory.Entry, results []apply.Result, warnings []string) (lines []string) {
 	for _, entry := range entries {
-		if entry.UnknownFields != "" {
-			lines = append(lines, describeUnknownFields(entry))
-		}
+		lines = append(lines, entry.Remarks()...)
 	}
 	return slices.Concat(lines, warnings, describe(results, func(r apply.Result) bool { return r.Verb == plan.Pause }))
 }
 
 func describeSuccess(remarks []string) condition {
 	return applied(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonApplySucceeded, joinLines(append([]string{"All resources are applied."}, remarks...)))
-}
-
-func describeUnknownFields(entry inventory.Entry) string {
-	return fmt.Sprintf("%s was applied without fields that the target does not know: %s", entry.ID, strings.ReplaceAll(entry.UnknownFields, ",", ", "))
 }
 
 // describeUnfinished gives the gravest reason, and every object that has it.

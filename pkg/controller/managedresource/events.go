@@ -62,7 +62,7 @@ func (r *reconciler) announce(ctx context.Context, p *pass, outcome apply.Outcom
 		case a.announceWrite(ctx, result):
 			written++
 			if entry := outcome.Inventory[result.ID]; entry.UnknownFields != "" && !result.Repaired {
-				a.emit(ctx, corev1.EventTypeWarning, "UnknownFields", &result.Ref, "apply", describeUnknownFields(entry))
+				a.emit(ctx, corev1.EventTypeWarning, "UnknownFields", &result.Ref, "apply", entry.RemarkOnUnknownFields())
 			}
 		}
 	}
