@@ -23,6 +23,9 @@ const (
 	WebhookUnavailable Cause = "WebhookUnavailable"
 	// Dependency is a wait for a ManagedResource in graft.dev/depends-on, or for a dependent to go first.
 	Dependency Cause = "Dependency"
+	// Hook is a wait for a hook to end, and Wave for objects to be healthy before the next step.
+	Hook Cause = "Hook"
+	Wave Cause = "Wave"
 	// Pruning is a wait for dropped objects to go.
 	Pruning Cause = "Pruning"
 	// HandOver is a wait for another bundle to take an object.
@@ -42,6 +45,8 @@ const (
 	Forbidden Cause = "Forbidden"
 	// Conflict is an object that belongs to someone else.
 	Conflict Cause = "Conflict"
+	// HookFailed is a hook that has failed or timed out. It runs again only with a retry or new content.
+	HookFailed Cause = "HookFailed"
 	// TargetUnusable is a Target that is misconfigured, leads to another cluster, or is being deleted.
 	TargetUnusable Cause = "TargetUnusable"
 )
@@ -56,7 +61,7 @@ const (
 // byGravity lists every cause, the most pressing first.
 var byGravity = []Cause{
 	Unreachable, SourceUnavailable, WebhookUnavailable, Protected, PruneLimit, Cascade,
-	TargetUnusable, BadInput, Forbidden, Conflict, Refused, Unknown, Suspension, Dependency, AwaitingSet, HandOver, Pruning, None,
+	TargetUnusable, BadInput, HookFailed, Forbidden, Conflict, Refused, Unknown, Suspension, Dependency, AwaitingSet, HandOver, Hook, Wave, Pruning, None,
 }
 
 // Causes returns every cause.
@@ -73,5 +78,5 @@ func Gravest(causes ...Cause) Cause {
 func (c Cause) IsHold() bool { return c == Cascade || c == PruneLimit || c == Protected }
 
 func (c Cause) isFailure() bool {
-	return slices.Contains([]Cause{TargetUnusable, BadInput, Forbidden, Conflict, Refused, Unknown}, c)
+	return slices.Contains([]Cause{TargetUnusable, BadInput, HookFailed, Forbidden, Conflict, Refused, Unknown}, c)
 }

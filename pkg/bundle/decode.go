@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -161,29 +162,40 @@ func (d *decoder) warn(source Source, message string) {
 	d.warnings = append(d.warnings, warning)
 }
 
-// withoutRepeats keeps the first of identical copies, and refuses differing ones.
+type identity struct {
+	kind            schema.GroupKind
+	namespace, name string
+	hooks           string
+}
+
+func identityOf(m Manifest) identity {
+	return identity{kind: m.Object.GroupVersionKind().GroupKind(), namespace: m.Object.GetNamespace(), name: m.Object.GetName()}
+}
+
+// withoutRepeats keeps the first of identical copies, and refuses differing ones. Hooks for different times may share a name.
 func withoutRepeats(manifests []Manifest) ([]Manifest, error) {
-	type identity struct {
-		kind            schema.GroupKind
-		namespace, name string
-	}
 	seen := make(map[identity]Manifest, len(manifests))
 	unique := make([]Manifest, 0, len(manifests))
 	for _, m := range manifests {
-		id := identity{m.Object.GroupVersionKind().GroupKind(), m.Object.GetNamespace(), m.Object.GetName()}
+		id := identityOf(m)
+		id.hooks = strings.Join(hooksOf(m.Object), ",")
 		first, repeated := seen[id]
-		if !repeated {
+		if !repeated || id.name == "" {
 			seen[id] = m
 			unique = append(unique, m)
 		} else if !reflect.DeepEqual(first.Object.Object, m.Object.Object) {
-			return nil, errorAt(m.Source, "%s differs from its copy at %s; remove one of the two", m.describe(), first.Source)
+			return nil, m.differsFrom(first)
 		}
 	}
 	return unique, nil
 }
 
+func (m Manifest) differsFrom(first Manifest) error {
+	return errorAt(m.Source, "%s differs from its copy at %s; remove one of the two", m.describe(), first.Source)
+}
+
 func (m Manifest) describe() string {
-	name := m.Object.GetName()
+	name := cmp.Or(m.Object.GetName(), m.Object.GetGenerateName())
 	if namespace := m.Object.GetNamespace(); namespace != "" {
 		name = namespace + "/" + name
 	}

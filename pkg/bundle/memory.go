@@ -30,7 +30,7 @@ func (d *decoder) reserve(text int) error {
 type fields map[string]fields
 
 var (
-	identityMetadata = fields{"name": nil, "namespace": nil, "annotations": {resourcesv1alpha1.Mode: nil}}
+	identityMetadata = fields{"name": nil, "namespace": nil, "annotations": {resourcesv1alpha1.Mode: nil, helmHook: nil, argoHook: nil}}
 	objectIdentity   = fields{"metadata": identityMetadata}
 	// A definition also decides whether the objects of its kind have a namespace.
 	definitionIdentity = fields{"metadata": identityMetadata, "spec": {"group": nil, "scope": nil, "names": {"kind": nil}}}

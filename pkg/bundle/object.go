@@ -16,6 +16,8 @@ import (
 type header struct {
 	apiVersion, kind, name string
 	items                  *yaml.Node
+	// generated and isHook are read only where there is no name.
+	generated, isHook bool
 }
 
 // parse returns the objects of the document.
@@ -116,7 +118,11 @@ func (c *converter) readHeaderField(h *header, key string, value *yaml.Node) (er
 	case "kind":
 		h.kind, err = c.text(value, key)
 	case "metadata":
-		h.name, err = c.text(c.field(value, "name"), "metadata.name")
+		if h.name, err = c.text(c.field(value, "name"), "metadata.name"); h.name == "" {
+			prefix, annotations := c.field(value, "generateName"), c.field(value, "annotations")
+			h.generated = prefix != nil && followAlias(prefix).Value != "" && !isNull(followAlias(prefix))
+			h.isHook = c.field(annotations, helmHook) != nil || c.field(annotations, argoHook) != nil
+		}
 	case "items":
 		h.items = followAlias(value)
 	}
@@ -195,7 +201,9 @@ func (h header) check(source Source) error {
 		missing = "kind"
 	case h.kind == "List" && h.name == "":
 		missing = "list under items"
-	case h.name == "":
+	case h.generated && !h.isHook:
+		missing = "metadata.name; generateName works only on a hook, since any other object has to be found again"
+	case h.name == "" && !h.generated:
 		missing = "metadata.name"
 	default:
 		return nil

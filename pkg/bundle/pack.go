@@ -37,6 +37,8 @@ type PackOptions struct {
 	Namespace string
 	// DefaultNamespace, if set, is given to namespaced objects that have none.
 	DefaultNamespace string
+	// RunHooks packs for the policy hooks=run, which needs the delete and rollback hooks too.
+	RunHooks bool
 }
 
 // Packed is a bundle in Secrets.
@@ -49,14 +51,20 @@ type Packed struct {
 }
 
 // Pack puts manifests into compressed, immutable Secrets, each small enough for
-// kubectl apply. It leaves out Helm's test, delete and rollback hooks, and refuses
-// input that has nothing else. The same objects in the same order always give the same Secrets.
+// kubectl apply. It leaves out Helm's test hooks, and without RunHooks its delete and rollback hooks, and refuses
+// input that has nothing but these. The same objects in the same order always give the same Secrets.
 func Pack(manifests []Manifest, opts PackOptions) (*Packed, error) {
 	kept, warnings := withoutHooks(manifests)
-	if len(kept) == 0 && len(manifests) > 0 {
+	if opts.RunHooks {
+		kept, warnings = withHooks(manifests)
+	}
+	if len(manifests) > 0 && !slices.ContainsFunc(kept, func(m Manifest) bool { return !isHookOnly(m) }) {
 		return nil, errorAt(manifests[0].Source, "the input has only Helm test, delete or rollback hooks, which are left out; an empty bundle would delete every object")
 	}
 	manifests, err := withoutRepeats(withNamespace(kept, opts.DefaultNamespace))
+	if err == nil && !opts.RunHooks {
+		err = CheckWithoutHooks(manifests)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -56,6 +56,8 @@ type Entry struct {
 	Promised bool
 	// VolumeClaims are the PersistentVolumeClaims to delete once this dropped StatefulSet is gone.
 	VolumeClaims []types.UID
+	// Hook is set for a hook under the policy hooks=run. Its entry has no hashes.
+	Hook Hook
 }
 
 // The annotations that hold the fields of these names.
@@ -65,11 +67,12 @@ const (
 	endUnseenKey    = graftv1alpha1.Prefix + "end-unseen"
 	promisedKey     = graftv1alpha1.Prefix + "promised"
 	volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
+	hookKey         = graftv1alpha1.Prefix + "hook"
 )
 
 // ownKeys are the annotations of an entry that are no copies of the manifest's.
 var ownKeys = []string{
-	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, promisedKey, volumeClaimsKey,
+	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, promisedKey, volumeClaimsKey, hookKey,
 }
 
 // Remarks returns what an operator should know of an object although it counts as applied.
@@ -141,6 +144,7 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		NeverSent:     reference.Annotations[neverSentKey] != "",
 		Promised:      reference.Annotations[promisedKey] != "",
 		EndUnseen:     reference.Annotations[endUnseenKey] != "",
+		Hook:          parseHook(reference.Annotations[hookKey]),
 	}
 	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
 	for uid := range strings.FieldsSeq(reference.Annotations[volumeClaimsKey]) {
@@ -187,6 +191,9 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if len(e.VolumeClaims) > 0 {
 		reference.Annotations = put(reference.Annotations, volumeClaimsKey, strings.Trim(fmt.Sprint(e.VolumeClaims), "[]"))
+	}
+	if e.IsHook() {
+		reference.Annotations = put(reference.Annotations, hookKey, e.Hook.stored())
 	}
 	if e.State != Settled {
 		reference.Annotations = put(reference.Annotations, graftv1alpha1.State, string(e.State))

@@ -34,6 +34,8 @@ type Policies struct {
 	RejectUnknownFields bool
 	StandardHealth      bool
 	Protect             bool
+	RunHooks            bool
+	HookTimeout         Timeout
 }
 
 // definition is one policy: its name, and its value inside a Policies.
@@ -54,6 +56,8 @@ func (p *Policies) definitions() []definition {
 		{"unknown-fields", "what a field that the target does not know leads to: warn or reject", false, toggle{&p.RejectUnknownFields, "warn", "reject"}},
 		{"health", "the rules of health: gardener, or standard to add kstatus for all other kinds", false, toggle{&p.StandardHealth, "gardener", "standard"}},
 		{"protect", "hold whatever would empty a bundle, or prune a claim, Namespace or CRD, until it is confirmed: false or true", false, toggle{&p.Protect, "false", "true"}},
+		{"hooks", "what Helm's and Argo CD's hooks and waves are: apply for ordinary objects, or run", false, toggle{&p.RunHooks, "apply", "run"}},
+		{"hook-timeout", "how long a hook may take, unless it has activeDeadlineSeconds", true, &p.HookTimeout},
 	}
 }
 

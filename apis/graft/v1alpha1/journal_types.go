@@ -118,6 +118,11 @@ const (
 	CauseStatefulSetDeleted JournalCause = "StatefulSetDeleted"
 	CauseUnreferenced       JournalCause = "Unreferenced"
 
+	// These are for a hook: it is to run again, or its delete policy asks for it.
+	CauseHookReplaced  JournalCause = "HookReplaced"
+	CauseHookSucceeded JournalCause = "HookSucceeded"
+	CauseHookFailed    JournalCause = "HookFailed"
+
 	// These are for a whole bundle that leaves its cluster.
 	CauseResourceDeleted   JournalCause = "ManagedResourceDeleted"
 	CauseSetDeleted        JournalCause = "SetDeleted"

@@ -43,15 +43,29 @@ const (
 	// Placement is the class at which graft last served the ManagedResource, and the
 	// UID of the cluster that its objects are in, as <class>@<UID>.
 	Placement = metaPrefix + "placement"
+	// RolledBack is the hash of the revision that a child was given by a rollback.
+	RolledBack = metaPrefix + "rolled-back"
 )
 
-// The conditions that graft adds to a ManagedResource. Both are always True,
+// What graft puts on a hook.
+const (
+	// HookOnly marks a packed hook whose mode Ignore counts only where hooks are not run.
+	HookOnly = metaPrefix + "hook-only"
+	// HookRun is the annotation that says for which run an object was made.
+	HookRun = metaPrefix + "hook-run"
+	// HookFinalizer keeps a Job or Pod until its outcome is stored.
+	HookFinalizer = Prefix + "hook"
+)
+
+// The conditions that graft adds to a ManagedResource. They are always True,
 // so that a client that judges by every condition is not misled.
 const (
 	// CauseCondition has as its reason what keeps the objects from being applied or removed.
 	CauseCondition = Prefix + "Cause"
 	// InputsCondition has as its reason a digest of the inputs that the status describes.
 	InputsCondition = Prefix + "Inputs"
+	// HooksCondition has as its reason how far the last change has come. Only a bundle with hooks or waves has it.
+	HooksCondition = Prefix + "Hooks"
 )
 
 // Annotations on a manifest, besides the policies.
