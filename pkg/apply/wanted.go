@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -142,6 +143,11 @@ func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Ent
 	if result.Action, result.Err = p.decide(ctx, wanted, entry, live); result.Err != nil {
 		return result
 	}
+	if failed, found := p.failedBackend(wanted); found && result.Verb == plan.Create {
+		result.Action = plan.Action{Verb: plan.Wait, Reason: "is not created while " + failed.ID.String() + ", which it calls, fails to apply"}
+		result.Pending, result.Cause = true, failed.Cause
+		return result
+	}
 	written := written{object: live, unknownFields: entry.UnknownFields}
 	switch result.Verb {
 	case plan.Adopt:
@@ -171,6 +177,17 @@ func (p *pass) act(ctx context.Context, wanted *plan.Wanted, entry inventory.Ent
 		return result
 	}
 	return p.conclude(wanted, result, live, written)
+}
+
+// failedBackend returns the failure of a Service behind a webhook or an APIService. With
+// nothing to answer, the one can block every write in the cluster, and the other breaks discovery.
+func (p *pass) failedBackend(wanted *plan.Wanted) (Result, bool) {
+	for _, service := range wanted.Backends() {
+		if i := slices.IndexFunc(p.results, func(r Result) bool { return r.ID == service && r.Failed() && !r.Dropped }); i >= 0 {
+			return p.results[i], true
+		}
+	}
+	return Result{}, false
 }
 
 func (p *pass) decide(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry, live *unstructured.Unstructured) (plan.Action, error) {
