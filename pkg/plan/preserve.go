@@ -13,7 +13,11 @@ import (
 	"github.com/graft/graft/internal/content"
 )
 
-const restartedAt = "kubectl.kubernetes.io/restartedAt"
+const (
+	restartedAt = "kubectl.kubernetes.io/restartedAt"
+	// helmRelease is on each object that Helm has installed, and on no manifest that it renders.
+	helmRelease = "meta.helm.sh/release-name"
+)
 
 var podTemplatePaths = map[schema.GroupKind][]string{
 	deploymentKind:  {"spec", "template"},
@@ -29,6 +33,7 @@ var podTemplatePaths = map[schema.GroupKind][]string{
 func (o *Owner) preserve(wanted *Wanted, object *unstructured.Unstructured, around Surroundings) {
 	to, from, kind := object.Object, around.Live.Object, wanted.GroupKind()
 	preserveFinalizers(object, around.Live)
+	spareHelmPods(object, around.Live)
 	if at, ok := podTemplatePaths[kind]; ok {
 		preservePodTemplate(wanted, content.Get(to, at...), content.Get(from, at...))
 		alignAccountAlias(content.Get(content.Get(to, at...), "spec"), content.Get(content.Get(from, at...), "spec"))
@@ -116,6 +121,20 @@ func preserveFinalizers(object, live *unstructured.Unstructured) {
 		finalizers = nil
 	}
 	object.SetFinalizers(finalizers)
+}
+
+// spareHelmPods keeps our label out of the template of a workload that Helm installed without it, as it would restart the pods.
+func spareHelmPods(object, live *unstructured.Unstructured) {
+	label := []string{"spec", "template", "metadata", "labels", resourcesv1alpha1.ManagedBy}
+	if content.Get(live.Object, "metadata", "annotations", helmRelease) == nil || content.Get(live.Object, label...) != nil {
+		return
+	}
+	content.Remove(object.Object, label...)
+	for depth := len(label) - 1; depth > 2; depth-- { // The maps that were made for it go too.
+		if holder, isMap := content.Get(object.Object, label[:depth]...).(map[string]any); isMap && len(holder) == 0 && content.Get(live.Object, label[:depth]...) == nil {
+			content.Remove(object.Object, label[:depth]...)
+		}
+	}
 }
 
 func preservePodTemplate(wanted *Wanted, to, from any) {

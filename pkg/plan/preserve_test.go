@@ -29,6 +29,7 @@ var _ = Describe("an update", func() {
 		aClaim        = "apiVersion: v1, kind: PersistentVolumeClaim"
 		aVolume       = "apiVersion: v1, kind: PersistentVolume"
 		anAccount     = "apiVersion: v1, kind: ServiceAccount"
+		ofHelm        = `metadata: {annotations: {meta.helm.sh/release-name: web}}, `
 	)
 
 	DescribeTable("sends",
@@ -36,6 +37,12 @@ var _ = Describe("an update", func() {
 			Expect(renderedOver(kind, manifest, live)).To(haveAt(pointer, want))
 		},
 		Entry("the manifest's replicas", aDeployment, `spec: {replicas: 2}`, `spec: {replicas: 7}`, "/spec/replicas", `2`),
+		Entry("no label that would restart Helm's pods", aDeployment, `spec: {template: {metadata: {labels: {a: b}}}}`,
+			ofHelm+`spec: {template: {metadata: {labels: {a: b}}}}`, "/spec/template", `{metadata: {labels: {a: b}}}`),
+		Entry("no empty metadata in its place", aWidget, `spec: {template: {size: 1}}`, ofHelm+`spec: {template: {size: 1}}`, "/spec/template", `{size: 1}`),
+		Entry("the label to Helm's pods that have it", aDeployment, `spec: {template: {}}`,
+			ofHelm+`spec: {template: {metadata: {labels: {resources.gardener.cloud/managed-by: gardener}}}}`,
+			"/spec/template", `{metadata: {labels: {resources.gardener.cloud/managed-by: gardener}}}`),
 		Entry("the live replicas if it has none", aStatefulSet, `spec: {}`, `spec: {replicas: 7}`, "/spec/replicas", `7`),
 		Entry("the live replicas if asked to, zero included", aDeployment, keepReplicas+`spec: {replicas: 2}`, `spec: {replicas: 0}`, "/spec/replicas", `0`),
 		Entry("the manifest's replicas for other kinds", aWidget, keepReplicas+`spec: {replicas: 2}`, `spec: {replicas: 7}`, "/spec/replicas", `2`),

@@ -119,8 +119,10 @@ var _ = Describe("a takeover", func() {
 			shop("Deployment").ScaleAs("kube-controller-manager", 7)
 			shop("PersistentVolumeClaim").PatchAs("kube-controller-manager", `spec: {volumeName: bound}`)
 			before, nodePort := takeoverSnapshot(objects), shop("Service").Field("spec.ports.0.nodePort")
-			// The contract puts this label in every template, so pods that Gardener did not make roll once.
-			content.Set(before[shop("Deployment").String()], "gardener", "spec", "template", "metadata", "labels", resourcesv1alpha1.ManagedBy)
+			// The contract puts this label in every template, so pods that neither Gardener nor Helm made roll once.
+			if shop("Deployment").Annotations()["meta.helm.sh/release-name"] == "" {
+				content.Set(before[shop("Deployment").String()], "gardener", "spec", "template", "metadata", "labels", resourcesv1alpha1.ManagedBy)
+			}
 
 			StartGraft(ns, "--resource-class="+class)
 			b.WaitApplied()
