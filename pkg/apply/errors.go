@@ -45,6 +45,12 @@ func isInternal(err error, words string) bool {
 	return ok && answer.Code == http.StatusInternalServerError && strings.Contains(answer.Message, words)
 }
 
+// lacksNamespace reports whether a create was refused because the object's Namespace does not exist.
+func lacksNamespace(err error) bool {
+	answer, _ := statusOf(err)
+	return apierrors.IsNotFound(err) && answer.Details != nil && answer.Details.Kind == "namespaces"
+}
+
 // shutsOut reports whether the target's answer says nothing about the request.
 func shutsOut(err error) bool {
 	answer, _ := statusOf(err)

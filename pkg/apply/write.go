@@ -38,7 +38,9 @@ func (p *pass) write(ctx context.Context, wanted *plan.Wanted, entry inventory.E
 	s := &sender{pass: p, wanted: wanted}
 	var result written
 	if live == nil {
-		result.object, err = p.writer.create(ctx, s, around)
+		if result.object, err = p.writer.create(ctx, s, around); lacksNamespace(err) {
+			err = fmt.Errorf("%w; create it, or pass --create-namespace to graft apply", err)
+		}
 	} else {
 		result, err = s.updateOrRecreate(ctx, entry, around)
 	}

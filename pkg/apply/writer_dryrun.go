@@ -25,6 +25,9 @@ type dryRunWriter struct {
 
 func (w *dryRunWriter) create(ctx context.Context, s *sender, around plan.Surroundings) (*unstructured.Unstructured, error) {
 	created, err := s.send(ctx, s.Owner.Render(s.wanted, around), nil)
+	if lacksNamespace(err) && !w.created.Has(inventory.ID{Kind: "Namespace", Name: s.wanted.Namespace}) {
+		return nil, err
+	}
 	missing := apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "not found")
 	if target.IsNotServed(err) && w.defined.Has(s.wanted.GroupKind()) || missing && len(w.created) > 0 {
 		return s.Owner.Render(s.wanted, around), nil // A live pass would have made what it lacks.

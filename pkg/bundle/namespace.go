@@ -3,8 +3,14 @@ package bundle
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/implied"
 )
 
 // clusterScoped lists such built-in kinds by group. A kind that is missing here
@@ -35,13 +41,34 @@ func withNamespace(manifests []Manifest, namespace string) []Manifest {
 	defined := clusterScopedDefinitions(manifests)
 	manifests = slices.Clone(manifests)
 	for i, m := range manifests {
-		kind := m.Object.GroupVersionKind().GroupKind()
-		if m.Object.GetNamespace() == "" && !defined[kind] && !slices.Contains(clusterScoped[kind.Group], kind.Kind) {
+		if m.Object.GetNamespace() == "" && isNamespaced(m, defined) {
 			manifests[i].Object = m.Object.DeepCopy()
 			manifests[i].Object.SetNamespace(namespace)
 		}
 	}
 	return manifests
+}
+
+// impliedNamespaces returns the Namespaces that the objects need, but for those that every cluster has.
+func impliedNamespaces(manifests []Manifest) (namespaces []Manifest) {
+	defined, needed := clusterScopedDefinitions(manifests), sets.New[string]()
+	present := sets.New("", metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease)
+	for _, m := range manifests {
+		if m.Object.GetKind() == "Namespace" && m.Object.GetAPIVersion() == "v1" {
+			present.Insert(m.Object.GetName())
+		} else if isNamespaced(m, defined) && annotationsOf(m.Object)[resourcesv1alpha1.Mode] != resourcesv1alpha1.ModeIgnore {
+			needed.Insert(m.Object.GetNamespace())
+		}
+	}
+	for _, name := range sets.List(needed.Difference(present)) {
+		namespaces = append(namespaces, Manifest{Object: implied.Namespace(name), Source: Source{Key: "--create-namespace"}})
+	}
+	return namespaces
+}
+
+func isNamespaced(m Manifest, definedAsClusterScoped map[schema.GroupKind]bool) bool {
+	kind := m.Object.GroupVersionKind().GroupKind()
+	return !definedAsClusterScoped[kind] && !slices.Contains(clusterScoped[kind.Group], kind.Kind)
 }
 
 func clusterScopedDefinitions(manifests []Manifest) map[schema.GroupKind]bool {

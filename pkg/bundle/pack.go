@@ -39,6 +39,8 @@ type PackOptions struct {
 	DefaultNamespace string
 	// RunHooks packs for the policy hooks=run, which needs the delete and rollback hooks too.
 	RunHooks bool
+	// CreateNamespaces adds the Namespaces that the objects are in and that the input lacks, marked to be kept.
+	CreateNamespaces bool
 }
 
 // Packed is a bundle in Secrets.
@@ -67,6 +69,9 @@ func Pack(manifests []Manifest, opts PackOptions) (*Packed, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if opts.CreateNamespaces {
+		manifests = slices.Concat(impliedNamespaces(manifests), manifests)
 	}
 	p := packer{opts: opts, pending: map[string][]byte{}, Packed: Packed{Manifests: manifests, Warnings: warnings}}
 	lines, err := p.encode()

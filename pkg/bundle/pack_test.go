@@ -164,3 +164,17 @@ var _ = Describe("Pack", func() {
 		})
 	})
 })
+
+var _ = DescribeTable("the Namespaces that packing adds",
+	func(text string, want ...string) {
+		input := manifestsOf(text)
+		packed := must(Pack(input, PackOptions{Name: "web", DefaultNamespace: "shop", CreateNamespaces: true}))
+		Expect(names(packed.Manifests[:len(packed.Manifests)-len(input)])).To(HaveExactElements(want))
+	},
+	Entry("include the default one, each once", `{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Secret, metadata: {name: a}},
+  {apiVersion: v1, kind: Secret, metadata: {name: b}}, {apiVersion: v1, kind: Secret, metadata: {name: c, namespace: bank}}]}`, "bank", "shop"),
+	Entry("leave out one that the input has", "{apiVersion: v1, kind: Secret, metadata: {name: a}}\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: shop}}"),
+	Entry("leave out those of every cluster", "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: kube-system}}"),
+	Entry("leave out that of a cluster-scoped object", "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a, namespace: bank}}"),
+	Entry("leave out that of a released object", "{apiVersion: v1, kind: Secret, metadata: {name: a, annotations: {resources.gardener.cloud/mode: Ignore}}}"),
+)

@@ -96,6 +96,9 @@ func (o *Owner) DecideWanted(wanted *Wanted, entry inventory.Entry, live *unstru
 
 func (o *Owner) decideExisting(wanted *Wanted, entry inventory.Entry, live *unstructured.Unstructured, peer Peer) Action {
 	const takeIt = "annotate the manifest with graft.dev/adopt=always to take it"
+	if action, decided := o.decideImplied(wanted, live, peer); decided {
+		return action
+	}
 	stamp := origin.StampOf(live)
 	peerName, isPeer := o.PeerOf(live)
 	switch {

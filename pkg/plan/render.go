@@ -54,12 +54,17 @@ func (o *Owner) StampPatch(wanted *Wanted, live *unstructured.Unstructured) map[
 	if live.GetAnnotations()[adoptable] != "" {
 		annotations[adoptable] = nil
 	}
+	// No apply will bring the manifest's mark, and a prune looks for it on the object.
+	lacksKeepMark := wanted.CreateOnly() && isKept(wanted.object) && !isKept(live)
+	if lacksKeepMark {
+		annotations[resourcesv1alpha1.KeepObject] = "true"
+	}
 	metadata := map[string]any{"annotations": annotations, "labels": map[string]any{resourcesv1alpha1.ManagedBy: o.settings.ManagedBy}}
 	// A reference to the previous owner would delete the object together with it.
 	if previous, ok := origin.Parse(origin.StampOf(live)); ok {
 		dropReferencesTo(previous.Name, live, metadata)
 	}
-	if !described && metadata["ownerReferences"] == nil && origin.StampOf(live) == o.stamp && live.GetLabels()[resourcesv1alpha1.ManagedBy] == o.settings.ManagedBy {
+	if !described && !lacksKeepMark && metadata["ownerReferences"] == nil && origin.StampOf(live) == o.stamp && live.GetLabels()[resourcesv1alpha1.ManagedBy] == o.settings.ManagedBy {
 		return nil
 	}
 	return map[string]any{"metadata": metadata}

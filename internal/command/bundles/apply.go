@@ -120,7 +120,8 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 	if err != nil {
 		return nil, "", err
 	}
-	next, err := prepare(c.Session, &c.draftFlags, ref, current, manifests)
+	stored := readStoredSecrets(ctx, c.Session, current, manifests)
+	next, err := prepare(c.Session, &c.draftFlags, ref, current, manifests, stored)
 	if err != nil {
 		return nil, "", err
 	}
@@ -135,6 +136,7 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 	} else if err := c.checkSet(ctx, current.Set, next); err != nil {
 		return nil, "", err
 	}
+	c.warnOfChangedSecrets(ctx, next, stored)
 	for _, secret := range next.Secrets {
 		if err := c.ensureSecret(ctx, secret); err != nil {
 			return nil, "", err

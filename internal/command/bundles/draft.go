@@ -47,7 +47,7 @@ func readFiles(ctx context.Context, s *session.Session, paths []string) ([]bundl
 }
 
 // prepare returns what apply would submit.
-func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current view.Subject, manifests []bundle.Manifest) (*view.Draft, error) {
+func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current view.Subject, manifests []bundle.Manifest, stored storedSecrets) (*view.Draft, error) {
 	if !current.IsZero() {
 		if current.Object().GetDeletionTimestamp() != nil {
 			return nil, fmt.Errorf("%s is being deleted; apply it once it is gone. %s shows what it waits for", current.Name(), s.Hint("status "+ref.Name))
@@ -61,17 +61,24 @@ func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current 
 		return nil, err
 	}
 	warnOfDroppedStages(s, current, described)
-	next, err := packInto(s, described, manifests)
+	next, err := flags.packInto(s, described, manifests, stored)
 	if err == nil && next.MR != nil {
 		_, err = next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
 	}
 	return next, err
 }
 
-// pack puts the manifests into Secrets, and points a subject at them.
-func packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest) (*view.Draft, error) {
-	name := to.Object().GetName()
-	options := bundle.PackOptions{Name: name, Namespace: to.Object().GetNamespace(), DefaultNamespace: to.Object().GetAnnotations()[defaultNamespaceAnnotation]}
+// packInto puts the manifests into Secrets, and points a subject at them.
+func (d *draftFlags) packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest, stored storedSecrets) (*view.Draft, error) {
+	manifests, warnings, err := d.markCreateOnly(to.Object(), manifests, stored)
+	if err != nil {
+		return nil, err
+	}
+	name, remembered := to.Object().GetName(), to.Object().GetAnnotations()
+	options := bundle.PackOptions{
+		Name: name, Namespace: to.Object().GetNamespace(),
+		DefaultNamespace: remembered[defaultNamespaceAnnotation], CreateNamespaces: remembered[createNamespaceAnnotation] == "true",
+	}
 	if to.Set != nil {
 		options.Name += setSuffix
 	}
@@ -79,7 +86,7 @@ func packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest) 
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range packed.Warnings {
+	for _, warning := range append(warnings, packed.Warnings...) {
 		s.Warn("%s", warning)
 	}
 	to.Spec().SecretRefs = []corev1.LocalObjectReference{}

@@ -20,9 +20,13 @@ import (
 	"github.com/graft/graft/pkg/policy"
 )
 
-// defaultNamespaceAnnotation remembers --default-namespace on a ManagedResource
-// or Set. It has its own prefix, as it is nothing to the controller.
-const defaultNamespaceAnnotation = "cli." + graftv1alpha1.Prefix + "default-namespace"
+// These remember the flags of their names on a ManagedResource or Set. They
+// have their own prefix, as they are nothing to the controller.
+const (
+	defaultNamespaceAnnotation = "cli." + graftv1alpha1.Prefix + "default-namespace"
+	createNamespaceAnnotation  = "cli." + graftv1alpha1.Prefix + "create-namespace"
+	createOnlyAnnotation       = "cli." + graftv1alpha1.Prefix + "create-only"
+)
 
 // draftFlags describe a ManagedResource or Set. pack, apply and plan share
 // them. What no flag mentions stays as it is, so that a forgotten --class or
@@ -31,6 +35,8 @@ type draftFlags struct {
 	flags            *pflag.FlagSet
 	files            []string
 	defaultNamespace string
+	createNamespace  bool
+	createOnly       []string
 	class, selector  string
 	stages           []string
 	progressDeadline time.Duration
@@ -42,6 +48,8 @@ func (d *draftFlags) addTo(cmd *cobra.Command) {
 	d.flags = cmd.Flags()
 	d.flags.StringArrayVarP(&d.files, "filename", "f", nil, "file or folder of manifests, or - for standard input; repeatable")
 	d.flags.StringVar(&d.defaultNamespace, "default-namespace", "", "namespace for the objects that name none (default: as last given, else default)")
+	d.flags.BoolVar(&d.createNamespace, "create-namespace", false, "add the Namespaces that the objects need, never to be deleted; remembered until --create-namespace=false")
+	d.flags.StringArrayVar(&d.createOnly, "create-only", nil, "create the object `KIND/NAME`, and leave it as it is once it exists; remembered until KIND/NAME-; repeatable")
 	d.flags.StringVar(&d.class, "class", "", "class of the ManagedResource, which picks the cluster: a Target's name, for one")
 	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
 	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest; repeatable, in order; '' for no stages")
@@ -65,8 +73,11 @@ func (d *draftFlags) describe(ref view.Reference, namespace string, current view
 	default:
 		next.MR = &resourcesv1alpha1.ManagedResource{ObjectMeta: metadata}
 	}
-	if err := d.recordDefaultNamespace(next.Object()); err != nil {
+	if err := cmp.Or(d.recordDefaultNamespace(next.Object()), d.recordCreateOnly(next.Object())); err != nil {
 		return next, err
+	}
+	if d.flags.Changed("create-namespace") {
+		remember(next.Object(), createNamespaceAnnotation, strconv.FormatBool(d.createNamespace))
 	}
 	if next.Set != nil {
 		return next, d.describeSet(next.Set)
@@ -78,11 +89,20 @@ func (d *draftFlags) describe(ref view.Reference, namespace string, current view
 func (d *draftFlags) recordDefaultNamespace(object metav1.Object) error {
 	switch recorded := object.GetAnnotations()[defaultNamespaceAnnotation]; {
 	case d.defaultNamespace != "":
-		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{defaultNamespaceAnnotation: d.defaultNamespace}))
+		remember(object, defaultNamespaceAnnotation, d.defaultNamespace)
 	case d.flags.Changed("default-namespace") && recorded != "" && recorded != metav1.NamespaceDefault:
 		return fmt.Errorf("--default-namespace is empty; to move the objects out of %s, pass --default-namespace default", recorded)
 	}
 	return nil
+}
+
+// remember sets an annotation, or removes it for an empty value.
+func remember(object metav1.Object, key, value string) {
+	if value == "" {
+		delete(object.GetAnnotations(), key)
+	} else {
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{key: value}))
+	}
 }
 
 func (d *draftFlags) describeResource(mr *resourcesv1alpha1.ManagedResource) error {

@@ -51,7 +51,7 @@ func printPacked(ctx context.Context, s *session.Session, flags *draftFlags, arg
 	if err != nil {
 		return err
 	}
-	packed, err := packInto(s, described, manifests)
+	packed, err := flags.packInto(s, described, manifests, nil)
 	if err != nil {
 		return err
 	}

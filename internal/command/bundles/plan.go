@@ -59,7 +59,9 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.Print(plantext.Text(report)), plantext.Text(report).Exit())
+	err = c.Print(plantext.Text(report))
+	warnOfPlannedValues(c.Session, report) // Last, where a long plan leaves them on the screen.
+	return cmp.Or(err, plantext.Text(report).Exit())
 }
 
 func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, error) {
@@ -92,6 +94,8 @@ func (c *planCommand) checkFlags(args []string) error {
 		return errors.New("-A goes with --all; for a NAME, pass -n")
 	case c.draft.defaultNamespace != "" && len(c.draft.files) == 0:
 		return errors.New("--default-namespace goes with -f")
+	case slices.ContainsFunc([]string{"create-namespace", "create-only"}, c.draft.flags.Changed) && len(c.draft.files) == 0:
+		return errors.New("--create-namespace and --create-only go with -f")
 	default:
 		return nil
 	}
@@ -124,5 +128,5 @@ func (c *planCommand) readDraft(ctx context.Context, argument string) (*view.Dra
 	if err != nil {
 		return nil, err
 	}
-	return prepare(c.Session, &c.draft, ref, current, manifests)
+	return prepare(c.Session, &c.draft, ref, current, manifests, readStoredSecrets(ctx, c.Session, current, manifests))
 }

@@ -13,6 +13,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/implied"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/origin"
@@ -161,7 +162,7 @@ func isRightfullyStamped(stamp string, ours listing, all []listing) bool {
 		// Gardener's applier does not stamp what it only creates.
 		return resourcesv1alpha1.IsTruthy(ours.Annotations[resourcesv1alpha1.Ignore])
 	}
-	return slices.ContainsFunc(all, func(owner listing) bool {
+	return implied.IsMarked(ours.Annotations) || slices.ContainsFunc(all, func(owner listing) bool {
 		isShared := owner.ManifestHash != "" && owner.ManifestHash == ours.ManifestHash
 		return view.IsStampOf(stamp, owner.mr) && (owner.mr == ours.mr || isShared || !owner.Wanted())
 	})

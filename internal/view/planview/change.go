@@ -37,6 +37,8 @@ type Change struct {
 	Source string `json:"source,omitempty"`
 	// Diff is a unified diff without file names, with Secret values masked.
 	Diff string `json:"diff,omitempty"`
+	// ChangedKeys are the keys of a Secret that get another value.
+	ChangedKeys []string `json:"changedKeys,omitempty"`
 	// DroppedFields are the fields of the manifest that the cluster does not know.
 	DroppedFields string `json:"droppedFields,omitempty"`
 }
@@ -58,7 +60,7 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 		if result.Err != nil {
 			each.Action, each.Reason = Failed, result.Err.Error()
 		} else if result.Before != nil && result.After != nil {
-			each.Diff = diff(result.Before, result.After)
+			each.Diff, each.ChangedKeys = diff(result.Before, result.After), view.ChangedKeys(result.Before, result.After)
 		}
 		changes = append(changes, each)
 	}
