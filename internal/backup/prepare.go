@@ -85,7 +85,11 @@ func copyStatus(created, saved client.Object) {
 		if mr.Status.ObservedGeneration = 0; saved.Status.ObservedGeneration == saved.Generation {
 			mr.Status.ObservedGeneration = mr.Generation // No change is under way.
 		}
-		if applied := saved.Status.Condition(resourcesv1alpha1.ResourcesApplied); applied.Status != "" && !status.Echoes(saved) {
+		if applied := saved.Status.Condition(resourcesv1alpha1.ResourcesApplied); applied.Status != "" {
+			// The saved echo would be void beside another generation, and the conditions would then count. This one has the old UID.
+			mr.Status.Conditions = slices.DeleteFunc(mr.Status.Conditions, func(c resourcesv1alpha1.Condition) bool {
+				return c.Type == graftv1alpha1.CauseCondition || c.Type == graftv1alpha1.InputsCondition
+			})
 			for _, condition := range status.Conditions(status.InputsOf(saved, nil), status.Of(saved).Cause, "") {
 				condition.LastTransitionTime, condition.LastUpdateTime = applied.LastTransitionTime, applied.LastUpdateTime
 				mr.Status.Conditions = append(mr.Status.Conditions, condition)

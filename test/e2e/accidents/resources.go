@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -68,9 +69,7 @@ var _ = Describe("a protected ManagedResource", func() {
 		b = DraftBundle(ns, "app", ConfigMapYAML("a", "1"), ConfigMapYAML("b", "1"), BareClaimYAML("data", "ReadWriteOnce")).
 			WithAnnotation("graft.dev/protect", "true").Create().WaitApplied()
 		DeferCleanup(func() {
-			if b.Exists() {
-				b.Patch("spec: {keepObjects: true}")
-			}
+			Expect(client.IgnoreNotFound(Source.Patch(Ctx, b.Stub(), MergePatch("spec: {keepObjects: true}")))).To(Succeed())
 		})
 	})
 	waitHeld := func() (token string) {

@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -15,7 +16,7 @@ var _ = Describe("the connection to a target", func() {
 	It("carries characters that JSON leaves as they are and YAML does not", func() {
 		ns := NewNamespace()
 		const value = "a\x7f\u0080 \u0085 \u009b\u00a0\u2028\ufeff\ufffe\uffff\U0001F331\\u0085z"
-		NewBundle(ns, "app", ConfigMapYAML("a", value)).WaitApplied()
+		NewBundle(ns, "app", FlowYAML("v1", "ConfigMap", "a", fmt.Sprintf("data: {key: %q}", value))).WaitApplied()
 		Expect(Target.ConfigMap(ns, "a").Value()).To(Equal(value))
 	})
 
