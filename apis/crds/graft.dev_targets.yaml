@@ -101,6 +101,20 @@ spec:
                 required:
                 - name
                 type: object
+              secretValuesRef:
+                description: |-
+                  secretValuesRef names a Secret, in this namespace, whose keys fill
+                  ${graft.secret.KEY} in the Secrets of every ManagedResourceSet that selects
+                  this Target. Changing its data is a rollout of the Sets that use it.
+                properties:
+                  name:
+                    description: name is the Secret's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               values:
                 additionalProperties:
                   type: string

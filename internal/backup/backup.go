@@ -166,8 +166,11 @@ func secretsOf(object client.Object) (names []string) {
 	switch object := object.(type) {
 	case *graftv1alpha1.Target:
 		names = append(names, object.Spec.KubeconfigSecretRef.Name)
+		if ref := object.Spec.SecretValuesRef; ref != nil {
+			names = append(names, ref.Name)
+		}
 	case *resourcesv1alpha1.ManagedResource:
-		refs = object.Spec.SecretRefs
+		names, refs = append(names, object.Annotations[graftv1alpha1.SecretValues]), object.Spec.SecretRefs
 	case *graftv1alpha1.ManagedResourceSet:
 		refs = slices.Clone(object.Spec.Template.Spec.SecretRefs)
 		for _, record := range object.Status.Revisions {

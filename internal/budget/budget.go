@@ -9,6 +9,8 @@
 // Small, medium and large bundles each have a pool with a first-come queue, so
 // no size starves another. A bundle may also use a larger pool that nobody
 // waits for. One that needs more than the largest pool has that to itself.
+//
+// Parsed bundles are cached in room of the largest pool that no lease needs (cache.go).
 package budget
 
 import (
@@ -35,14 +37,24 @@ var (
 	ErrStalled = fmt.Errorf("the cluster took no change for %s while other bundles waited for memory; check that its API server and webhooks answer", stallTimeout)
 )
 
-// Budget is the memory that the passes of a process share.
+// Budget is one controller's access to the memory of its process.
 type Budget struct {
+	*memory
 	wake func(types.NamespacedName)
+}
 
+type holder struct {
+	budget *Budget
+	name   types.NamespacedName
+}
+
+// memory is what the passes of a process share.
+type memory struct {
 	mu sync.Mutex
 	// pools are ordered by size.
 	pools   []*pool
-	leases  map[types.NamespacedName]*Lease
+	cache   []*cached
+	leases  map[holder]*Lease
 	tickets int
 	// stallCheck is set while any lease waits.
 	stallCheck *time.Timer
@@ -56,14 +68,14 @@ type pool struct {
 	queue []*Lease
 }
 
-// New returns a budget of half the process's memory limit. wake must not block.
-func New(wake func(types.NamespacedName)) *Budget {
-	return newBudget(heap.Limit()/2, wake)
-}
+var process = sync.OnceValue(func() *memory { return newMemory(heap.Limit() / 2) })
 
-func newBudget(size int, wake func(types.NamespacedName)) *Budget {
+// New returns a budget that shares half the process's memory limit with all others. wake must not block.
+func New(wake func(types.NamespacedName)) *Budget { return &Budget{process(), wake} }
+
+func newMemory(size int) *memory {
 	sixteenth := size / 16
-	return &Budget{wake: wake, leases: map[types.NamespacedName]*Lease{}, pools: []*pool{
+	return &memory{leases: map[holder]*Lease{}, pools: []*pool{
 		{size: sixteenth, largest: sixteenth / 16},
 		{size: 3 * sixteenth, largest: sixteenth},
 		{size: 12 * sixteenth, largest: 12 * sixteenth},
@@ -76,10 +88,10 @@ func newBudget(size int, wake func(types.NamespacedName)) *Budget {
 func (b *Budget) Begin(ctx context.Context, name types.NamespacedName) (context.Context, *Lease) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l := b.leases[name]
+	l := b.leases[holder{b, name}]
 	if l == nil {
-		l = &Lease{budget: b, name: name}
-		b.leases[name] = l
+		l = &Lease{holder: holder{b, name}}
+		b.leases[holder{b, name}] = l
 	}
 	for _, p := range b.pools {
 		p.queue = slices.DeleteFunc(p.queue, func(waiter *Lease) bool { return waiter == l })
@@ -91,8 +103,8 @@ func (b *Budget) Begin(ctx context.Context, name types.NamespacedName) (context.
 }
 
 // poolsFor returns the pool whose queue a need belongs in, and the larger ones.
-func (b *Budget) poolsFor(need int) []*pool {
-	pools := b.pools
+func (m *memory) poolsFor(need int) []*pool {
+	pools := m.pools
 	for len(pools) > 1 && need > pools[0].largest {
 		pools = pools[1:]
 	}
@@ -100,8 +112,8 @@ func (b *Budget) poolsFor(need int) []*pool {
 }
 
 // resize gives a lease the room that it needs in the smallest pool that has it, if any has.
-func (b *Budget) resize(l *Lease, need int) bool {
-	for _, p := range b.poolsFor(need) {
+func (m *memory) resize(l *Lease, need int) bool {
+	for _, p := range m.poolsFor(need) {
 		take, free := min(need, p.largest), p.size-p.used
 		if l.pool == p {
 			free += l.held
@@ -110,6 +122,7 @@ func (b *Budget) resize(l *Lease, need int) bool {
 			l.release()
 			l.pool, l.held = p, take
 			p.used += take
+			m.trimCache()
 			return true
 		}
 	}
@@ -117,45 +130,45 @@ func (b *Budget) resize(l *Lease, need int) bool {
 }
 
 // enqueue keeps the place of a lease that has waited before.
-func (b *Budget) enqueue(l *Lease) {
+func (m *memory) enqueue(l *Lease) {
 	if l.ticket == 0 {
-		b.tickets++
-		l.ticket = b.tickets
+		m.tickets++
+		l.ticket = m.tickets
 	}
-	p := b.poolsFor(l.wanted)[0]
+	p := m.poolsFor(l.wanted)[0]
 	p.queue = append(p.queue, l)
 	slices.SortFunc(p.queue, func(x, y *Lease) int { return cmp.Compare(x.ticket, y.ticket) })
 }
 
 // admit sets room aside for those at the front of the queues, and wakes them.
-func (b *Budget) admit() {
-	for _, p := range slices.Backward(b.pools) { // Once a pool's queue is empty, the smaller ones may use it.
-		for len(p.queue) > 0 && b.resize(p.queue[0], p.queue[0].wanted) {
+func (m *memory) admit() {
+	for _, p := range slices.Backward(m.pools) { // Once a pool's queue is empty, the smaller ones may use it.
+		for len(p.queue) > 0 && m.resize(p.queue[0], p.queue[0].wanted) {
 			p.queue[0].progressed = time.Now()
-			b.wake(p.queue[0].name)
+			p.queue[0].budget.wake(p.queue[0].name)
 			p.queue = p.queue[1:]
 		}
-		if len(p.queue) > 0 && b.stallCheck == nil {
-			b.stallCheck = time.AfterFunc(time.Second, b.evictStalled)
+		if len(p.queue) > 0 && m.stallCheck == nil {
+			m.stallCheck = time.AfterFunc(time.Second, m.evictStalled)
 		}
 	}
 }
 
 // evictStalled frees the memory that others wait for from passes that do not
 // get on, and from those that were woken and have not come.
-func (b *Budget) evictStalled() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for name, l := range b.leases {
+func (m *memory) evictStalled() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, l := range m.leases {
 		switch {
 		case l.pool == nil || len(l.pool.queue) == 0 || l.reading || time.Since(l.progressed) < stallTimeout:
 		case l.cancel != nil:
 			l.cancel(ErrStalled)
 		default:
 			l.release()
-			delete(b.leases, name)
+			delete(m.leases, name)
 		}
 	}
-	b.stallCheck = nil
-	b.admit()
+	m.stallCheck = nil
+	m.admit()
 }

@@ -27,7 +27,7 @@ type fixture struct {
 func withBudget(t *testing.T, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{WithT: NewWithT(t)}
-		f.Budget = newBudget(testSize, func(name types.NamespacedName) { f.woken = append(f.woken, name.Name) })
+		f.Budget = &Budget{newMemory(testSize), func(name types.NamespacedName) { f.woken = append(f.woken, name.Name) }}
 		test(f)
 	})
 }

@@ -5,13 +5,12 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	"github.com/graft/graft/pkg/bundle"
 )
 
-// Lease is one ManagedResource's share of the budget, or its place in a queue.
+// Lease is one ManagedResource's or Set's share of the budget, or its place in a queue.
 type Lease struct {
-	budget *Budget
-	name   types.NamespacedName
+	holder
 	// reads lets a pass read one bundle at a time. The budget's lock guards all that follows.
 	reads sync.Mutex
 
@@ -74,7 +73,7 @@ func (l *Lease) End() {
 		if l.refused {
 			l.budget.enqueue(l)
 		} else {
-			delete(l.budget.leases, l.name)
+			delete(l.budget.leases, l.holder)
 		}
 		l.pass = pass{}
 		l.budget.admit()
@@ -129,6 +128,17 @@ func (l *Lease) startReading() (done func()) {
 		l.update(func() { l.reading, l.progressed = false, time.Now() })
 		l.reads.Unlock()
 	}
+}
+
+// StartReading waits until the pass reads no other bundle, and returns the function that ends the reading.
+func StartReading(ctx context.Context) (done func()) { return leaseOf(ctx).startReading() }
+
+// Reserve makes room for the bundle that the pass is reading, which takes so many bytes in all. Its error is ErrNoRoom.
+func Reserve(ctx context.Context, bytes int) error { return leaseOf(ctx).reserve(bytes) }
+
+// Keep holds room for applying manifests until the pass ends. Its error is ErrNoRoom.
+func Keep(ctx context.Context, manifests []bundle.Manifest) error {
+	return leaseOf(ctx).keep(roomToApply(manifests))
 }
 
 // Progress tells the pass's lease that the target has taken a change.

@@ -3,10 +3,11 @@ package claims
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"slices"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 )
@@ -69,27 +70,27 @@ func (i identities) hasAny(keys map[inventory.ID]key) bool {
 	return false
 }
 
-// bundles are what has been decoded for one Set while its template's Secrets have had these versions.
+// bundles are what has been decoded for one Set while it and its template's Secrets have had these versions.
 type bundles struct {
 	live                client.Reader
 	namespace, versions string
 
 	mu    sync.Mutex
-	known map[string]identities
+	known map[[sha256.Size]byte]identities
 }
 
 // readWith decodes with a Target's values only if an object's identity depends on them.
-func (b *bundles) readWith(ctx context.Context, secrets []string, values string) (identities, error) {
-	if same, err := b.read(ctx, secrets, ""); err != nil || same.valid {
+func (b *bundles) readWith(ctx context.Context, secrets []string, d render.Differences) (identities, error) {
+	if same, err := b.read(ctx, secrets, render.Differences{Patches: d.Patches}); err != nil || same.valid {
 		return same, err
 	}
-	return b.read(ctx, secrets, values)
+	return b.read(ctx, secrets, d)
 }
 
-func (b *bundles) read(ctx context.Context, secrets []string, values string) (identities, error) {
+func (b *bundles) read(ctx context.Context, secrets []string, d render.Differences) (identities, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	name := strings.Join(secrets, ",") + " " + values
+	name := sha256.Sum256(fmt.Appendf(nil, "%q %q", secrets, d))
 	if known, found := b.known[name]; found {
 		return known, nil
 	}
@@ -97,10 +98,10 @@ func (b *bundles) read(ctx context.Context, secrets []string, values string) (id
 	for i, secret := range secrets {
 		references[i].Name = secret
 	}
-	switch decoded, err := budget.ReadIdentities(ctx, b.live, b.namespace, references, values); {
+	switch decoded, err := render.ReadIdentities(ctx, b.live, b.namespace, references, d); {
 	case err == nil:
 		b.known[name] = identitiesOf(decoded.Manifests)
-	case errors.As(err, new(*bundle.Error)):
+	case errors.As(err, new(*bundle.Error)), errors.As(err, new(*render.SpecError)):
 		b.known[name] = identities{}
 	case !isUnavailable(err):
 		return identities{}, err

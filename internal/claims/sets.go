@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
-	"github.com/graft/graft/pkg/rollout"
 )
 
 // patience is how long after an edit the rest of the same commit may still arrive, or a new Target be identified.
@@ -27,8 +27,8 @@ type setView struct {
 	secrets []string
 	edited  time.Time
 	bundles *bundles
-	// values are by Target.
-	values sync.Map
+	// differences are by Target.
+	differences sync.Map
 }
 
 func (p *Peers) addSetClaims(ctx context.Context, ids []inventory.ID, found map[inventory.ID]Claim) error {
@@ -56,8 +56,10 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 		return nil
 	}
 	// Most Sets name the same objects everywhere, and none of these. That needs no look at the Targets.
-	if same, err := set.bundles.read(ctx, set.secrets, ""); err != nil || same.valid && !set.lacksSecret() && !same.hasAny(keys) {
-		return err
+	if len(set.Spec.Patches) == 0 {
+		if same, err := set.bundles.read(ctx, set.secrets, render.Differences{}); err != nil || same.valid && !set.lacksSecret() && !same.hasAny(keys) {
+			return err
+		}
 	}
 	targets, err := view.targetsOf(ctx, set)
 	if err != nil {
@@ -128,13 +130,13 @@ func (s *setView) lacksSecret() bool { return len(s.secrets) < len(s.Spec.Templa
 
 // wantedOn adds the last revision that can be read, if the template cannot.
 func (s *setView) wantedOn(ctx context.Context, target *graftv1alpha1.Target) (wantedObjects, error) {
-	values, known := s.values.Load(target)
+	stored, known := s.differences.Load(target)
 	if !known {
-		values, _ = rollout.Values(s.Spec.Template, target) // Without values, only a bundle that needs none can be read.
-		s.values.Store(target, values)
+		stored = render.DifferencesFor(s.Spec.Template, s.Spec.Patches, target)
+		s.differences.Store(target, stored)
 	}
-	text, _ := values.(string)
-	newest, err := s.bundles.readWith(ctx, s.secrets, text)
+	differences, _ := stored.(render.Differences)
+	newest, err := s.bundles.readWith(ctx, s.secrets, differences)
 	wanted := wantedObjects{revisions: []identities{newest}}
 	switch {
 	case err != nil || newest.valid && !s.lacksSecret():
@@ -145,8 +147,8 @@ func (s *setView) wantedOn(ctx context.Context, target *graftv1alpha1.Target) (w
 		wanted.doubt = "its manifests cannot be read; mend or delete it"
 	}
 	for _, record := range slices.Backward(s.Status.Revisions) {
-		text, _ = rollout.Values(record.Template, target)
-		if earlier, err := s.bundles.readWith(ctx, secretNames(record.Template), text); err != nil || earlier.valid {
+		differences = render.DifferencesFor(record.Template, record.Patches, target)
+		if earlier, err := s.bundles.readWith(ctx, secretNames(record.Template), differences); err != nil || earlier.valid {
 			wanted.revisions = append(wanted.revisions, earlier)
 			return wanted, err
 		}

@@ -2,6 +2,7 @@ package claims
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"sync"
@@ -97,6 +98,9 @@ func (s *Sets) attach(namespace string, sets []*setView, secrets map[client.Obje
 	kept := map[types.UID]*bundles{}
 	for _, set := range sets {
 		var versions string
+		if len(set.Spec.Patches) > 0 {
+			versions = fmt.Sprintln(set.Generation) // What earlier patches gave is of no more use.
+		}
 		set.edited = lastEdit(set, set.edited)
 		for _, name := range secretNames(set.Spec.Template) {
 			if secret := secrets[client.ObjectKey{Namespace: set.Namespace, Name: name}]; secret != nil {
@@ -105,7 +109,7 @@ func (s *Sets) attach(namespace string, sets []*setView, secrets map[client.Obje
 			}
 		}
 		if set.bundles = s.decoded[namespace][set.UID]; set.bundles == nil || set.bundles.versions != versions {
-			set.bundles = &bundles{live: s.Live, namespace: set.Namespace, versions: versions, known: map[string]identities{}}
+			set.bundles = &bundles{live: s.Live, namespace: set.Namespace, versions: versions, known: map[[sha256.Size]byte]identities{}}
 		}
 		kept[set.UID] = set.bundles
 	}

@@ -20,9 +20,12 @@ import (
 
 // observe says how far a selected Target is, and notes the repair that its child needs.
 func (p *Plan) observe(at *placement) rollout.Member {
+	problem := p.secretValuesAt(p.current(), at.target).Problem
 	switch {
 	case at.refusal != nil:
-		return rollout.Member{Position: rollout.Refused, Health: rollout.Health{Reason: at.refusal.Reason, Message: at.refusal.Message}}
+		return refused(at.refusal)
+	case at.child == nil && problem != nil:
+		return refused(problem)
 	case at.child == nil:
 		return rollout.Member{Position: rollout.Absent}
 	case at.child.DeletionTimestamp != nil:
@@ -30,13 +33,19 @@ func (p *Plan) observe(at *placement) rollout.Member {
 	}
 	at.repaired, at.read = p.repaired(*at), status.Of(at.child)
 	member := rollout.Member{Position: rollout.Current, Health: p.health(at)}
-	values, _ := rollout.Values(p.current().Template, at.target) // Only a valid template is in the history.
-	if at.child.Annotations[graftv1alpha1.Revision] != p.current().Hash {
+	switch {
+	case problem != nil:
+		return refused(problem) // Its child stays as it is, and is still repaired.
+	case at.child.Annotations[graftv1alpha1.Revision] != p.current().Hash:
 		member.Position = rollout.OldRevision
-	} else if at.child.Annotations[graftv1alpha1.Values] != values {
+	case !hasDifferences(at.child, p.differences(p.current(), at.target, at.child)):
 		member.Position = rollout.OldValues
 	}
 	return member
+}
+
+func refused(why *graftv1alpha1.Failure) rollout.Member {
+	return rollout.Member{Position: rollout.Refused, Health: rollout.Health{Reason: why.Reason, Message: why.Message}}
 }
 
 // health gives a child whose inputs have just changed, by a repair or by hand, a new deadline to report on them.
@@ -87,8 +96,9 @@ func reportID(child *resourcesv1alpha1.ManagedResource) string {
 
 // promoted returns the child that a Create or a Promote writes.
 func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
-	values, _ := rollout.Values(a.revision.Template, a.Target) // Only a valid template is in the history.
-	child := rollout.ChildWithValues(p.Set, a.Target, a.revision, values)
+	differences := p.differences(a.revision, a.Target, a.Live)
+	child := rollout.ChildWithValues(p.Set, a.Target, a.revision, differences[graftv1alpha1.Values])
+	maps.Copy(child.Annotations, differences)
 	rollout.MarkUpdated(child, p.Now)
 	if a.Live == nil || !needsMarkers(a.Live) {
 		child.Spec.Equivalences = slices.DeleteFunc(child.Spec.Equivalences, isMarker)
@@ -99,7 +109,9 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 	previous, _ := find(p.history, a.Live.Annotations[graftv1alpha1.Revision])
 	// A confirmation or a check was for the content that the child had, which may come back.
 	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion, graftv1alpha1.CheckRequested)
-	return p.awaiting(a.Live, rollout.Merge(live, child, previous.Template.Metadata))
+	child = rollout.Merge(without(live, differenceKeys...), child, previous.Template.Metadata)
+	markRepatched(child, a.Live)
+	return p.awaiting(a.Live, child)
 }
 
 // repaired returns a child as its own revision and values have it, or nil if it is so already.

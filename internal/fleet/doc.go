@@ -7,7 +7,8 @@
 // (removal.go). Every proposal passes the same gates (gates.go). A rollout waits for
 // one of these, and the message of the Set's Ready condition (summary.go) says which:
 //
-//   - The template is invalid, or one of its Secrets cannot be read or copied.
+//   - The template or a patch is invalid, or one of its Secrets cannot be read or copied.
+//   - The Target's secret values cannot be read or copied. It then counts as failed.
 //   - spec.rollout.paused is set. That also keeps a deselected Target's child.
 //   - It is not the Target's turn, as rollout.Decide works out: an earlier stage has a
 //     Target that is not done, is soaking, has yet to answer the check that ends its
@@ -17,6 +18,7 @@
 //   - The namespace is being deleted, and the Set is about to be.
 //
 // A Target is done when status.Of says that its child is ready at the current
-// revision and values. A rollout has no cursor: what it has done is written on the
-// children (child.go), so a restart at any point changes nothing.
+// revision, with its values, patches and secret values (differences.go). A rollout has no
+// cursor: what it has done is written on the children (child.go),
+// so a restart at any point changes nothing.
 package fleet

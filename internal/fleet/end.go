@@ -36,7 +36,7 @@ func EndState(s Snapshot) (ends []End, _ error) {
 		if _, err := rollout.Values(s.Set.Spec.Template, at.target); err != nil {
 			return nil, err
 		}
-		child := p.promoted(Action{Target: at.target, Live: at.child, revision: graftv1alpha1.RevisionRecord{Template: s.Set.Spec.Template}})
+		child := p.promoted(Action{Target: at.target, Live: at.child, revision: graftv1alpha1.RevisionRecord{Template: s.Set.Spec.Template, Patches: s.Set.Spec.Patches}})
 		if at.child != nil {
 			child.Status = at.child.Status
 		}

@@ -9,6 +9,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -61,6 +62,9 @@ func (p *Plan) relay(at placement, position rollout.Position) (Action, bool) {
 		Cause: graftv1alpha1.HoldPrune, Target: at.target.Name, Token: p.changeToken(),
 		Message: fmt.Sprintf("the change on Target %s would delete a claim, a Namespace, a CustomResourceDefinition or every object", at.target.Name),
 	}
+	if mark := child.Annotations[graftv1alpha1.Repatched]; mark != "" { // Labels may change back and forth.
+		hold.Token = status.Digest(hold.Token, mark)
+	}
 	if position != rollout.Current { // It holds an earlier change, and its token must not confirm the next.
 		hold.Token = status.Digest(hold.Token, protect.Token(child))
 	}
@@ -75,7 +79,7 @@ func (p *Plan) changeToken() string {
 	if p.token == "" {
 		parts := []string{fmt.Sprint(p.Set.UID, " ", p.current().Number), p.current().Hash}
 		for _, target := range p.selected {
-			parts = append(parts, fmt.Sprint(target.UID, " ", target.Generation))
+			parts = append(parts, fmt.Sprint(target.UID, " ", target.Generation)+render.PatchesFor(p.current().Patches, target))
 		}
 		p.token = status.Digest(parts...)
 	}

@@ -14,6 +14,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/rollout"
@@ -111,12 +112,17 @@ func Validate(set *graftv1alpha1.ManagedResourceSet) error {
 	if slices.Contains(template.Spec.SecretRefs, corev1.LocalObjectReference{}) {
 		return errors.New("spec.template: every entry of secretRefs needs a name")
 	}
+	for _, key := range []string{graftv1alpha1.Patches, graftv1alpha1.SecretValues} {
+		if _, found := template.Metadata.Annotations[key]; found {
+			return fmt.Errorf("spec.template: graft writes the annotation %s; use spec.patches, or a Target's spec.secretValuesRef", key)
+		}
+	}
 	_, policyErr := policy.Policies{}.ForResource(template.Metadata.Annotations)
 	_, valuesErr := rollout.Values(template, &graftv1alpha1.Target{})
 	if err := cmp.Or(policyErr, valuesErr); err != nil {
 		return fmt.Errorf("spec.template: %w", err)
 	}
-	return nil
+	return render.ValidatePatches(set.Spec.Patches)
 }
 
 // RolloutOf returns a Set's spec.rollout, or the defaults.

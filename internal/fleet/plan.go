@@ -19,9 +19,12 @@ type Snapshot struct {
 	// Targets are all those of the Set's namespace.
 	Targets  []graftv1alpha1.Target
 	Children []resourcesv1alpha1.ManagedResource
-	// Revision is what rollout.Revise makes of the template and its Secrets, which have SecretVersions.
+	// Revision is what rollout.Revise makes of the spec and its Secrets. SecretVersions are those of the Set's InputSecrets.
 	Revision       graftv1alpha1.RevisionRecord
 	SecretVersions []string
+	// SecretValues are by the Target's name. NeedsNoSecretValues says that only earlier revisions may use them.
+	SecretValues        map[string]SecretValues
+	NeedsNoSecretValues bool
 	// Obstacle says why there is no Revision to roll out.
 	Obstacle *source.Problem
 	// BuiltInClass and Policies are the controller's flags.
@@ -41,7 +44,7 @@ type Verb string
 // The verbs.
 const (
 	Create Verb = "create"
-	// Promote gives a child the current revision and its Target's values.
+	// Promote gives a child the current revision, and its Target's values, patches and secret values.
 	Promote Verb = "promote"
 	// Repair restores a child at the revision and the values that it has.
 	Repair Verb = "repair"
@@ -160,7 +163,7 @@ func (p *Plan) proposals(at placement, position rollout.Position, started, reche
 	case rollout.Absent:
 		propose(Action{Verb: Create, revision: p.current(), inTurn: started})
 		// A new cluster does not stay empty for as long as a rollout is halted.
-		if stable, found := find(p.history, p.Set.Status.StableRevision); found {
+		if stable, found := find(p.history, p.Set.Status.StableRevision); found && p.secretValuesAt(stable, at.target).Problem == nil {
 			propose(Action{Verb: Create, revision: stable, inTurn: true})
 		}
 	case rollout.OldRevision, rollout.OldValues:

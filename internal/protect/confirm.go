@@ -26,7 +26,8 @@ func TokenAt(mr *resourcesv1alpha1.ManagedResource, inputs status.Inputs) string
 	if mr.DeletionTimestamp != nil {
 		inputs.Secrets = "deleted"
 	}
-	return status.Digest(fmt.Sprint(mr.UID, " ", mr.Generation), mr.Annotations[graftv1alpha1.Values], inputs.Secrets)
+	differences := mr.Annotations[graftv1alpha1.Values] + mr.Annotations[graftv1alpha1.Patches] + mr.Annotations[graftv1alpha1.Repatched]
+	return status.Digest(fmt.Sprint(mr.UID, " ", mr.Generation), differences, inputs.Secrets)
 }
 
 // Confirms reports whether a ManagedResource or a Set has a token in graft.dev/confirm-deletion.

@@ -18,6 +18,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/protect"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/bundle"
 )
@@ -117,17 +118,16 @@ func (r *Reader) ReadSecrets(ctx context.Context, of Subject) ([]*corev1.Secret,
 	return secrets, nil
 }
 
-// ReadBundle decodes the stored bundle. A Set's keeps its placeholders.
+// ReadBundle renders the stored bundle. A Set's keeps its placeholders, and is not patched.
 func (r *Reader) ReadBundle(ctx context.Context, of Subject) (*bundle.Bundle, error) {
-	secrets, err := r.ReadSecrets(ctx, of)
-	switch {
-	case err != nil:
-		return nil, err
-	case of.Set != nil:
-		return bundle.DecodeUnfilled(secrets)
-	default:
-		return bundle.Decode(secrets, of.MR.Annotations[graftv1alpha1.Values])
+	if of.MR != nil {
+		return render.Read(ctx, r.Client, of.MR)
 	}
+	loaded, err := render.Load(ctx, r.Client, of.Set.Namespace, of.Spec().SecretRefs, false)
+	if err != nil {
+		return nil, err
+	}
+	return loaded.Template()
 }
 
 // ListVisibleTargets returns those of all namespaces or, without the right to that, of this one.

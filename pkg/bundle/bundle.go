@@ -54,6 +54,9 @@ func (s Source) locate(err error) error {
 type Manifest struct {
 	Object *unstructured.Unstructured
 	Source Source
+	// Salt is set where the object holds secret values. It has to go into every
+	// hash of the object that is shown or stored, and is itself neither.
+	Salt string
 }
 
 // Bundle is decoded input.

@@ -16,6 +16,10 @@ type converter struct {
 	*decoder
 	source   Source
 	document yamlscan.Document
+	// tree is that of the document, if it has been parsed before. It is shared, and must not be changed.
+	tree *yaml.Node
+	// keepsNulls is for a patch, in which a null removes a key.
+	keepsNulls bool
 	// filledLine is the placeholder's line while its JSON value is converted.
 	filledLine int
 }
@@ -170,13 +174,13 @@ func (c *converter) scalar(node *yaml.Node, p place, depth int) (any, error) {
 func (c *converter) fitRole(node *yaml.Node, value any, p place) (any, error) {
 	text, isText := value.(string)
 	switch {
-	case value == nil && p.own >= ownTextRole:
+	case value == nil && p.own >= ownTextRole && !c.keepsNulls:
 		return "", nil
 	case value == nil:
 		return value, nil
 	case p.entries >= ownTextRole:
 		return nil, c.notAMapping(node, p)
-	case p.own == base64Role:
+	case p.own == base64Role && (!c.KeepSecretPlaceholders || !strings.Contains(text, placeholderStart+secretPrefix)):
 		if _, err := base64.StdEncoding.DecodeString(text); err != nil || !isText {
 			return nil, errorAt(c.at(node), "the value is not a string of base64; encode it and quote it, or give a Secret's plain text under stringData")
 		}

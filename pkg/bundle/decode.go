@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -28,35 +29,30 @@ type DecodeOptions struct {
 	// IdentitiesOnly keeps of each object its type, name, namespace and mode, and of
 	// a CustomResourceDefinition its group, kind and scope. Faults elsewhere may go unnoticed.
 	IdentitiesOnly bool
+	// KeepSecretPlaceholders leaves each ${graft.secret.KEY} that Values lacks for the caller to fill.
+	KeepSecretPlaceholders bool
+	// Unfilled leaves all placeholders as they are.
+	Unfilled bool
 	// Reserve, if set, is told the bytes that decoding needs in all, before it takes more. Its error ends the decoding.
 	Reserve func(bytes int) error
 }
 
 // DecodeWith is Decode with options.
 func DecodeWith(secrets []*corev1.Secret, options DecodeOptions) (*Bundle, error) {
-	parsed, err := parseValues(options.Values)
+	parsed, err := Parse(secrets, 0, options.Reserve)
 	if err != nil {
 		return nil, err
 	}
-	return decodeSecrets(secrets, &decoder{DecodeOptions: options, values: parsed})
+	editor, err := parsed.Decode(options)
+	if err != nil {
+		return nil, err
+	}
+	return editor.Bundle, nil
 }
 
 // DecodeUnfilled is Decode for a template: it leaves placeholders as they are.
 func DecodeUnfilled(secrets []*corev1.Secret) (*Bundle, error) {
-	return decodeSecrets(secrets, &decoder{})
-}
-
-func decodeSecrets(secrets []*corev1.Secret, d *decoder) (*Bundle, error) {
-	inputs, err := inputsOf(secrets)
-	if err != nil {
-		return nil, err
-	}
-	bundle, err := d.decode(inputs)
-	if err != nil {
-		return nil, err
-	}
-	bundle.Checksum = checksum(inputs)
-	return bundle, nil
+	return DecodeWith(secrets, DecodeOptions{Unfilled: true})
 }
 
 // input is a Secret's key or a file, on its way to manifests.
@@ -67,6 +63,8 @@ type input struct {
 	optional bool
 
 	documents []yamlscan.Document
+	// trees, if set, has that of each document.
+	trees     []*yaml.Node
 	manifests []Manifest
 }
 
@@ -81,17 +79,28 @@ type decoder struct {
 	objectCount int
 	warnings    []string
 	warned      int // leaves out the notes on skipped files, which have no cap
-	// largestDocument is in nodes.
-	largestDocument int
+	// treeNodes is how many nodes of trees exist at a time: those of the largest document, unless all are kept.
+	treeNodes int
 }
 
 // decode scans all inputs first, so that a limit is met before anything is built.
 func (d *decoder) decode(inputs []*input) (*Bundle, error) {
+	if err := d.scanAll(inputs); err != nil {
+		return nil, err
+	}
+	return d.convertAll(inputs)
+}
+
+func (d *decoder) scanAll(inputs []*input) error {
 	for _, in := range inputs {
 		if err := d.scan(in); err != nil {
-			return nil, err
+			return err
 		}
 	}
+	return nil
+}
+
+func (d *decoder) convertAll(inputs []*input) (*Bundle, error) {
 	if err := d.reserve(0); err != nil {
 		return nil, err
 	}
@@ -123,14 +132,17 @@ func (d *decoder) scan(in *input) error {
 		return in.source.locate(err)
 	}
 	for _, doc := range in.documents {
-		d.largestDocument = max(d.largestDocument, doc.Nodes)
+		d.treeNodes = max(d.treeNodes, doc.Nodes)
 	}
 	return nil
 }
 
 func (d *decoder) convert(in *input) error {
-	for _, doc := range in.documents {
+	for i, doc := range in.documents {
 		c := converter{decoder: d, source: in.source, document: doc}
+		if in.trees != nil {
+			c.tree = in.trees[i]
+		}
 		manifests, err := c.parse()
 		// YAML may read a comment of JSON as a key or a value, or fail on it somewhere else.
 		if _, isRefused := errors.AsType[*Error](err); isRefused || d.fromFiles {

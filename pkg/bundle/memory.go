@@ -19,7 +19,7 @@ func (d *decoder) reserve(text int) error {
 	if d.Reserve == nil {
 		return nil
 	}
-	nodes := d.largestDocument // Only one tree exists at a time.
+	nodes := d.treeNodes
 	if !d.IdentitiesOnly {
 		nodes += d.total.Nodes
 	}

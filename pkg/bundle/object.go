@@ -22,6 +22,9 @@ type header struct {
 
 // parse returns the objects of the document.
 func (c *converter) parse() ([]Manifest, error) {
+	if c.tree != nil {
+		return c.objects(c.tree, header{})
+	}
 	root, err := c.document.Parse(&c.aliased)
 	if err != nil {
 		return nil, c.source.locate(err)

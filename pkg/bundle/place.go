@@ -25,6 +25,9 @@ type place struct {
 	own, entries role
 }
 
+// unknownPlace is for content whose position in an object is not known.
+var unknownPlace = place{depth: 2}
+
 func rootPlace(apiVersion, kind string) place {
 	if apiVersion == "v1" || apiVersion == "apps/v1" || apiVersion == "batch/v1" {
 		return place{kind: kind}

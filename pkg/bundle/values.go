@@ -14,6 +14,8 @@ import (
 const (
 	placeholderStart = "${graft."
 	jsonModifier     = ":json"
+	// secretPrefix starts the key of a secret value.
+	secretPrefix = "secret."
 )
 
 // placeholder matches ${graft.KEY} at the start of a text, and a modifier if it has one.
@@ -54,7 +56,13 @@ func wholeJSONPlaceholder(text string) (key string, whole bool) {
 // lookUp returns a placeholder's value, and counts it against the limit.
 func (c *converter) lookUp(node *yaml.Node, key string) (string, error) {
 	value, found := c.values[key]
-	if !found {
+	switch isSecret := strings.HasPrefix(key, secretPrefix); {
+	case found:
+	case isSecret && c.KeepSecretPlaceholders:
+		return placeholderStart + key + "}", nil
+	case isSecret:
+		return "", errorAt(c.at(node), "${graft.%.64s} has no value; it needs a ManagedResourceSet, and a Target with spec.secretValuesRef", key)
+	default:
 		return "", errorAt(c.at(node), "${graft.%.64s} has no value; add it to the annotation %s, or to the values of the Target", key, graftv1alpha1.Values)
 	}
 	return value, c.count(node, yamlscan.Size{Bytes: len(value), Nodes: filledNodeCost})
@@ -99,7 +107,7 @@ func (c *converter) fillJSON(node *yaml.Node, key string, p place, depth int) (a
 	if err != nil {
 		return nil, err
 	}
-	if !json.Valid([]byte(value)) {
+	if !json.Valid([]byte(value)) { // Nor is a secret's placeholder.
 		return nil, errorAt(c.at(node), "the value of ${graft.%.64s:json} is not JSON; for text, leave out %s", key, jsonModifier)
 	}
 	tree := yamlscan.ParseJSON([]byte(value))

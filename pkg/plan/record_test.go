@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 )
 
@@ -33,6 +34,19 @@ var _ = Describe("the record before an apply", func() {
 		Expect(IsNew(after[flagsID])).To(BeTrue())
 		Settle(after)
 		Expect(after[flagsID].State).To(Equal(inventory.Settled))
+	})
+
+	It("stores no hash of secret values that a guess could be held against", func() {
+		hashes := func(salt string, body uint64) [2]string {
+			owner := webOwner()
+			wanted := owner.want(flagsID, bundle.Manifest{Object: fromYAML(flagsYAML), Salt: salt})
+			entry := owner.Applied(wanted, inventory.Entry{}, Footprint{UID: "uid", bodyValues: body})
+			Expect(owner.Undisturbed(entry, Footprint{UID: "uid"})).To(BeTrue())
+			return [2]string{entry.ManifestHash, entry.LiveHash}
+		}
+		Expect(hashes("", 1)[1]).NotTo(Equal(hashes("", 2)[1]))
+		Expect(hashes("a", 1)).To(Equal(hashes("a", 2)))
+		Expect(hashes("a", 1)[0]).NotTo(BeElementOf(hashes("b", 1)[0], hashes("", 1)[0]))
 	})
 
 	It("leaves an applied object, and an entry by Gardener, as they are", func() {

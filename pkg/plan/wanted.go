@@ -42,6 +42,8 @@ type Wanted struct {
 	// ManagedResources with one manifest come to one hash.
 	object *unstructured.Unstructured
 	hash   string
+	// sensitive says that it holds secret values, which no hash may cover without their salt.
+	sensitive bool
 	// labels and annotations are copied into the inventory, so they hold no Secret value.
 	labels, annotations map[string]string
 	ignoredFields       [][]string
@@ -101,7 +103,8 @@ func (o *Owner) want(id inventory.ID, manifest bundle.Manifest) *Wanted {
 	wanted.Err = errors.Join(wanted.readAnnotations(o.Policies), o.injectLabels(wanted))
 	wanted.labels = object.GetLabels()
 	encoded, err := json.Marshal(object.Object)
-	wanted.hash, wanted.Err = shortHash(encoded), errors.Join(wanted.Err, err)
+	wanted.hash, wanted.Err = shortHash(append(encoded, manifest.Salt...)), errors.Join(wanted.Err, err)
+	wanted.sensitive = manifest.Salt != ""
 	return wanted
 }
 

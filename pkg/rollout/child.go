@@ -15,7 +15,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
 
-// Child returns the ManagedResource that a Set wants on a Target at a revision.
+// Child returns the ManagedResource that a Set wants on a Target at a revision, but for its patches and secret values.
 func Child(set *graftv1alpha1.ManagedResourceSet, target *graftv1alpha1.Target, revision graftv1alpha1.RevisionRecord) (*resourcesv1alpha1.ManagedResource, error) {
 	values, err := Values(revision.Template, target)
 	if err != nil {

@@ -35,13 +35,13 @@ const (
 	Absent Position = iota
 	// OldRevision has a child at another revision.
 	OldRevision
-	// OldValues has a child at the current revision, with other values.
+	// OldValues has a child at the current revision, with other values, patches or secret values.
 	OldValues
 	// Current has a child at the current revision and values.
 	Current
 	// Leaving has a child that must finish its deletion before another can be made.
 	Leaving
-	// Refused cannot have a child at all.
+	// Refused cannot have a child, or cannot be given anything new.
 	Refused
 )
 

@@ -30,7 +30,7 @@ func Digest(secret *corev1.Secret) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Revise returns the revision that a Set's template stands for, given the Digest of each of
+// Revise returns the revision that a Set's template and patches stand for, given the Digest of each of
 // its Secrets. Their names do not count, so a template that names a revision's copies is that
 // revision again. Nor do keepObjects and protect, which must never wait for a rollout.
 func Revise(set *graftv1alpha1.ManagedResourceSet, digests []string) graftv1alpha1.RevisionRecord {
@@ -44,15 +44,16 @@ func Revise(set *graftv1alpha1.ManagedResourceSet, digests []string) graftv1alph
 	content, _ := json.Marshal(struct { // API types always have a JSON form.
 		Set      string
 		Template graftv1alpha1.Template
-		Digests  []string `json:",omitempty"`
-	}{set.Name, template, digests})
+		Digests  []string              `json:",omitempty"`
+		Patches  []graftv1alpha1.Patch `json:",omitempty"`
+	}{set.Name, template, digests, set.Spec.Patches})
 	sum := sha256.Sum256(content)
 	hash := hex.EncodeToString(sum[:8])
 
 	for i := range digests {
 		template.Spec.SecretRefs = append(template.Spec.SecretRefs, corev1.LocalObjectReference{Name: graftv1alpha1.CopyName(set.Name, hash, i)})
 	}
-	return graftv1alpha1.RevisionRecord{Hash: hash, Template: template}
+	return graftv1alpha1.RevisionRecord{Hash: hash, Template: template, Patches: set.Spec.DeepCopy().Patches}
 }
 
 // Record returns a Set's history with the current revision at its end. Beyond the last

@@ -166,10 +166,10 @@ func (s *FleetSet) inputs(set *graftv1alpha1.ManagedResourceSet) string {
 	var targets graftv1alpha1.TargetList
 	Expect(s.Cluster.List(Ctx, &targets, client.InNamespace(set.Namespace))).To(Succeed())
 	var versions []string
-	for _, ref := range set.Spec.Template.Spec.SecretRefs {
-		versions = append(versions, s.Cluster.Object("Secret", set.Namespace, ref.Name).Read().GetResourceVersion())
-	}
 	selected, _ := set.Select(targets.Items) // A broken selector picks none.
+	for _, name := range set.InputSecrets(selected) {
+		versions = append(versions, s.Cluster.Object("Secret", set.Namespace, name).Read().GetResourceVersion())
+	}
 	return set.Inputs(versions, selected)
 }
 

@@ -12,6 +12,10 @@ const (
 	DependsOn = Prefix + "depends-on"
 	// Values is a JSON object that fills ${graft.KEY} in the manifests.
 	Values = Prefix + "values"
+	// Patches is a JSON list of the patches of its Set that a child has been given.
+	Patches = Prefix + "patches"
+	// SecretValues names a Set's copy of the secret values that a child has been given. It is empty once they have been taken away.
+	SecretValues = Prefix + "secret-values"
 	// Origin shows the stamp in use. graft writes it and never acts on it.
 	Origin = Prefix + "origin"
 	// ControllerFlags shows the controller's settings that differ from the defaults, as
@@ -36,6 +40,8 @@ const (
 	CheckRequested = metaPrefix + "check-requested"
 	// Removal is a Set's permission for one of its children to delete its objects.
 	Removal = metaPrefix + "removal"
+	// Repatched marks the last time that a child got other patches of the same revision.
+	Repatched = metaPrefix + "repatched"
 	// Author is who made the last change, as graft apply claims it. A ManagedResourceSet has it too.
 	Author = metaPrefix + "author"
 	// Lease is the namespace/name of the Lease of the graft that serves the ManagedResource.

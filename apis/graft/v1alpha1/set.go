@@ -41,9 +41,21 @@ func (s *ManagedResourceSet) Select(targets []Target) ([]*Target, error) {
 	return selected, nil
 }
 
+// InputSecrets names the Secrets of the template, and then those with the selected Targets' secret values.
+func (s *ManagedResourceSet) InputSecrets(selected []*Target) (names []string) {
+	for _, ref := range s.Spec.Template.Spec.SecretRefs {
+		names = append(names, ref.Name)
+	}
+	for _, t := range selected {
+		if t.Spec.SecretValuesRef != nil {
+			names = append(names, t.Spec.SecretValuesRef.Name)
+		}
+	}
+	return names
+}
+
 // Inputs returns the status.observedInputs of a status that is up to date. It takes
-// the resourceVersion of each Secret in the template's order ("" for one that is
-// missing), and the result of Select.
+// the resourceVersion of each of InputSecrets ("" for one that is missing), and the result of Select.
 func (s *ManagedResourceSet) Inputs(secretVersions []string, selected []*Target) string {
 	inputs := append([]string{fmt.Sprint(s.Generation)}, secretVersions...)
 	for _, t := range selected {

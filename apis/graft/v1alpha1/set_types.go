@@ -50,6 +50,12 @@ type ManagedResourceSetSpec struct {
 	// the content of its Secrets, is a new revision and starts a rollout.
 	// +kubebuilder:validation:XValidation:rule="self.spec.secretRefs.all(ref, has(ref.name) && size(ref.name) > 0)",message="every entry of secretRefs needs a name"
 	Template Template `json:"template"`
+	// patches change or omit objects on some Targets. All that match apply, in
+	// order, after the values. They are part of the revision. One that matches no
+	// object, or changes an object's identity, stops the rollout before it starts.
+	// +optional
+	// +listType=atomic
+	Patches []Patch `json:"patches,omitempty"`
 	// whenDeselected says what becomes of the objects in a cluster whose Target is
 	// no longer picked: Keep releases them, and Delete deletes them. It does not
 	// apply to deleting the Set, which deletes them unless the template has keepObjects.
@@ -280,7 +286,7 @@ const (
 type RevisionRecord struct {
 	// number counts up from 1. A revision that comes back gets a new number.
 	Number int64 `json:"number"`
-	// hash identifies the template and the content of its Secrets. Children carry
+	// hash identifies the template, the content of its Secrets and the patches. Children carry
 	// it in the annotation graft.dev/revision.
 	Hash string `json:"hash"`
 	// time is when the revision became the current one.
@@ -295,4 +301,8 @@ type RevisionRecord struct {
 	// template is the template, with secretRefs that name immutable copies.
 	// Putting it into spec.template rolls back to this revision.
 	Template Template `json:"template"`
+	// patches are the revision's spec.patches, which go back together with its template.
+	// +optional
+	// +listType=atomic
+	Patches []Patch `json:"patches,omitempty"`
 }

@@ -61,6 +61,19 @@ type TargetSpec struct {
 	// +kubebuilder:validation:MaxProperties=256
 	// +kubebuilder:validation:XValidation:rule="!('target' in self)",message="the key target is reserved: it holds the Target's name"
 	Values map[string]string `json:"values,omitempty"`
+	// secretValuesRef names a Secret, in this namespace, whose keys fill
+	// ${graft.secret.KEY} in the Secrets of every ManagedResourceSet that selects
+	// this Target. Changing its data is a rollout of the Sets that use it.
+	// +optional
+	SecretValuesRef *SecretReference `json:"secretValuesRef,omitempty"`
+}
+
+// SecretReference names a Secret in the same namespace.
+type SecretReference struct {
+	// name is the Secret's name.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	Name string `json:"name"`
 }
 
 // SecretKeyReference names one value of a Secret in the same namespace.

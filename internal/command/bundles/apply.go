@@ -41,7 +41,8 @@ The manifests replace the whole bundle: an object that they lack is deleted.
 'graft plan' shows that first. Settings that no flag mentions stay as they are.`,
 		Example: `  helm template web ./chart | graft apply web -f - --wait
   graft apply web -f deploy/ --class eu-1 --wait=applied
-  graft apply ingress -f deploy.yaml --selector env=prod --stage stage=canary --wait --timeout 30m`,
+  graft apply ingress -f deploy.yaml --selector env=prod --stage stage=canary --wait --timeout 30m
+  graft apply ingress --patches patches.yaml    # without -f, the Set keeps its bundle`,
 		Args:              session.Arguments("NAME"),
 		ValidArgsFunction: c.CompleteNames(view.ResourceKind, view.SetKind),
 	}
@@ -71,6 +72,11 @@ func (c *applyCommand) run(ctx context.Context, args []string) error {
 	ref, err := view.ParseReference(args[0])
 	if err != nil {
 		return err
+	}
+	if err := c.readPatches(ctx, c.Session); err != nil {
+		return err
+	} else if c.patchFile != "" && len(c.files) == 0 {
+		return c.applyToStored(ctx, args[0])
 	}
 	manifests, err := readFiles(ctx, c.Session, c.files)
 	if err != nil {
@@ -162,7 +168,8 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 func (c *applyCommand) claimAuthor(current view.Subject, next *view.Draft) {
 	if next.MR != nil {
 		next.Annotate(graftv1alpha1.Author, c.Author())
-	} else if current.Set == nil || !equality.Semantic.DeepEqual(current.Set.Spec.Template, next.Set.Spec.Template) {
+	} else if current.Set == nil || !equality.Semantic.DeepEqual(current.Set.Spec.Template, next.Set.Spec.Template) ||
+		!equality.Semantic.DeepEqual(current.Set.Spec.Patches, next.Set.Spec.Patches) {
 		fleet.ClaimAuthor(next.Set, c.Author(), next.Secrets)
 	}
 }
@@ -188,10 +195,10 @@ func (c *applyCommand) checkMove(ctx context.Context, current, next view.Subject
 // which the controller's writes to the status do not get in the way of.
 func write(ctx context.Context, to client.Client, current, next view.Subject) error {
 	if current.IsZero() {
-		return view.ExplainMissingKind(to.Create(ctx, next.Object()))
+		return view.ExplainMissingKind(session.Write(ctx, to, next.Object(), nil))
 	}
 	base := current.Clone()
 	base.Object().SetUID("") // That puts the UID into the patch, as a precondition.
 	base.Spec().SecretRefs = nil
-	return to.Patch(ctx, next.Object(), client.MergeFrom(base.Object()))
+	return session.Write(ctx, to, next.Object(), client.MergeFrom(base.Object()))
 }

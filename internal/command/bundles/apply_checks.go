@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/internal/view"
-	"github.com/graft/graft/pkg/rollout"
 )
 
 // checkSet refuses a stage that tests nothing, and says what the change will and will not do to the fleet.
@@ -33,7 +33,9 @@ func (c *applyCommand) checkSet(ctx context.Context, current *graftv1alpha1.Mana
 	if fleet.RolloutOf(next.Set).Paused {
 		c.Warn("%s is paused, so no cluster changes before %s", next.Name(), c.Hint("rollout resume "+next.Set.Name))
 	}
-	c.warnOfMissingValues(next, targets.Items)
+	if err := c.checkRendering(ctx, next, targets.Items); err != nil {
+		return fmt.Errorf("%w; nothing was applied", err)
+	}
 	if err == nil && current != nil && !equality.Semantic.DeepEqual(current.Spec.TargetSelector, next.Set.Spec.TargetSelector) {
 		return c.warnOfDeselection(ctx, next.Set, targets.Items)
 	}
@@ -88,20 +90,26 @@ func (c *applyCommand) warnOfSuspensions(mr *resourcesv1alpha1.ManagedResource) 
 	}
 }
 
-// warnOfMissingValues says at once, and with the file, what a rollout would find
-// only at that Target's turn. One Target's gap is no reason to keep the change from the others.
-func (c *applyCommand) warnOfMissingValues(submitted *view.Draft, targets []graftv1alpha1.Target) {
-	selected, _ := submitted.Set.Select(targets)
+// checkRendering refuses a bad patch. Of a missing value it warns, at once and with the file: a rollout would
+// find that only at its Target's turn, and one Target's gap is no reason to keep the change from the others.
+func (c *applyCommand) checkRendering(ctx context.Context, submitted *view.Draft, targets []graftv1alpha1.Target) error {
+	ends, err := c.EndState(ctx, submitted, fleet.Snapshot{Targets: targets})
 	checked := sets.New[string]()
-	for _, t := range selected {
-		keys := strings.Join(slices.Sorted(maps.Keys(t.Spec.Values)), " ")
-		child, err := rollout.Child(submitted.Set, t, graftv1alpha1.RevisionRecord{Template: submitted.Set.Spec.Template})
-		if err != nil || checked.Has(keys) {
+	for _, end := range ends {
+		t := end.Target
+		keys := fmt.Sprint(slices.Sorted(maps.Keys(t.Spec.Values)), t.Spec.SecretValuesRef, end.Child.Annotations[graftv1alpha1.Patches])
+		if checked.Has(keys) {
 			continue
 		}
 		checked.Insert(keys)
-		if _, err := submitted.Decode(child); err != nil {
+		switch _, err := submitted.Decode(end.Child); {
+		case apierrors.IsForbidden(err):
+			c.Note("secret values were not checked, as you may not read them")
+		case err != nil && submitted.UsesSecretValues():
+			c.Warn("Target %s will fail: %v", t.Name, err)
+		case err != nil:
 			c.Warn("Target %s will fail: %v. %s sets one", t.Name, err, c.Hint("target add "+t.Name+" --value KEY=VALUE"))
 		}
 	}
+	return err
 }

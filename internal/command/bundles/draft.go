@@ -20,25 +20,13 @@ const bundleLabel = graftv1alpha1.Prefix + "bundle"
 // setSuffix keeps the Secrets of a Set apart from those of a ManagedResource of the same name.
 const setSuffix = ".set"
 
-// readFiles gives up on an interrupt, which a read of standard input would not.
 func readFiles(ctx context.Context, s *session.Session, paths []string) ([]bundle.Manifest, error) {
 	if len(paths) == 0 {
 		return nil, errors.New("name the manifests with -f FILE, -f FOLDER or -f - for standard input")
 	}
-	var read *bundle.Bundle
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		read, err = bundle.ReadFiles(paths, s.In)
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return nil, err
-		}
+	read, err := interruptibly(ctx, func() (*bundle.Bundle, error) { return bundle.ReadFiles(paths, s.In) })
+	if err != nil {
+		return nil, err
 	}
 	for _, warning := range read.Warnings {
 		s.Note("%s", warning)
@@ -64,6 +52,8 @@ func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current 
 	next, err := flags.packInto(s, described, manifests, stored)
 	if err == nil && next.MR != nil {
 		_, err = next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
+	} else if err == nil {
+		next.PatchSources = flags.patches.Sources
 	}
 	return next, err
 }

@@ -16,6 +16,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/policy"
 )
@@ -39,6 +40,8 @@ type draftFlags struct {
 	createOnly       []string
 	class, selector  string
 	stages           []string
+	patchFile        string
+	patches          render.PatchFile
 	progressDeadline time.Duration
 	protect          bool
 	annotations      session.Pairs
@@ -53,6 +56,7 @@ func (d *draftFlags) addTo(cmd *cobra.Command) {
 	d.flags.StringVar(&d.class, "class", "", "class of the ManagedResource, which picks the cluster: a Target's name, for one")
 	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
 	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest; repeatable, in order; '' for no stages")
+	d.flags.StringVar(&d.patchFile, "patches", "", "`FILE` with the list that replaces a ManagedResourceSet's spec.patches, or - for standard input")
 	d.flags.DurationVar(&d.progressDeadline, "progress-deadline", 0, "how long a Target may take to become healthy before the rollout halts (default 10m)")
 	d.flags.BoolVar(&d.protect, "protect", false, "hold whatever would empty the bundle, or prune a claim, Namespace or CRD, until it is confirmed; --protect=false lifts that")
 	d.flags.Var(&d.annotations, "annotation", "annotation for the ManagedResources, such as graft.dev/prune-limit=10; KEY- removes one; repeatable")
@@ -109,6 +113,8 @@ func (d *draftFlags) describeResource(mr *resourcesv1alpha1.ManagedResource) err
 	switch {
 	case d.flags.Changed("selector"):
 		return fmt.Errorf("--selector is for a ManagedResourceSet, and %s is a ManagedResource; choose another name", mr.Name)
+	case d.flags.Changed("patches"):
+		return errPatchesNeedSet
 	case d.flags.Changed("stage") || d.flags.Changed("progress-deadline"):
 		return errors.New("--stage and --progress-deadline are for a ManagedResourceSet, which --selector makes")
 	case d.class != "" && len(validation.IsQualifiedName(resourcesv1alpha1.Finalizer(d.class))) > 0, d.class == resourcesv1alpha1.AllClasses:
@@ -130,6 +136,9 @@ func (d *draftFlags) describeSet(set *graftv1alpha1.ManagedResourceSet) (err err
 		if set.Spec.TargetSelector, err = parseSelector(d.selector); err != nil {
 			return fmt.Errorf("--selector: %w", err)
 		}
+	}
+	if d.flags.Changed("patches") {
+		set.Spec.Patches = d.patches.Patches
 	}
 	if d.flags.Changed("stage") {
 		set.Spec.Rollout = cmp.Or(set.Spec.Rollout, &graftv1alpha1.Rollout{})

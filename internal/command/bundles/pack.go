@@ -43,6 +43,9 @@ func printPacked(ctx context.Context, s *session.Session, flags *draftFlags, arg
 	if err != nil {
 		return err
 	}
+	if err := flags.readPatches(ctx, s); err != nil {
+		return err
+	}
 	described, err := flags.describe(ref, s.Namespace, view.Subject{})
 	if err != nil {
 		return err
@@ -54,6 +57,11 @@ func printPacked(ctx context.Context, s *session.Session, flags *draftFlags, arg
 	packed, err := flags.packInto(s, described, manifests, nil)
 	if err != nil {
 		return err
+	}
+	if packed.PatchSources = flags.patches.Sources; packed.Set != nil {
+		if _, err := packed.Check(nil); err != nil {
+			return err
+		}
 	}
 	objects, err := asManifests(packed)
 	if err != nil {

@@ -84,7 +84,7 @@ func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, e
 }
 
 func (c *planCommand) checkFlags(args []string) error {
-	describes := slices.ContainsFunc([]string{"filename", "selector", "stage", "annotation"}, c.draft.flags.Changed)
+	describes := slices.ContainsFunc([]string{"filename", "selector", "stage", "patches", "annotation"}, c.draft.flags.Changed)
 	switch {
 	case c.all == (len(args) == 1):
 		return errors.New("pass either a NAME or --all")
@@ -107,18 +107,15 @@ func (c *planCommand) readDraft(ctx context.Context, argument string) (*view.Dra
 	if err != nil {
 		return nil, err
 	}
+	if err := c.draft.readPatches(ctx, c.Session); err != nil {
+		return nil, err
+	}
 	if len(c.draft.files) == 0 {
 		current, err := c.Find(ctx, argument)
 		if err != nil {
 			return nil, err
 		}
-		next := &view.Draft{}
-		if next.Subject, err = c.draft.describe(ref, c.Namespace, current); err != nil || current.Object().GetDeletionTimestamp() != nil {
-			return next, err
-		}
-		warnOfDroppedStages(c.Session, current, next.Subject)
-		next.Secrets, err = c.ReadSecrets(ctx, current)
-		return next, err
+		return c.draft.storedDraft(ctx, c.Session, current)
 	}
 	manifests, err := readFiles(ctx, c.Session, c.draft.files)
 	if err != nil {

@@ -67,9 +67,9 @@ func (u *undoer) step(ctx context.Context) (bool, error) {
 		}
 	}
 	before := set.DeepCopy()
-	set.Spec.Template = fleet.TemplateOf(set, *u.chosen)
+	set.Spec.Template, set.Spec.Patches = fleet.TemplateOf(set, *u.chosen), u.chosen.Patches
 	fleet.ClaimAuthorOf(set, u.Author(), u.chosen.Hash)
-	err := u.Source.Patch(ctx, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	err := session.Write(ctx, u.Source, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
 		return false, nil
 	}

@@ -1,6 +1,7 @@
 package planview
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -55,14 +56,14 @@ func (p *planner) staysInCluster(mr *resourcesv1alpha1.ManagedResource) bool {
 }
 
 // jobsForSet plans the end of the rollout, as the Set's controller would reach it.
-func (p *planner) jobsForSet(next *view.Draft, children map[string]*resourcesv1alpha1.ManagedResource) (jobs []job, _ error) {
-	now := fleet.Snapshot{Set: next.Set}
+func (p *planner) jobsForSet(ctx context.Context, next *view.Draft, children map[string]*resourcesv1alpha1.ManagedResource) (jobs []job, _ error) {
+	var now fleet.Snapshot
 	now.Targets = slices.DeleteFunc(slices.Clone(p.Targets), func(t graftv1alpha1.Target) bool { return t.Namespace != next.Set.Namespace })
 	for _, name := range slices.Sorted(maps.Keys(children)) {
 		now.Children = append(now.Children, *children[name])
 	}
 	p.plannedSet = client.ObjectKeyFromObject(next.Set)
-	ends, err := fleet.EndState(now)
+	ends, err := p.reader.EndState(ctx, next, now)
 	for _, end := range ends {
 		if end.Leaves {
 			jobs = append(jobs, job{mr: end.Child, leaves: true})

@@ -64,7 +64,7 @@ func Of(ctx context.Context, r *view.Reader, overrides Overrides, next *view.Dra
 	if err != nil {
 		return Plan{}, err
 	}
-	jobs, err := p.jobsForSet(next, children)
+	jobs, err := p.jobsForSet(ctx, next, children)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
@@ -104,7 +105,8 @@ func (p *planner) optionsFor(j job) (apply.Options, error) {
 }
 
 func (p *planner) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {
-	if j.draft != nil {
+	// A child that is planned by itself has its secret values in the source.
+	if j.draft != nil && (j.draft.Set != nil || j.mr.Annotations[graftv1alpha1.SecretValues] == "") {
 		return j.draft.Decode(j.mr)
 	}
 	stored, err := p.reader.ReadBundle(ctx, view.Subject{MR: j.mr})

@@ -33,7 +33,7 @@ func Deletion(ctx context.Context, r *view.Reader, of view.Subject, keep bool) (
 	if err != nil {
 		return Plan{}, err
 	}
-	jobs, err := p.jobsForSet(&view.Draft{Subject: deleted}, children)
+	jobs, err := p.jobsForSet(ctx, &view.Draft{Subject: deleted}, children)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -134,7 +134,7 @@ func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 		return nil, err
 	}
 	selected, _ := set.Select(targets) // The condition reports a bad selector.
-	versions, err := r.SecretVersions(ctx, view.Subject{Set: set})
+	versions, err := setVersions(ctx, r, set, selected)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +173,7 @@ func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alph
 		row.Stage = fleet.StageOf(set, t)
 		if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
 			row.Verdict = view.StateUnknown.Because(view.Because("the Target is "+ready.Reason, ready.Message))
-		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && row.Child == nil {
+		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && (row.Child == nil || row.State.IsGreen()) {
 			row.Verdict = view.StateFailed.Because(set.Status.Failures[i].Message)
 		}
 		delete(leaving, row.ManagedResource)

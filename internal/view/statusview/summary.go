@@ -66,6 +66,26 @@ func listSecretVersions(ctx context.Context, r *view.Reader, namespace string) (
 	return versions, err
 }
 
+// pickVersions returns none where there is no list.
+func pickVersions(listed map[client.ObjectKey]string, namespace string, names []string) (versions []string) {
+	for _, name := range names {
+		if listed != nil {
+			versions = append(versions, listed[client.ObjectKey{Namespace: namespace, Name: name}])
+		}
+	}
+	return versions
+}
+
+// setVersions returns those of a Set's InputSecrets. With secret values there may be one for each Target, so it lists them.
+func setVersions(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alpha1.Target) ([]string, error) {
+	names := set.InputSecrets(selected)
+	if len(names) == len(set.Spec.Template.Spec.SecretRefs) {
+		return r.SecretVersions(ctx, view.Subject{Set: set})
+	}
+	listed, err := listSecretVersions(ctx, r, set.Namespace)
+	return pickVersions(listed, set.Namespace, names), err
+}
+
 // verify overrules a verdict whose controller has stopped. A green Set also needs those that write to its Targets.
 func (s *Summary) verify(ctx context.Context, leases *view.Leases, of view.Subject, selected []*graftv1alpha1.Target) {
 	s.Reported, s.Liveness = s.State, leases.Of(ctx, of)
@@ -88,7 +108,7 @@ func summarise(of view.Subject, now inputs) Summary {
 	row := Summary{ObjectName: of.Name(), Created: of.Object().GetCreationTimestamp()}
 	if set := of.Set; set != nil {
 		var digest string
-		if now.seesTargets && len(now.secretVersions) == len(set.Spec.Template.Spec.SecretRefs) {
+		if now.seesTargets && len(now.secretVersions) == len(set.InputSecrets(now.selected)) {
 			digest = set.Inputs(now.secretVersions, now.selected)
 		}
 		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, digest), &set.Status.Counts, view.RevisionNumber(set, set.Status.Revision)
@@ -119,16 +139,13 @@ func List(ctx context.Context, r *view.Reader, namespace string) ([]Summary, err
 	}
 	items, leases := []Summary{}, r.Leases()
 	for _, each := range slices.Concat(subjects, orphans) {
-		now := inputs{seesTargets: seesTargets}
-		for _, name := range view.SecretNames(each) {
-			if versions != nil {
-				now.secretVersions = append(now.secretVersions, versions[client.ObjectKey{Namespace: each.Object().GetNamespace(), Name: name}])
-			}
-		}
+		now, names := inputs{seesTargets: seesTargets}, view.SecretNames(each)
 		if each.Set != nil {
 			now.selected, _ = each.Set.Select(targets) // The condition reports a bad selector.
 			now.selected = slices.DeleteFunc(now.selected, func(t *graftv1alpha1.Target) bool { return t.Namespace != each.Set.Namespace })
+			names = each.Set.InputSecrets(now.selected)
 		}
+		now.secretVersions = pickVersions(versions, each.Object().GetNamespace(), names)
 		row := summarise(each, now)
 		row.verify(ctx, leases, each, now.selected)
 		row.NoteUnverified(r)

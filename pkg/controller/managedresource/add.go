@@ -188,6 +188,9 @@ func secretNames(object client.Object) (names []string) {
 		for _, reference := range mr.Spec.SecretRefs {
 			names = append(names, reference.Name)
 		}
+		if values := mr.Annotations[graftv1alpha1.SecretValues]; values != "" {
+			names = append(names, values)
+		}
 	}
 	return names
 }

@@ -9,8 +9,8 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/metrics"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
@@ -29,7 +29,7 @@ func (e *refusal) Error() string { return e.cause.Error() }
 func refuse(reason string, cause error) error { return &refusal{reason, cause} }
 
 func causeOfRefusal(err error) status.Cause {
-	if unread, found := errors.AsType[*budget.SecretError](err); found && !apierrors.IsNotFound(unread.Err) {
+	if unread, found := errors.AsType[*render.SecretError](err); found && !apierrors.IsNotFound(unread.Err) {
 		return causeOfSourceError(unread.Err)
 	}
 	return status.BadInput

@@ -12,7 +12,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -61,7 +61,7 @@ func (r *reconciler) readinessOf(ctx context.Context, name client.ObjectKey) (st
 	}
 	verdict := status.WithSecrets(mr, secretVersions(ctx, r.live, mr))
 	if verdict.Ready() && !status.Echoes(mr) {
-		if decoded, _ := budget.ReadIdentities(ctx, r.live, mr.Namespace, mr.Spec.SecretRefs, mr.Annotations[graftv1alpha1.Values]); decoded == nil || decoded.Checksum != checksumOf(mr) {
+		if decoded, _ := render.ReadIdentities(ctx, r.live, mr.Namespace, mr.Spec.SecretRefs, render.DifferencesOf(mr)); decoded == nil || decoded.Checksum != checksumOf(mr) {
 			verdict.Phase = status.Pending
 		}
 	}

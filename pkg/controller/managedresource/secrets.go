@@ -6,19 +6,18 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/budget"
+	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
 )
 
-// readBundle reads and decodes all of a ManagedResource's Secrets, and returns their versions. Its error is a *refusal.
+// readBundle reads and renders all of a ManagedResource's Secrets, and returns their versions. Its error is a *refusal.
 func readBundle(ctx context.Context, live client.Reader, mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, []string, error) {
 	reader := &versionRecorder{Reader: live, versions: map[string]string{}}
-	decoded, err := budget.Read(ctx, reader, mr.Namespace, mr.Spec.SecretRefs, mr.Annotations[graftv1alpha1.Values])
-	_, isUnreadable := errors.AsType[*budget.SecretError](err)
+	decoded, err := render.Read(ctx, reader, mr)
+	_, isUnreadable := errors.AsType[*render.SecretError](err)
 	switch located, isLocated := errors.AsType[*bundle.Error](err); {
 	case err == nil:
 		return decoded, reader.versionsOf(mr), nil

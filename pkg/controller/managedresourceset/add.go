@@ -16,9 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	eventsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/policy"
@@ -30,7 +32,11 @@ const (
 	bySet = "graft.dev/set"
 	// bySecret finds Sets by the Secrets of their template.
 	bySecret = "graft.dev/template-secret"
+	// byValues finds Targets by the Secret of their secret values.
+	byValues = "graft.dev/secret-values"
 )
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Options configure the controller.
 type Options struct {
@@ -57,11 +63,14 @@ func Add(mgr manager.Manager, opts Options) error {
 		Options:     opts,
 		now:         time.Now,
 	}
+	var woken queue // It is set before any worker runs.
+	r.budget = budget.New(func(name client.ObjectKey) { woken.Add(reconcile.Request{NamespacedName: name}) })
 	ctx, indexer := context.Background(), mgr.GetFieldIndexer()
 	if err := errors.Join(
 		indexer.IndexField(ctx, &resourcesv1alpha1.ManagedResource{}, bySet, setKeys),
 		indexer.IndexField(ctx, source.SecretMetadata(), bySet, setKeys),
 		indexer.IndexField(ctx, &graftv1alpha1.ManagedResourceSet{}, bySecret, templateSecrets),
+		indexer.IndexField(ctx, &graftv1alpha1.Target{}, byValues, valuesSecret),
 	); err != nil {
 		return err
 	}
@@ -72,6 +81,7 @@ func Add(mgr manager.Manager, opts Options) error {
 		Watches(&resourcesv1alpha1.ManagedResource{}, r.batched(r.setsOfChild)).
 		Watches(&graftv1alpha1.Target{}, r.batched(r.setsOfNamespace), builder.WithPredicates(specChanged)).
 		WatchesMetadata(&corev1.Secret{}, r.batched(r.setsOfSecret)).
+		WatchesRawSource(eventsource.Func(func(_ context.Context, q queue) error { woken = q; return nil })).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).
 		Complete(r)
 }
@@ -98,6 +108,13 @@ func templateSecrets(object client.Object) []string {
 	return secretNames(object.(*graftv1alpha1.ManagedResourceSet).Spec.Template.Spec)
 }
 
+func valuesSecret(object client.Object) []string {
+	if ref := object.(*graftv1alpha1.Target).Spec.SecretValuesRef; ref != nil {
+		return []string{ref.Name}
+	}
+	return nil
+}
+
 func (r *reconciler) setsOfChild(ctx context.Context, child client.Object) []string {
 	if name := owningSet(child); name != "" {
 		return []string{name}
@@ -113,6 +130,11 @@ func (r *reconciler) setsOfNamespace(ctx context.Context, object client.Object) 
 }
 
 func (r *reconciler) setsOfSecret(ctx context.Context, secret client.Object) []string {
+	var targets graftv1alpha1.TargetList
+	err := r.cache.List(ctx, &targets, client.InNamespace(secret.GetNamespace()), client.MatchingFields{byValues: secret.GetName()}, client.UnsafeDisableDeepCopy)
+	if err != nil || len(targets.Items) > 0 {
+		return r.setsOfNamespace(ctx, secret)
+	}
 	users := r.setNames(ctx, client.InNamespace(secret.GetNamespace()), client.MatchingFields{bySecret: secret.GetName()})
 	return append(users, r.setsOfChild(ctx, secret)...)
 }
@@ -132,7 +154,6 @@ func (r *reconciler) setNames(ctx context.Context, opts ...client.ListOption) []
 // batched wakes Sets after a delay that grows with their size. A pass looks at every
 // Target, so a pass for each event would cost the square of their number.
 func (r *reconciler) batched(setsOf func(context.Context, client.Object) []string) handler.EventHandler {
-	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	wake := func(ctx context.Context, object client.Object, q queue) {
 		for _, name := range setsOf(ctx, object) {
 			key := client.ObjectKey{Namespace: object.GetNamespace(), Name: name}

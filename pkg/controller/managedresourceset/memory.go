@@ -5,11 +5,15 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/render"
 )
 
 const (
 	minBatchDelay       = 25 * time.Millisecond
 	batchDelayPerTarget = time.Millisecond
+	copyRetry           = 5 * time.Second
 )
 
 // memory saves a Set's passes some requests. No decision rests on it.
@@ -18,11 +22,34 @@ type memory struct {
 	targets atomic.Int64
 	// secrets holds the template's Secrets as they were last read, by name.
 	secrets map[string]secretDigest
+	// checker has the verdicts on the revision with the hash checked.
+	checker render.Checker
+	checked string
+	// copies are those of secret values, by the Target's name.
+	copies map[string]knownCopy
 	// statusWritten is when the status was last written.
 	statusWritten time.Time
 }
 
 type secretDigest struct{ resourceVersion, digest string }
+
+// knownCopy is what came of reading a Target's Secret, original, at a version, while its child had the copy held.
+type knownCopy struct {
+	fleet.SecretValues
+	original, version, held string
+	// retry says that the Problem may end without any event.
+	retry bool
+}
+
+// nextRetry returns when to try again for a copy that failed, or zero.
+func (m *memory) nextRetry(now time.Time) time.Time {
+	for _, known := range m.copies {
+		if known.retry {
+			return now.Add(copyRetry)
+		}
+	}
+	return time.Time{}
+}
 
 func (r *reconciler) memoryOf(set client.ObjectKey) *memory {
 	stored, _ := r.memories.LoadOrStore(set, &memory{})

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
 )
@@ -28,6 +29,7 @@ type reconciler struct {
 	cache, live client.Reader
 	events      events.EventRecorder
 	definitions *source.Definitions
+	budget      *budget.Budget
 	now         func() time.Time
 	memories    sync.Map // client.ObjectKey to *memory
 }
@@ -59,11 +61,12 @@ func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Durat
 	case err != nil:
 		return 0, err
 	case plan.Obstacle == nil: // Otherwise the copies of a half-made revision would be deleted and made again without end.
-		err = r.tidyCopies(ctx, plan.Set, plan.Children)
+		err = r.tidyCopies(ctx, plan.Snapshot)
 	case plan.Obstacle.Reason != graftv1alpha1.ReasonInvalidSpec: // A new spec starts a pass anyway, and so does a missing Secret's creation.
 		err = client.IgnoreNotFound(plan.Obstacle)
 	}
-	return soonest(r.now(), plan.Next(), postponed), errors.Join(actionErr, err)
+	retry := r.memoryOf(client.ObjectKeyFromObject(plan.Set)).nextRetry(r.now())
+	return soonest(r.now(), plan.Next(), postponed, retry), errors.Join(actionErr, err)
 }
 
 // finalize lets a deleted Set go once every child knows what becomes of its objects.

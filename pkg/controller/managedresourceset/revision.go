@@ -107,9 +107,9 @@ func (r *reconciler) adopt(ctx context.Context, set *graftv1alpha1.ManagedResour
 	return source.WithoutDetails(r.client.Patch(ctx, secret, patch))
 }
 
-// tidyCopies adopts the copies that the history or a child names, and deletes those that not even the template does.
-func (r *reconciler) tidyCopies(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, children []resourcesv1alpha1.ManagedResource) error {
-	copies := source.SecretMetadataList()
+// tidyCopies adopts the copies that the history or a child names or that a Target is about to get, and deletes those that not even the template does.
+func (r *reconciler) tidyCopies(ctx context.Context, s fleet.Snapshot) error {
+	set, children, copies := s.Set, s.Children, source.SecretMetadataList()
 	if err := r.cache.List(ctx, copies, ofSet(client.ObjectKeyFromObject(set))...); err != nil {
 		return err
 	}
@@ -117,8 +117,12 @@ func (r *reconciler) tidyCopies(ctx context.Context, set *graftv1alpha1.ManagedR
 	for _, record := range set.Status.Revisions {
 		inUse.Insert(secretNames(record.Template.Spec)...)
 	}
+	for _, values := range s.SecretValues {
+		inUse.Insert(values.Copy)
+	}
 	for i := range children {
 		inUse.Insert(secretNames(children[i].Spec)...)
+		inUse.Insert(children[i].Annotations[graftv1alpha1.SecretValues])
 	}
 	for _, secret := range copies.Items {
 		if inUse.Has(secret.Name) {

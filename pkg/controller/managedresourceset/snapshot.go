@@ -49,6 +49,9 @@ func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (f
 	if r.loadRevision(ctx, &s, memory); s.Obstacle != nil && source.IsStale(s.Obstacle) {
 		return s, s.Obstacle
 	}
+	if r.loadDifferences(ctx, &s, memory) != nil {
+		return fleet.Snapshot{}, nil // The budget wakes the Set in its turn.
+	}
 	return s, nil
 }
 

@@ -72,6 +72,175 @@ spec:
           spec:
             description: spec says what goes to which Targets, and in what order.
             properties:
+              patches:
+                description: |-
+                  patches change or omit objects on some Targets. All that match apply, in
+                  order, after the values. They are part of the revision. One that matches no
+                  object, or changes an object's identity, stops the rollout before it starts.
+                items:
+                  description: Patch changes or omits objects of a Set's bundle. It
+                    has one of merge, json and omit.
+                  properties:
+                    json:
+                      description: json is a JSON patch, as in RFC 6902.
+                      items:
+                        description: PatchOperation is one step of a JSON patch.
+                        properties:
+                          from:
+                            description: from is the JSON pointer that move and copy
+                              read.
+                            type: string
+                          op:
+                            description: op is what to do.
+                            enum:
+                            - add
+                            - remove
+                            - replace
+                            - move
+                            - copy
+                            - test
+                            type: string
+                          path:
+                            description: path is a JSON pointer, such as /spec/replicas.
+                            type: string
+                          value:
+                            description: value is what add and replace put there,
+                              or what test expects.
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - op
+                        - path
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    merge:
+                      description: merge is a strategic merge patch for a built-in
+                        kind, and a JSON merge patch for any other.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    object:
+                      description: |-
+                        object picks objects as the bundle has them, before any patch. Every field
+                        that is set has to match, and at least one has to be set.
+                      properties:
+                        group:
+                          description: group is the API group, such as apps. When
+                            unset, any matches.
+                          type: string
+                        kind:
+                          description: kind is the kind, such as Deployment.
+                          type: string
+                        labelSelector:
+                          description: labelSelector picks by the labels in the manifest.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        name:
+                          description: name is the whole name.
+                          type: string
+                        namespace:
+                          description: namespace is the namespace. A manifest that
+                            names none is in default.
+                          type: string
+                      type: object
+                    omit:
+                      description: omit leaves the objects out. Where they exist,
+                        they are pruned.
+                      type: boolean
+                    targetSelector:
+                      description: |-
+                        targetSelector picks among the Set's Targets. A change of a Target's labels
+                        that changes its patches is a rollout. When unset, it picks all.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - object
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               rollout:
                 description: rollout orders and limits the updates. When unset, all
                   Targets are updated at once.
@@ -556,7 +725,7 @@ spec:
                       type: string
                     hash:
                       description: |-
-                        hash identifies the template and the content of its Secrets. Children carry
+                        hash identifies the template, the content of its Secrets and the patches. Children carry
                         it in the annotation graft.dev/revision.
                       type: string
                     number:
@@ -564,6 +733,175 @@ spec:
                         back gets a new number.
                       format: int64
                       type: integer
+                    patches:
+                      description: patches are the revision's spec.patches, which
+                        go back together with its template.
+                      items:
+                        description: Patch changes or omits objects of a Set's bundle.
+                          It has one of merge, json and omit.
+                        properties:
+                          json:
+                            description: json is a JSON patch, as in RFC 6902.
+                            items:
+                              description: PatchOperation is one step of a JSON patch.
+                              properties:
+                                from:
+                                  description: from is the JSON pointer that move
+                                    and copy read.
+                                  type: string
+                                op:
+                                  description: op is what to do.
+                                  enum:
+                                  - add
+                                  - remove
+                                  - replace
+                                  - move
+                                  - copy
+                                  - test
+                                  type: string
+                                path:
+                                  description: path is a JSON pointer, such as /spec/replicas.
+                                  type: string
+                                value:
+                                  description: value is what add and replace put there,
+                                    or what test expects.
+                                  x-kubernetes-preserve-unknown-fields: true
+                              required:
+                              - op
+                              - path
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          merge:
+                            description: merge is a strategic merge patch for a built-in
+                              kind, and a JSON merge patch for any other.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          object:
+                            description: |-
+                              object picks objects as the bundle has them, before any patch. Every field
+                              that is set has to match, and at least one has to be set.
+                            properties:
+                              group:
+                                description: group is the API group, such as apps.
+                                  When unset, any matches.
+                                type: string
+                              kind:
+                                description: kind is the kind, such as Deployment.
+                                type: string
+                              labelSelector:
+                                description: labelSelector picks by the labels in
+                                  the manifest.
+                                properties:
+                                  matchExpressions:
+                                    description: matchExpressions is a list of label
+                                      selector requirements. The requirements are
+                                      ANDed.
+                                    items:
+                                      description: |-
+                                        A label selector requirement is a selector that contains values, a key, and an operator that
+                                        relates the key and values.
+                                      properties:
+                                        key:
+                                          description: key is the label key that the
+                                            selector applies to.
+                                          type: string
+                                        operator:
+                                          description: |-
+                                            operator represents a key's relationship to a set of values.
+                                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                                          type: string
+                                        values:
+                                          description: |-
+                                            values is an array of string values. If the operator is In or NotIn,
+                                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                            the values array must be empty. This array is replaced during a strategic
+                                            merge patch.
+                                          items:
+                                            type: string
+                                          type: array
+                                          x-kubernetes-list-type: atomic
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                  matchLabels:
+                                    additionalProperties:
+                                      type: string
+                                    description: |-
+                                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                    type: object
+                                type: object
+                                x-kubernetes-map-type: atomic
+                              name:
+                                description: name is the whole name.
+                                type: string
+                              namespace:
+                                description: namespace is the namespace. A manifest
+                                  that names none is in default.
+                                type: string
+                            type: object
+                          omit:
+                            description: omit leaves the objects out. Where they exist,
+                              they are pruned.
+                            type: boolean
+                          targetSelector:
+                            description: |-
+                              targetSelector picks among the Set's Targets. A change of a Target's labels
+                              that changes its patches is a rollout. When unset, it picks all.
+                            properties:
+                              matchExpressions:
+                                description: matchExpressions is a list of label selector
+                                  requirements. The requirements are ANDed.
+                                items:
+                                  description: |-
+                                    A label selector requirement is a selector that contains values, a key, and an operator that
+                                    relates the key and values.
+                                  properties:
+                                    key:
+                                      description: key is the label key that the selector
+                                        applies to.
+                                      type: string
+                                    operator:
+                                      description: |-
+                                        operator represents a key's relationship to a set of values.
+                                        Valid operators are In, NotIn, Exists and DoesNotExist.
+                                      type: string
+                                    values:
+                                      description: |-
+                                        values is an array of string values. If the operator is In or NotIn,
+                                        the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                        the values array must be empty. This array is replaced during a strategic
+                                        merge patch.
+                                      items:
+                                        type: string
+                                      type: array
+                                      x-kubernetes-list-type: atomic
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
+                              matchLabels:
+                                additionalProperties:
+                                  type: string
+                                description: |-
+                                  matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                  map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                  operator is "In", and the values array contains only "value". The requirements are ANDed.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                        required:
+                        - object
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
                     template:
                       description: |-
                         template is the template, with secretRefs that name immutable copies.

@@ -1,0 +1,40 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+)
+
+// Write sends a merge patch, or with nil creates the object. It sees to it that a Set's patches arrive whole.
+func Write(ctx context.Context, to client.Writer, object client.Object, patch client.Patch) (err error) {
+	set, isSet := object.(*graftv1alpha1.ManagedResourceSet)
+	hasPatches := isSet && len(set.Spec.Patches) > 0
+	switch {
+	case patch == nil:
+		err = to.Create(ctx, object)
+	case hasPatches && sendsNull(object, patch):
+		err = to.Update(ctx, object)
+	default:
+		err = to.Patch(ctx, object, patch)
+	}
+	if err == nil && hasPatches && len(set.Spec.Patches) == 0 {
+		return errors.New("the source cluster does not know spec.patches; upgrade graft and its CRDs there")
+	}
+	return err
+}
+
+// sendsNull reports whether a merge patch has a null within spec.patches. There it
+// removes a field from a manifest, but the server would drop it.
+func sendsNull(object client.Object, patch client.Patch) bool {
+	var change struct {
+		Spec struct{ Patches json.RawMessage }
+	}
+	data, err := patch.Data(object)
+	return err == nil && json.Unmarshal(data, &change) == nil && bytes.Contains(change.Spec.Patches, []byte(":null"))
+}
