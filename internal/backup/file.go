@@ -76,7 +76,7 @@ func writeDocument[T any](out *bufio.Writer, sum hash.Hash, document T) error {
 	sum.Write(content)
 	text, _ := yaml.JSONToYAML(quoted) // What fails here fails the comparison.
 	if again, _ := yaml.YAMLToJSON(text); !bytes.Equal(again, content) || bytes.ContainsFunc(text, isUnusual) {
-		text = append(quoted, '\n')
+		text = []byte(string(quoted) + "\n")
 	}
 	_, _ = out.WriteString("---\n")
 	_, _ = out.Write(text)

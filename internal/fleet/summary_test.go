@@ -52,7 +52,8 @@ var _ = DescribeTable("after a rollout, Ready says",
 		}
 		Expect(w.ready().Reason).To(Equal(reason))
 		Expect(w.ready().Message).To(MatchRegexp(message))
-		Expect(w.ready().Status == metav1.ConditionTrue).To(Equal(reason == "RolledOut"))
+		isReady := w.ready().Status == metav1.ConditionTrue
+		Expect(isReady).To(Equal(reason == "RolledOut"))
 	},
 	Entry("when pods crash", "Degraded", `Target canary \(1 of 2\).*its pods crash$`, crashes("canary")),
 	Entry("when they still do after the deadline", "Degraded", "Target canary", crashes("canary"), anHourOn),

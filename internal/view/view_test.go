@@ -33,7 +33,8 @@ var _ = DescribeTable("a Lease of 15 s",
 		now := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
 		spec := coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(15)), RenewTime: new(metav1.NewMicroTime(now.Add(-age)))}
 		verdict := judgeLease(&coordinationv1.Lease{Spec: spec}, now).Overrule(StateReady.Because(""))
-		Expect(verdict.State == StateNoController).To(Equal(isOutage))
+		hasNoController := verdict.State == StateNoController
+		Expect(hasNoController).To(Equal(isOutage))
 		Expect(strings.Contains(verdict.Message, now.Add(-age).Format(time.RFC3339))).To(Equal(isOutage))
 	},
 	Entry("that was just renewed shows a controller", "a", 2*time.Second, false),

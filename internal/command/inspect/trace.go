@@ -66,11 +66,12 @@ func (t traceText) Lines() []terminal.Line {
 	if t.Set != "" {
 		table.Add(terminal.Plain, "Child of:", graftv1alpha1.SetKind+" "+t.ManagedResource.Namespace+"/"+t.Set)
 	}
-	if t.Source != nil {
+	switch {
+	case t.Source != nil:
 		table.Add(terminal.Plain, "Manifest:", bundle.Source(*t.Source).String())
-	} else if t.Gone {
+	case t.Gone:
 		table.Add(terminal.Yellow, "Gone:", t.Message)
-	} else {
+	default:
 		table.Add(terminal.Yellow, "Manifest:", "not found: "+t.Message)
 	}
 	return append(table.Lines(), journalLines(t.Journal)...)
