@@ -14,12 +14,13 @@ const (
 	TargetKind       = "Target"
 	SetKind          = "ManagedResourceSet"
 	JournalEntryKind = "JournalEntry"
+	DiscoveryKind    = "TargetDiscovery"
 )
 
 // AddToScheme registers the kinds of this group and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &Target{}, &TargetList{}, &ManagedResourceSet{}, &ManagedResourceSetList{},
-		&JournalEntry{}, &JournalEntryList{})
+		&JournalEntry{}, &JournalEntryList{}, &TargetDiscovery{}, &TargetDiscoveryList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -47,6 +47,14 @@ func (t *Target) CurrentReady(secretVersion string) *metav1.Condition {
 	return ready
 }
 
+// CredentialsSecret returns the name of the Secret that holds the Target's credentials, or "" if none does.
+func (t *Target) CredentialsSecret() string {
+	if reference := t.Spec.KubeconfigSecretRef; reference.From == "" || reference.From == FromArgoCD {
+		return reference.Name
+	}
+	return ""
+}
+
 // Kubeconfig returns the kubeconfig in the Secret that the Target names.
 func (t *Target) Kubeconfig(secret *corev1.Secret) ([]byte, error) {
 	keys := []string{"kubeconfig", "value"}

@@ -61,6 +61,9 @@ type TargetSpec struct {
 	// +kubebuilder:validation:MaxProperties=256
 	// +kubebuilder:validation:XValidation:rule="!('target' in self)",message="the key target is reserved: it holds the Target's name"
 	Values map[string]string `json:"values,omitempty"`
+	// paused stops every request to the cluster. On a discovered Target it follows the entry.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
 	// secretValuesRef names a Secret, in this namespace, whose keys fill
 	// ${graft.secret.KEY} in the Secrets of every ManagedResourceSet that selects
 	// this Target. Changing its data is a rollout of the Sets that use it.
@@ -88,6 +91,16 @@ type SecretKeyReference struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[-._a-zA-Z0-9]+$`
 	Key string `json:"key,omitempty"`
+	// from says that name is no Secret with a kubeconfig, but Argo CD's cluster Secret, a
+	// ClusterProfile, or a Target that another namespace lends. A TargetDiscovery sets it.
+	// +optional
+	// +kubebuilder:validation:Enum=ArgoCD;ClusterProfile;Targets
+	From Inventory `json:"from,omitempty"`
+	// namespace is that of the lent Target. It counts only with from: Targets.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // TargetStatus says which cluster a Target is, and whether graft can work in it.

@@ -14,7 +14,7 @@ import (
 const apiIntroduction = "# API fields\n\nThe same text is in `kubectl explain`. A required field is required only where its parent is present.\n"
 
 // described are the fields whose inner fields Kubernetes or another row describes.
-var described = []string{"spec.targetSelector", "spec.rollout.stages[].selector", "spec.template.spec", "status.revisions[].template"}
+var described = []string{"spec.selector", "spec.targetSelector", "spec.rollout.stages[].selector", "spec.template.spec", "status.revisions[].template"}
 
 func writeAPI(crds fs.FS) error {
 	paths, err := fs.Glob(crds, "*.yaml")

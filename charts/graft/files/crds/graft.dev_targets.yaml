@@ -86,6 +86,15 @@ spec:
                   kubeconfig. Credentials must be inline: exec, auth providers and file paths
                   are refused. New credentials for the same cluster take effect at once.
                 properties:
+                  from:
+                    description: |-
+                      from says that name is no Secret with a kubeconfig, but Argo CD's cluster Secret, a
+                      ClusterProfile, or a Target that another namespace lends. A TargetDiscovery sets it.
+                    enum:
+                    - ArgoCD
+                    - ClusterProfile
+                    - Targets
+                    type: string
                   key:
                     description: |-
                       key is the key in the Secret. When unset, it is "kubeconfig", or failing
@@ -98,9 +107,19 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                  namespace:
+                    description: 'namespace is that of the lent Target. It counts
+                      only with from: Targets.'
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
                 required:
                 - name
                 type: object
+              paused:
+                description: paused stops every request to the cluster. On a discovered
+                  Target it follows the entry.
+                type: boolean
               secretValuesRef:
                 description: |-
                   secretValuesRef names a Secret, in this namespace, whose keys fill
