@@ -42,6 +42,11 @@ spec:
       name: Cluster
       priority: 1
       type: string
+    - description: When the credentials run out.
+      jsonPath: .status.credentialsExpire
+      name: Expires
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -83,8 +88,8 @@ spec:
               kubeconfigSecretRef:
                 description: |-
                   kubeconfigSecretRef names the Secret, in this namespace, that holds the
-                  kubeconfig. Credentials must be inline: exec, auth providers and file paths
-                  are refused. New credentials for the same cluster take effect at once.
+                  kubeconfig. Auth providers and file paths are refused, and so is exec unless
+                  graft's --credential-providers allows it. New credentials for the same cluster take effect at once.
                 properties:
                   from:
                     description: |-
@@ -223,6 +228,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              credentialsExpire:
+                description: |-
+                  credentialsExpire is when the token or client certificate in use runs out. It
+                  moves with each renewal, and is unset if the credentials name no end.
+                format: date-time
+                type: string
               observedInputs:
                 description: |-
                   observedInputs names the generation, and the version of the kubeconfig's Secret,

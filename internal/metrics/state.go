@@ -13,6 +13,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 )
@@ -28,12 +29,15 @@ var (
 	setsDesc       = prometheus.NewDesc("graft_sets", "ManagedResourceSets by the reason of their Ready condition.", []string{"reason"}, nil)
 	setTargetsDesc = prometheus.NewDesc("graft_set_targets", "Targets summed over all ManagedResourceSets, by how far the rollout is on them.", []string{"state"}, nil)
 
+	credentialsDesc = prometheus.NewDesc("graft_target_credentials", "Targets by how near their token or client certificate is to its end.", []string{"state"}, nil)
+	expiryDesc      = prometheus.NewDesc("graft_target_credentials_expiry_timestamp_seconds", "When the first token or client certificate of a Target runs out.", nil, nil)
+
 	conditionTypes = []resourcesv1alpha1.ConditionType{resourcesv1alpha1.ResourcesApplied, resourcesv1alpha1.ResourcesHealthy, resourcesv1alpha1.ResourcesProgressing}
 	statuses       = []string{string(resourcesv1alpha1.ConditionTrue), string(resourcesv1alpha1.ConditionFalse), string(resourcesv1alpha1.ConditionProgressing)}
 	targetReasons  = []string{
 		graftv1alpha1.ReasonConnected, graftv1alpha1.ReasonUnreachable, graftv1alpha1.ReasonUnauthorized, graftv1alpha1.ReasonIdentityChanged,
 		graftv1alpha1.ReasonInvalidKubeconfig, graftv1alpha1.ReasonCannotReadSecret, graftv1alpha1.ReasonDuplicateClass,
-		graftv1alpha1.ReasonBuiltInClass, graftv1alpha1.ReasonHandingOver, graftv1alpha1.ReasonDeletionPending,
+		graftv1alpha1.ReasonBuiltInClass, graftv1alpha1.ReasonHandingOver, graftv1alpha1.ReasonDeletionPending, graftv1alpha1.ReasonPluginFailed,
 	}
 	setReasons = []string{
 		graftv1alpha1.ReasonRolledOut, graftv1alpha1.ReasonNoTargets, graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking,
@@ -51,6 +55,8 @@ type State struct {
 	Serves func(*resourcesv1alpha1.ManagedResource) bool
 	// BuiltInIsUp is nil in a shard.
 	BuiltInIsUp func() bool
+	// Validity returns that of the credentials with which this process uses a Target.
+	Validity func(*graftv1alpha1.Target) credentials.Validity
 	// HasFleet says that Targets and Sets can be listed.
 	HasFleet bool
 	Shard    string
@@ -68,7 +74,7 @@ func (s *State) Start(ctx context.Context) error {
 
 // Describe implements prometheus.Collector.
 func (*State) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{resourcesDesc, causesDesc, heldDesc, builtInDesc, targetsDesc, setsDesc, setTargetsDesc} {
+	for _, desc := range []*prometheus.Desc{resourcesDesc, causesDesc, heldDesc, builtInDesc, targetsDesc, credentialsDesc, expiryDesc, setsDesc, setTargetsDesc} {
 		out <- desc
 	}
 }
@@ -123,12 +129,29 @@ func (s *State) collectTargets(ctx context.Context, out chan<- prometheus.Metric
 		return
 	}
 	counts := newTally(targetReasons)
+	var validities []credentials.Validity
 	for i := range list.Items {
 		if target := &list.Items[i]; target.Labels[graftv1alpha1.ShardLabel] == s.Shard {
 			counts.add(readyReason(target.Status.Conditions))
+			validities = append(validities, s.Validity(target))
 		}
 	}
 	counts.send(out, targetsDesc)
+	collectCredentials(validities, out)
+}
+
+func collectCredentials(validities []credentials.Validity, out chan<- prometheus.Metric) {
+	states, now := newTally([]credentials.State{credentials.Valid, credentials.Expiring, credentials.Expired}), time.Now()
+	var ends []time.Time
+	for _, validity := range validities {
+		if states.add(string(validity.StateAt(now))); !validity.Expires.IsZero() {
+			ends = append(ends, validity.Expires)
+		}
+	}
+	states.send(out, credentialsDesc)
+	if len(ends) > 0 {
+		out <- prometheus.MustNewConstMetric(expiryDesc, prometheus.GaugeValue, float64(slices.MinFunc(ends, time.Time.Compare).Unix()))
+	}
 }
 
 func (s *State) collectSets(ctx context.Context, out chan<- prometheus.Metric) {

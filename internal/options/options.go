@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/pkg/policy"
 )
 
@@ -21,6 +22,8 @@ type Options struct {
 	// TargetQPS and TargetBurst limit the requests to each Target's cluster, unless they are zero.
 	TargetQPS   float32
 	TargetBurst int
+	// CredentialProviders are the plugins that Targets may use. Nil allows none.
+	CredentialProviders *credentials.Providers
 	// Namespaces are those served in the source, and TargetNamespaces those watched in Target. None means all.
 	Namespaces, TargetNamespaces        []string
 	ResourceClass, Shard                string

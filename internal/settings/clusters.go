@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/version"
 )
 
@@ -42,6 +43,20 @@ func (s *Settings) loadClusters() error {
 	o.Election.Namespace = cmp.Or(o.Election.Namespace, leaseNamespace)
 	o.Namespaces = slices.Compact(slices.Sorted(slices.Values(o.Namespaces)))
 	o.TargetNamespaces = slices.Compact(slices.Sorted(slices.Values(o.TargetNamespaces)))
+	return nil
+}
+
+func (s *Settings) readProviders() error {
+	if s.providersFile == "" {
+		return nil
+	}
+	data, err := os.ReadFile(s.providersFile)
+	if err != nil {
+		return fmt.Errorf("--credential-providers: %w", err)
+	}
+	if s.options.CredentialProviders, err = credentials.ParseProviders(data); err != nil {
+		return fmt.Errorf("--credential-providers %s: %w", s.providersFile, err)
+	}
 	return nil
 }
 

@@ -21,6 +21,7 @@ type Settings struct {
 	options options.Options
 
 	configFile          string
+	providersFile       string
 	source, target      connection
 	logLevel, logFormat string
 	warnings            []warning
@@ -48,6 +49,7 @@ func (s *Settings) addClusterFlags() {
 	f.StringSliceVar(&o.TargetNamespaces, "extra-target-namespace", nil, "watch and collect garbage only in these namespaces of the built-in target, added to those in --config (repeatable); if there are none, in all")
 	f.StringVar(&o.ResourceClass, "resource-class", resourcesv1alpha1.DefaultClass, "the class that is applied to the built-in target; * is every class, and turns Targets and Sets off")
 	f.StringVar(&o.Shard, "shard", "", "serve only the Targets labelled graft.dev/shard with this name")
+	f.StringVar(&s.providersFile, "credential-providers", "", "a file that lists the exec plugins with which Targets may log in, and their bounds; if unset, none")
 	f.BoolVar(&o.InstallCRDs, "install-crds", false, "create or update graft's CustomResourceDefinitions in the source at start")
 	f.Float32Var(&s.source.qps, "source-qps", 0, "the most requests a second to the source; if 0, the server sets the pace")
 	f.IntVar(&s.source.burst, "source-burst", 0, "the most requests at once under --source-qps; if 0, one second's worth")

@@ -16,7 +16,7 @@ import (
 
 // Resolve returns the controller's options, once the flags are parsed. The log in them writes to logs.
 func (s *Settings) Resolve(logs io.Writer) (options.Options, error) {
-	for _, step := range []func() error{s.readEnvironment, s.readFile, s.validate, s.loadClusters} {
+	for _, step := range []func() error{s.readEnvironment, s.readFile, s.validate, s.readProviders, s.loadClusters} {
 		if err := step(); err != nil {
 			return options.Options{}, err
 		}

@@ -11,6 +11,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/version"
@@ -101,12 +102,31 @@ func (r *Reader) configOf(ctx context.Context, t *graftv1alpha1.Target) (*rest.C
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig of Target %s: %w", t.Name, err)
 	}
-	config, err := target.ParseKubeconfig(kubeconfig)
+	parsed, err := credentials.Parse(kubeconfig)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig of Target %s: %w", t.Name, err)
 	}
+	config := parsed.Config
+	if parsed.UsesPlugin() {
+		return r.ownConfigFor(t, config.Host)
+	}
 	config.UserAgent, config.WarningHandlerWithContext = version.UserAgent(), rest.NoWarnings{}
 	return config, nil
+}
+
+// ownConfigFor stands in for a Target's plugin, which only the controller runs. The pin keeps it from leading elsewhere.
+func (r *Reader) ownConfigFor(t *graftv1alpha1.Target, server string) (*rest.Config, error) {
+	if config, name, err := r.ContextFor(server); err != nil {
+		return nil, fmt.Errorf("cannot use your context %s for Target %s: %w", name, t.Name, err)
+	} else if config != nil {
+		r.Note("Target %s logs in with a plugin, so your context %s is used for it", t.Name, name)
+		return config, nil
+	}
+	if r.NamesTarget() && t.Pin() != "" {
+		return r.TargetConfig()
+	}
+	return nil, fmt.Errorf("Target %s logs in with a plugin, which only the controller runs; "+
+		"add a context for %s to your kubeconfig, or pass --target-context or --target-kubeconfig once the Target has connected", t.Name, server)
 }
 
 // WarnOfWrongCluster is for a ManagedResource that has no object where it was looked for.

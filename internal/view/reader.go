@@ -8,6 +8,7 @@ package view
 import (
 	"fmt"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -27,6 +28,8 @@ type Reader struct {
 	Namespace string
 	// TargetConfig leads to the cluster of the classes without a Target. Where it is nil, that is the source.
 	TargetConfig func() (*rest.Config, error)
+	// ContextFor returns the user's own context for a server, with its name, or nil if there is none.
+	ContextFor func(server string) (*rest.Config, string, error)
 	// Notify receives what is said beside a report. It may be called concurrently, and twice with one text.
 	Notify func(level Level, text string)
 }
@@ -60,12 +63,12 @@ func (r *Reader) Key(name string) client.ObjectKey {
 // NewClient knows its few kinds in advance, which saves the requests of discovery.
 func NewClient(config *rest.Config) (client.Client, error) {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, resourcesv1alpha1.AddToScheme, graftv1alpha1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, authenticationv1.AddToScheme, resourcesv1alpha1.AddToScheme, graftv1alpha1.AddToScheme)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
 	for kind := range scheme.AllKnownTypes() {
-		if kind.Kind == "Namespace" || kind.Kind == "ClusterRoleBinding" {
+		if kind.Kind == "Namespace" || kind.Kind == "ClusterRoleBinding" || kind.Kind == "TokenReview" {
 			mapper.Add(kind, meta.RESTScopeRoot)
 		} else {
 			mapper.Add(kind, meta.RESTScopeNamespace)

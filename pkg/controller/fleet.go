@@ -25,6 +25,7 @@ func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence trans
 		ManagedBy:     opts.ManagedBy,
 		Shard:         opts.Shard,
 		Lease:         options.Lease(opts),
+		Providers:     opts.CredentialProviders,
 		WrapTransport: fence,
 		QPS:           opts.TargetQPS,
 		Burst:         opts.TargetBurst,

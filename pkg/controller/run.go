@@ -17,6 +17,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/apiserver"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/journal"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/version"
@@ -148,6 +149,12 @@ func newGauges(mgr manager.Manager, pool *target.Pool, source source, opts Optio
 	state.Serves = func(mr *resourcesv1alpha1.ManagedResource) bool {
 		route, found := pool.Get(mr.Namespace, mr.Class())
 		return found && !route.Elsewhere || opts.ResourceClass == resourcesv1alpha1.AllClasses
+	}
+	state.Validity = func(t *graftv1alpha1.Target) credentials.Validity {
+		if route, _ := pool.Get(t.Namespace, t.Class()); route.Target == t.Name && route.Cluster != nil {
+			return route.Cluster.Validity()
+		}
+		return credentials.Validity{}
 	}
 	builtInClass := opts.ResourceClass
 	if builtInClass == resourcesv1alpha1.AllClasses {

@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/graft/graft/internal/apiserver"
+	"github.com/graft/graft/internal/credentials"
 )
 
 const (
@@ -45,7 +46,9 @@ type Options struct {
 	PinnedUID types.UID
 	// RequireUID makes the cluster unusable for as long as that UID cannot be read.
 	RequireUID bool
-	// OnChange is called when State changes. It must not block.
+	// Login, if set, gives each request its token or client certificate. The config then has none.
+	Login *credentials.Login
+	// OnChange is called when State changes, and when a Recheck ends. It must not block.
 	OnChange func()
 }
 
@@ -82,6 +85,7 @@ type Cluster struct {
 	stopped       chan struct{}
 	probeRequests chan struct{}
 	identity      identity
+	rechecks      rechecks
 
 	mu    sync.Mutex
 	state State
@@ -99,6 +103,7 @@ func Connect(config *rest.Config, options Options) (*Cluster, error) {
 		slots:         semaphore.NewWeighted(maxRequests),
 		stopped:       make(chan struct{}),
 		probeRequests: make(chan struct{}, 1),
+		rechecks:      rechecks{requests: make(chan struct{}, 1)},
 		changed:       make(chan struct{}),
 		state:         State{Err: ErrConnecting},
 	}
@@ -134,10 +139,14 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 		return network.DialContext(ctx, kind, address)
 	})
 	config.Dial = c.dialer.DialContext
+	if config.Proxy == nil {
+		// This is the default, but keeps the transport out of client-go's cache, which would hold the dialer, and with it c, for ever.
+		config.Proxy = http.ProxyFromEnvironment
+	}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return opaqueTransport{next} })
 	apiserver.RefuseForeign404(config)
 
-	httpClient, err := rest.HTTPClientFor(config)
+	httpClient, err := c.newHTTPClient(config)
 	if err != nil {
 		return err
 	}

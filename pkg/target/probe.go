@@ -39,11 +39,13 @@ func (c *Cluster) probeUntilClosed(ctx context.Context) {
 	defer close(c.stopped)
 	p, retry := &prober{Cluster: c}, firstRetry
 	for {
+		asked := c.rechecks.asked.Load()
 		state := p.probe(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if c.setState(state) && c.options.OnChange != nil {
+		changed := c.setState(state)
+		if rechecked := c.rechecks.done.Swap(asked) != asked; (changed || rechecked) && c.options.OnChange != nil {
 			c.options.OnChange()
 		}
 		pause, requests := probeInterval, c.probeRequests
@@ -52,29 +54,43 @@ func (c *Cluster) probeUntilClosed(ctx context.Context) {
 		} else {
 			retry = firstRetry
 		}
-		// The shortest pause always passes, so that a stream of failures is no stream of probes.
-		if !sleep(ctx, firstRetry, nil) || !sleep(ctx, pause-firstRetry, requests) {
+		if !c.pause(ctx, pause, requests) {
 			return
 		}
 	}
 }
 
-func sleep(ctx context.Context, pause time.Duration, cutShort <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-cutShort:
-	case <-time.After(pause):
+// pause reports false if ctx ends first. A request cuts it down to the shortest
+// pause and no further, so that a stream of failures is no stream of probes.
+func (c *Cluster) pause(ctx context.Context, pause time.Duration, requests <-chan struct{}) bool {
+	shortest, whole := time.After(firstRetry), time.After(pause)
+	var cutShort <-chan struct{}
+	for {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-shortest:
+			cutShort = requests
+			continue
+		case <-cutShort:
+		case <-whole:
+		case <-c.rechecks.requests:
+		}
+		return true
 	}
-	return true
 }
 
 // probe costs one request at rest: a read from the server's storage, or now and then its version.
 func (p *prober) probe(ctx context.Context) State {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	state := p.State()
 	wasDown := state.Err != nil
+	// A plugin has a deadline of its own, and may have to wait for its turn.
+	if err := p.awaitLogin(ctx); err != nil {
+		state.Err, p.revisions.last = err, 0
+		return state
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
 
 	var err error
 	askVersion := wasDown || p.versionDials != p.identity.dials.Load() || time.Since(p.versionAt) > versionInterval

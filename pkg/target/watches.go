@@ -131,7 +131,11 @@ func (w *Watches) Start(ctx context.Context, kinds []schema.GroupKind, timeout t
 func await(ctx context.Context, streams []*stream, timeout time.Duration) {
 	for _, stream := range streams {
 		// Counted from its start, so that a list that hangs is waited for only once.
-		sleep(ctx, time.Until(stream.started.Add(timeout)), stream.settled)
+		select {
+		case <-ctx.Done():
+		case <-stream.settled:
+		case <-time.After(time.Until(stream.started.Add(timeout))):
+		}
 	}
 }
 

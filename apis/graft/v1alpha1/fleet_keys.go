@@ -22,6 +22,10 @@ const (
 	RemovalPending = "meta." + Prefix + "removal-pending"
 )
 
+// TokenTTL, on a Target's Secret, is a duration. graft then renews the ServiceAccount
+// token in its kubeconfig at half-life, and asks for one that lasts that long.
+const TokenTTL = Prefix + "token-ttl"
+
 // Labels on what a ManagedResourceSet makes. Names in them pass through LabelValue.
 const (
 	// SetLabel names the Set, on its children and on its copies of Secrets.
@@ -42,6 +46,7 @@ const (
 	ReasonUnauthorized      = "Unauthorized"
 	ReasonIdentityChanged   = "IdentityChanged"
 	ReasonInvalidKubeconfig = "InvalidKubeconfig"
+	ReasonPluginFailed      = "PluginFailed"
 	ReasonDuplicateClass    = "DuplicateClass"
 	ReasonBuiltInClass      = "BuiltInClass"
 	ReasonHandingOver       = "HandingOver"

@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.version`,description="The cluster's Kubernetes version."
 // +kubebuilder:printcolumn:name="Shard",type=string,JSONPath=`.status.writer.shard`,priority=1,description="The shard that writes to the cluster."
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.status.clusterUID`,priority=1,description="The pinned identity."
+// +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.status.credentialsExpire`,priority=1,description="When the credentials run out."
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type Target struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -44,8 +45,8 @@ type TargetList struct {
 // TargetSpec says how to reach a cluster.
 type TargetSpec struct {
 	// kubeconfigSecretRef names the Secret, in this namespace, that holds the
-	// kubeconfig. Credentials must be inline: exec, auth providers and file paths
-	// are refused. New credentials for the same cluster take effect at once.
+	// kubeconfig. Auth providers and file paths are refused, and so is exec unless
+	// graft's --credential-providers allows it. New credentials for the same cluster take effect at once.
 	KubeconfigSecretRef SecretKeyReference `json:"kubeconfigSecretRef"`
 	// class is the spec.class of the ManagedResources that go to this cluster.
 	// It is immutable, and only the first Target of a class in a namespace is
@@ -116,6 +117,10 @@ type TargetStatus struct {
 	// version is the Kubernetes version that the cluster last reported.
 	// +optional
 	Version string `json:"version,omitempty"`
+	// credentialsExpire is when the token or client certificate in use runs out. It
+	// moves with each renewal, and is unset if the credentials name no end.
+	// +optional
+	CredentialsExpire *metav1.Time `json:"credentialsExpire,omitempty"`
 	// writer is the one graft that may write to the cluster. Another waits until
 	// it lets go or its Lease expires.
 	// +optional

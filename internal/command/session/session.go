@@ -9,6 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-logr/logr"
@@ -112,9 +115,30 @@ func (s *Session) connect() (err error) {
 			return s.restConfig(loadKubeconfig(cmp.Or(s.targetKubeconfig, s.kubeconfig), &clientcmd.ConfigOverrides{CurrentContext: s.targetContext}))
 		}
 	}
+	s.ContextFor = s.contextFor
 	s.Source, err = view.NewClient(s.Config)
 	s.Client = s.Source
 	return err
+}
+
+// contextFor prefers --target-context, then the current context, then the first by name.
+func (s *Session) contextFor(server string) (*rest.Config, string, error) {
+	path := cmp.Or(s.targetKubeconfig, s.kubeconfig)
+	own, err := loadKubeconfig(path, &clientcmd.ConfigOverrides{}).RawConfig()
+	if err != nil {
+		return nil, s.targetContext, err
+	}
+	for _, name := range append([]string{s.targetContext, own.CurrentContext}, slices.Sorted(maps.Keys(own.Contexts))...) {
+		entry := own.Contexts[name]
+		if entry == nil || own.Clusters[entry.Cluster] == nil {
+			continue
+		}
+		if strings.EqualFold(strings.TrimSuffix(own.Clusters[entry.Cluster].Server, "/"), strings.TrimSuffix(server, "/")) {
+			config, err := s.restConfig(loadKubeconfig(path, &clientcmd.ConfigOverrides{CurrentContext: name}))
+			return config, name, err
+		}
+	}
+	return nil, "", nil
 }
 
 func (s *Session) restConfig(kubeconfig clientcmd.ClientConfig) (*rest.Config, error) {

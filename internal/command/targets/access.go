@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,8 +18,8 @@ import (
 )
 
 // access is graft's way into a cluster: a ClusterRoleBinding, a ServiceAccount
-// and its token, all of one name. The binding owns the other two, so the one
-// delete that ends graft's rights also takes them away.
+// and its token or the right to renew that, all of one name. The binding owns the
+// others, so the one delete that ends graft's rights also takes them away.
 type access struct {
 	metav1.ObjectMeta
 	cluster client.Client
@@ -52,41 +51,27 @@ func (c *targetAddCommand) newAccess(ctx context.Context, t *graftv1alpha1.Targe
 	return &access{metav1.ObjectMeta{Name: name, Labels: map[string]string{accessLabel: graftv1alpha1.LabelValue(t.Name)}}, cluster, t.Name}, nil
 }
 
-// grant makes what is missing of an access, and returns its token.
-func (c *targetAddCommand) grant(ctx context.Context, a *access) (string, error) {
+// grant makes the binding and the account if they are missing. It returns the metadata of what the binding owns.
+func (c *targetAddCommand) grant(ctx context.Context, a *access) (*metav1.ObjectMeta, error) {
 	binding := &rbacv1.ClusterRoleBinding{
 		ObjectMeta: *a.DeepCopy(),
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: c.clusterRole},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: a.Name}},
 	}
 	if err := a.ensure(ctx, binding); err != nil {
-		return "", err
+		return nil, err
 	}
 	if c.flags.Changed("cluster-role") && binding.RoleRef.Name != c.clusterRole {
-		return "", fmt.Errorf("the ClusterRoleBinding %s grants %s, which cannot be changed; delete it, and add the Target again", a.Name, binding.RoleRef.Name)
+		return nil, fmt.Errorf("the ClusterRoleBinding %s grants %s, which cannot be changed; delete it, and add the Target again", a.Name, binding.RoleRef.Name)
 	}
 	owned := a.DeepCopy()
 	owned.Namespace = metav1.NamespaceSystem
 	owned.OwnerReferences = []metav1.OwnerReference{{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRoleBinding", Name: a.Name, UID: binding.UID}}
 	if err := a.ensure(ctx, &corev1.ServiceAccount{ObjectMeta: *owned.DeepCopy()}); err != nil {
-		return "", err
+		return nil, err
 	}
-	owned.Annotations = map[string]string{corev1.ServiceAccountNameKey: a.Name}
-	var token []byte
-	err := c.Poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
-		// The token controller deletes a Secret whose account it has not heard of yet.
-		secret := &corev1.Secret{ObjectMeta: *owned.DeepCopy(), Type: corev1.SecretTypeServiceAccountToken}
-		err := a.ensure(ctx, secret)
-		token = secret.Data[corev1.ServiceAccountTokenKey]
-		return len(token) > 0, err
-	})
-	if errors.Is(err, context.DeadlineExceeded) {
-		return "", fmt.Errorf("kube-controller-manager put no token into the Secret %s/%s within %s", owned.Namespace, a.Name, c.timeout)
-	}
-	if err == nil {
-		c.Note("graft acts in the cluster as the ServiceAccount %s/%s, with the ClusterRole %s", owned.Namespace, a.Name, binding.RoleRef.Name)
-	}
-	return string(token), err
+	c.Note("graft acts in the cluster as the ServiceAccount %s/%s, with the ClusterRole %s", owned.Namespace, a.Name, binding.RoleRef.Name)
+	return owned, nil
 }
 
 // ensure creates an object, or reads the one that an earlier run made.

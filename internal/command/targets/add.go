@@ -16,6 +16,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/await"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 )
@@ -24,7 +25,7 @@ type targetAddCommand struct {
 	*session.Session
 	labels, values             session.Pairs
 	class, server, clusterRole string
-	timeout                    time.Duration
+	timeout, tokenTTL          time.Duration
 	flags                      *pflag.FlagSet
 }
 
@@ -38,7 +39,7 @@ func newTargetAddCommand(streams session.Streams) *cobra.Command {
 Your own credentials are used for that and are not stored. Running it again is
 safe; without a cluster to register, it only changes the labels and values.`,
 		Example: `  graft target add eu-1 --target-context eu-1 --label stage=canary --value region=eu-west-1
-  graft target add us-1 --target-kubeconfig us-1.yaml
+  graft target add us-1 --target-kubeconfig us-1.yaml --token-ttl 24h
   graft target add eu-1 --value region=eu-west-2`,
 		Args:              session.Arguments("NAME"),
 		ValidArgsFunction: c.CompleteNames(view.TargetKind),
@@ -50,6 +51,7 @@ safe; without a cluster to register, it only changes the labels and values.`,
 	c.flags.StringVar(&c.class, "class", "", "class of the ManagedResources that go to this cluster (default: NAME)")
 	c.flags.StringVar(&c.server, "target-server", "", "the cluster's URL as the controller reaches it (default: that in your kubeconfig)")
 	c.flags.StringVar(&c.clusterRole, "cluster-role", "cluster-admin", "ClusterRole that graft gets in the cluster")
+	c.flags.DurationVar(&c.tokenTTL, "token-ttl", 0, "life of graft's token, at least 10m, which it renews at half-life; 0 is a token that never expires (default: as before, or 0)")
 	c.flags.DurationVar(&c.timeout, "timeout", time.Minute, "how long to wait for the token, and for the controller to connect")
 	return c.Bind(cmd, c.run)
 }
@@ -98,6 +100,10 @@ func (c *targetAddCommand) describe(name string, current *graftv1alpha1.Target) 
 		return nil, errors.New("name the cluster with --target-context or --target-kubeconfig; 'kubectl config get-contexts' lists the contexts")
 	case !c.NamesTarget() && (c.server != "" || c.flags.Changed("cluster-role")):
 		return nil, errors.New("--target-server and --cluster-role need --target-context or --target-kubeconfig")
+	case !c.NamesTarget() && c.flags.Changed("token-ttl"):
+		return nil, errors.New("--token-ttl needs --target-context or --target-kubeconfig")
+	case c.tokenTTL != 0 && c.tokenTTL < credentials.MinTokenTTL:
+		return nil, errors.New("--token-ttl must be at least 10m, the shortest life that an API server grants")
 	case current == nil:
 		next = &graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name}}
 	case current.DeletionTimestamp != nil:

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/pkg/target"
 )
 
@@ -47,7 +48,10 @@ func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target
 	if err := c.recordAccess(ctx, secret, access); err != nil {
 		return false, err
 	}
-	token, err := c.grant(ctx, access)
+	if !c.flags.Changed("token-ttl") {
+		c.tokenTTL, _ = credentials.ParseTokenTTL(secret.Annotations[graftv1alpha1.TokenTTL]) // Without one, it is 0.
+	}
+	token, err := c.tokenFor(ctx, access, secret)
 	if err != nil {
 		return false, fmt.Errorf("cannot make a ServiceAccount in the cluster at %s: %w; run the command again, or undo it with 'target remove'", config.Host, err)
 	}
@@ -62,8 +66,14 @@ func (c *targetAddCommand) register(ctx context.Context, t *graftv1alpha1.Target
 	}
 	written, err := controllerutil.CreateOrPatch(ctx, c.Source, secret, func() error {
 		secret.Data = map[string][]byte{kubeconfigKey: kubeconfig}
+		if delete(secret.Annotations, graftv1alpha1.TokenTTL); c.tokenTTL != 0 {
+			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, graftv1alpha1.TokenTTL, c.tokenTTL.String())
+		}
 		return nil
 	})
+	if err == nil && c.tokenTTL != 0 {
+		err = access.revokeLastingToken(ctx)
+	}
 	return written != controllerutil.OperationResultNone, err
 }
 

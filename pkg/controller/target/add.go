@@ -23,6 +23,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/target"
 )
@@ -50,6 +51,8 @@ type Options struct {
 	// QPS and Burst limit the requests to each Target. Zero is no limit.
 	QPS   float32
 	Burst int
+	// Providers are the credential plugins that kubeconfigs may use. Nil allows none.
+	Providers *credentials.Providers
 	// WrapTransport, if set, wraps the transport of each Target's connection. A request
 	// that it fails counts as an outage, and never as the cluster's answer.
 	WrapTransport func(http.RoundTripper) http.RoundTripper

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/target"
 )
@@ -34,45 +35,62 @@ func (r *reconciler) connect(ctx context.Context, s *session, t *graftv1alpha1.T
 		return cause // A working connection outlasts a hiccup of the source.
 	}
 	kubeconfig, err := t.Kubeconfig(secret)
-	if sum := sha256.Sum256(kubeconfig); err != nil {
+	if err != nil {
 		s.fail(graftv1alpha1.ReasonCannotReadSecret, err)
-	} else if !samePin || sum != s.kubeconfig {
-		r.replaceCluster(s, t, kubeconfig)
-		s.kubeconfig = sum
+	} else if err := r.useKubeconfig(s, t, kubeconfig, secret.Annotations[graftv1alpha1.TokenTTL]); err != nil {
+		s.fail(graftv1alpha1.ReasonInvalidKubeconfig, fmt.Errorf("in Secret %s: %w", secretKey(t).Name, err))
 	}
 	s.pin, s.secret, s.secretVersion = t.Pin(), t.Spec.KubeconfigSecretRef, secret.ResourceVersion
 	return nil
 }
 
-func (r *reconciler) replaceCluster(s *session, t *graftv1alpha1.Target, kubeconfig []byte) {
-	s.pause()
-	cluster, err := r.dial(s, t, kubeconfig)
-	if err != nil {
-		s.fail(graftv1alpha1.ReasonInvalidKubeconfig, fmt.Errorf("in Secret %s: %w", secretKey(t).Name, err))
-		return
+// useKubeconfig keeps a connection, with its watches, if nothing but the credentials has changed.
+func (r *reconciler) useKubeconfig(s *session, t *graftv1alpha1.Target, data []byte, tokenTTL string) error {
+	sum, samePin := sha256.Sum256(append([]byte(tokenTTL+"\x00"), data...)), s.pin == t.Pin()
+	if samePin && sum == s.kubeconfig {
+		return nil
 	}
-	s.cluster = cluster
+	kubeconfig, err := credentials.Parse(data)
+	if err != nil {
+		return err
+	}
+	access, err := kubeconfig.Access(t.Namespace, r.Providers)
+	if err != nil {
+		return err
+	}
+	if s.cluster != nil && samePin && access.Digest == s.connection {
+		r.logIn(s, t, access, tokenTTL)
+		s.cluster.Recheck()
+	} else if err := r.dial(s, t, access, tokenTTL); err != nil {
+		return err
+	}
+	s.kubeconfig, s.connection = sum, access.Digest
+	return nil
 }
 
-func (r *reconciler) dial(s *session, t *graftv1alpha1.Target, kubeconfig []byte) (*target.Cluster, error) {
-	config, err := target.ParseKubeconfig(kubeconfig)
-	if err != nil {
-		return nil, err
-	}
+func (r *reconciler) dial(s *session, t *graftv1alpha1.Target, access credentials.Access, tokenTTL string) (err error) {
+	s.pause()
+	config := access.Config
 	config.Wrap(r.WrapTransport)
 	if r.QPS > 0 {
 		// One limiter for the cluster: config.QPS would give each of its clients a budget of its own.
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(r.QPS, max(r.Burst, 1))
 	}
-	return target.Connect(config, target.Options{
+	s.login = credentials.NewLogin(func() { r.wake(s.class) })
+	s.cluster, err = target.Connect(config, target.Options{
 		ManagedBy:  r.ManagedBy,
 		PinnedUID:  t.Pin(),
 		RequireUID: true,
+		Login:      s.login,
 		OnChange: func() {
 			s.changed.Store(true)
 			r.wake(s.class)
 		},
 	})
+	if err == nil {
+		r.logIn(s, t, access, tokenTTL) // The first probe waits for this.
+	}
+	return err
 }
 
 // pause takes the connection away, and leaves the rest of the route as it is.

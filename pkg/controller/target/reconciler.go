@@ -109,6 +109,7 @@ func (r *reconciler) serve(ctx context.Context, s *session, t *graftv1alpha1.Tar
 		return 0, err
 	}
 	readErr := r.connect(ctx, s, t)
+	r.announceRenewalFailure(ctx, s, t)
 	after, err := r.record(ctx, s, t, s.state())
 	return after, errors.Join(readErr, err)
 }
@@ -123,7 +124,11 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 		return 0, err
 	}
 	before := t.Pin()
-	if err := r.writeStatus(ctx, t, nextStatus(t, r.self, s.inputs(t), state, users)); err != nil {
+	status := nextStatus(t, r.self, s.inputs(t), explainExpiry(state, s.validity(), time.Now()), users)
+	if !errors.Is(state.Err, target.ErrConnecting) {
+		status.CredentialsExpire = expiryOf(s.validity())
+	}
+	if err := r.writeStatus(ctx, t, status); err != nil {
 		return 0, err
 	}
 	if before != t.Pin() {

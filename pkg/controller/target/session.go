@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/pkg/target"
 )
 
@@ -32,6 +33,11 @@ type session struct {
 	failure    error
 	kubeconfig [sha256.Size]byte
 	pin        types.UID
+	// login holds the cluster's credentials, and connection is the digest of the rest of kubeconfig.
+	login      *credentials.Login
+	connection [sha256.Size]byte
+	// renewalFailure is what an Event last said of login.
+	renewalFailure string
 	// secret and secretVersion say where kubeconfig was last read.
 	secret        graftv1alpha1.SecretKeyReference
 	secretVersion string
@@ -87,6 +93,9 @@ func (s *session) state() target.State {
 	if s.cluster == nil {
 		return target.State{Err: s.failure}
 	}
+	if !s.cluster.Rechecked() {
+		return target.State{Err: target.ErrConnecting} // Its state is about the last credentials.
+	}
 	return s.cluster.State()
 }
 
@@ -127,6 +136,10 @@ func (s *session) close() {
 	if s.cluster != nil {
 		s.cluster.Close()
 		s.cluster = nil
+	}
+	if s.login != nil {
+		s.login.Close()
+		s.login = nil
 	}
 }
 

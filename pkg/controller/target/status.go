@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/target"
 )
@@ -76,6 +77,9 @@ func explain(err error) (reason, message string) {
 	if changed, found := errors.AsType[*target.IdentityChangedError](err); found {
 		return graftv1alpha1.ReasonIdentityChanged, fmt.Sprintf("%v; restore the kubeconfig, or move to that cluster with the annotation %s=%s",
 			err, graftv1alpha1.AcceptCluster, changed.Found)
+	}
+	if _, found := errors.AsType[*credentials.PluginError](err); found {
+		return graftv1alpha1.ReasonPluginFailed, err.Error()
 	}
 	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
 		return graftv1alpha1.ReasonUnauthorized, fmt.Sprintf("%v; renew the kubeconfig's credentials, or give them the right", err)

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package credentials
+
+import "os/exec"
+
+func killChildrenToo(*exec.Cmd) {}
