@@ -108,7 +108,10 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 	}
 	previous, _ := find(p.history, a.Live.Annotations[graftv1alpha1.Revision])
 	// A confirmation or a check was for the content that the child had, which may come back.
-	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion, graftv1alpha1.CheckRequested)
+	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion, graftv1alpha1.CheckRequested, graftv1alpha1.RolledBack)
+	if isRollback(p.Set, a.revision) && a.Live.Annotations[graftv1alpha1.Revision] != a.revision.Hash {
+		metav1.SetMetaDataAnnotation(&child.ObjectMeta, graftv1alpha1.RolledBack, a.revision.Hash)
+	}
 	child = rollout.Merge(without(live, differenceKeys...), child, previous.Template.Metadata)
 	markRepatched(child, a.Live)
 	return p.awaiting(a.Live, child)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -67,6 +68,23 @@ func ClaimAuthor(set *graftv1alpha1.ManagedResourceSet, author string, secrets [
 func ClaimAuthorOf(set *graftv1alpha1.ManagedResourceSet, author, hash string) {
 	metav1.SetMetaDataAnnotation(&set.ObjectMeta, graftv1alpha1.Author, author)
 	metav1.SetMetaDataAnnotation(&set.ObjectMeta, graftv1alpha1.AuthoredRevision, hash)
+}
+
+// RollbackMark returns the value of the annotation RolledBack with which a Set goes back to a revision. It has
+// the number that the revision is about to get, so that applying the same content on a later day is an upgrade.
+func RollbackMark(set *graftv1alpha1.ManagedResourceSet, hash string) string {
+	var last graftv1alpha1.RevisionRecord
+	if history := set.Status.Revisions; len(history) > 0 {
+		last = history[len(history)-1]
+	}
+	if last.Hash == hash {
+		return set.Annotations[graftv1alpha1.RolledBack] // It does not move, so it is what it was.
+	}
+	return fmt.Sprint(hash, "@", last.Number+1)
+}
+
+func isRollback(set *graftv1alpha1.ManagedResourceSet, revision graftv1alpha1.RevisionRecord) bool {
+	return set.Annotations[graftv1alpha1.RolledBack] == fmt.Sprint(revision.Hash, "@", revision.Number)
 }
 
 // ChangeCause returns a revision's own change-cause. One that the revision before it had too was only left in the template.

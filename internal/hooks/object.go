@@ -91,7 +91,7 @@ func (o Object) Contains(other Object) bool {
 	return o.IsContainer() && o.Name == other.Namespace
 }
 
-// Runs reports whether the object comes to an end: it is a Job or a Pod.
-func (o Object) Runs() bool {
-	return o.Group == "batch" && o.Kind == "Job" || o.Group == "" && o.Kind == "Pod"
+// Runs reports whether an object comes to an end: it is a Job or a Pod.
+func Runs(id inventory.ID) bool {
+	return id.Group == "batch" && id.Kind == "Job" || id.Group == "" && id.Kind == "Pod"
 }

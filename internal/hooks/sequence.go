@@ -180,7 +180,8 @@ func prerequisites(ordinary []Object, pre, waves []Step, operation Operation) []
 }
 
 // Cleanup returns the step that deletes the hooks of some steps, last first. It has no hooks if no policy asks for that.
-func Cleanup(steps []Step) (step Step) {
+func Cleanup(steps []Step) Step {
+	step := Step{Position: Position{Stage: PostCleanup}}
 	for _, s := range slices.Backward(steps) {
 		for _, hook := range slices.Backward(s.Hooks) {
 			if !hook.IsDefinition() && (hook.Deletes(OnSuccess) || hook.Deletes(OnFailure)) {

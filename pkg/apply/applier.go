@@ -6,7 +6,8 @@
 // stored the inventory that it passes in: nothing here writes to the source.
 //
 // wanted.go applies and prune.go prunes. Both write through a writer, which is
-// live or a dry run, and every delete goes through package deletion.
+// live or a dry run, and every delete goes through package deletion. A bundle
+// with hooks or waves goes through steps.go, a step to a pass.
 package apply
 
 import (
@@ -22,6 +23,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/deletion"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
@@ -110,6 +112,12 @@ func (a *Applier) Prepare(ctx context.Context, manifests []bundle.Manifest, stor
 	if change.Desired, err = a.Desire(ctx, manifests, stored); err != nil {
 		return Change{}, err
 	}
+	return Record(change.Desired, stored, room)
+}
+
+// Record is the second half of Prepare.
+func Record(desired *plan.Desired, stored inventory.Inventory, room int) (Change, error) {
+	change := Change{Desired: desired}
 	if change.Recorded, change.Changed = change.Desired.Record(stored); change.Changed {
 		if err := change.Recorded.Fits(room); err != nil {
 			return Change{}, err
@@ -121,10 +129,15 @@ func (a *Applier) Prepare(ctx context.Context, manifests []bundle.Manifest, stor
 // Converge applies what is desired and prunes what is dropped, as Prepare returned them.
 func (a *Applier) Converge(ctx context.Context, desired *plan.Desired, recorded inventory.Inventory, options Options) Outcome {
 	p := a.newPass(desired, recorded, options)
+	p.converge(ctx)
+	return p.finish()
+}
+
+func (p *pass) converge(ctx context.Context) {
 	switch {
-	case options.RepairOnly:
+	case p.RepairOnly:
 		p.applyAll(ctx)
-	case a.Owner.Policies.PruneFirst:
+	case p.Owner.Policies.PruneFirst:
 		p.prune(ctx, pruneAll)
 		// A pending prune delays the change, but not the repair of what is unchanged.
 		p.RepairOnly = slices.ContainsFunc(p.results, p.writer.waitsFor)
@@ -136,7 +149,6 @@ func (a *Applier) Converge(ctx context.Context, desired *plan.Desired, recorded 
 			p.prune(ctx, pruneObstacles)
 		}
 	}
-	return p.finish()
 }
 
 // Remove deletes every object of an inventory that plan.Leave returned, or
@@ -166,6 +178,11 @@ type pass struct {
 	createsUnread bool
 	// awaited is what the changes wait for under RepairOnly.
 	awaited status.Cause
+	// run is the Run as this pass leaves it. moved says that the next has more to do, though the Run is as it was.
+	run   hooks.Run
+	moved bool
+	// spares, if set, chooses dropped entries that are not pruned yet.
+	spares func(inventory.Entry) bool
 }
 
 func (a *Applier) newPass(desired *plan.Desired, entries inventory.Inventory, options Options) *pass {

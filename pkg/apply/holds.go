@@ -10,7 +10,7 @@ import (
 
 func (p *pass) holdOverLimit(items []*pruneItem) {
 	// One that could not be read may be a delete too.
-	deletes := slices.DeleteFunc(slices.Clone(items), func(item *pruneItem) bool { return !item.deletable() && item.result.Err == nil })
+	deletes := slices.DeleteFunc(slices.Clone(items), func(item *pruneItem) bool { return item.Entry.IsHook() || !item.deletable() && item.result.Err == nil })
 	if hold, held := p.Owner.LimitPrune(len(deletes), p.entries); held {
 		for _, item := range deletes {
 			item.postpone(hold)
@@ -25,7 +25,8 @@ func (p *pass) holdProtected(items []*pruneItem) {
 		if !isDelete || p.Confirmed {
 			continue
 		}
-		if hold, held := p.Owner.Protect(item.Entry.ID, item.Live, len(p.desired.Objects) == 0, p.WayOut); held {
+		emptying := len(p.desired.Objects) == 0 && (!item.Entry.IsHook() || !p.desired.Sequenced())
+		if hold, held := p.Owner.Protect(item.Entry.ID, item.Live, emptying, p.WayOut); held {
 			item.postpone(hold)
 			item.result.Cause = status.Protected
 		}

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/claims"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -44,6 +46,14 @@ type pruneItem struct {
 // deletable reports whether the object is to be deleted, and nothing has held or refused that.
 func (i *pruneItem) deletable() bool { return i.result.Verb == plan.Delete && i.result.Err == nil }
 
+// propagation does not wait for the pods of a hook that has ended.
+func (i *pruneItem) propagation() metav1.DeletionPropagation {
+	if i.Entry.Hook.State == inventory.HookSucceeded {
+		return metav1.DeletePropagationBackground
+	}
+	return plan.Propagation(i.Entry.ID)
+}
+
 func (i *pruneItem) postpone(action plan.Action) { i.result.Action, i.result.Pending = action, true }
 
 // prune reads the dropped objects, decides, applies the policies that hold deletes, and only then writes.
@@ -75,7 +85,7 @@ func (p *pass) pruneItems() (now, waiting []*pruneItem) {
 		keep, cause = p.Release || p.Owner.KeepsObjects(), cmp.Or(p.Cause, graftv1alpha1.CauseResourceDeleted)
 	}
 	for _, entry := range p.entries {
-		if entry.Wanted() {
+		if entry.Wanted() || p.spares != nil && p.spares(entry) {
 			continue
 		}
 		item := &pruneItem{Dropped: plan.Dropped{Entry: entry, Keep: keep}, cause: cause, result: Result{Ref: entry.Ref, Dropped: true}}
@@ -113,7 +123,9 @@ func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 	found, err := p.Peers.Of(ctx, ids)
 	for _, item := range deletes {
 		item.claimsAsked, item.result.Err = asked, err
-		if claim := cmp.Or(found[item.Entry.ID], found[item.GoesWith]); claim.Kind != "" {
+		if claim := cmp.Or(found[item.Entry.ID], found[item.GoesWith]); item.result.Hook != "" {
+			p.yieldHookTo(claim, item)
+		} else if claim.Kind != "" {
 			p.yieldTo(claim, item)
 		} else if err == nil && p.entries[cmp.Or(item.GoesWith, item.Entry.ID)].Promised {
 			item.Keep = true
@@ -130,6 +142,14 @@ func (p *pass) yieldTo(claim claims.Claim, item *pruneItem) {
 	item.promised = p.leaving && claim.Kind == graftv1alpha1.SetKind && claim.Doubt == ""
 }
 
+// yieldHookTo releases a hook that another bundle wants. The bundle's own Set has it for this very run.
+func (p *pass) yieldHookTo(claim claims.Claim, item *pruneItem) {
+	if claim.Kind != "" && !claim.Successor && claim.Doubt == "" {
+		item.Claimant, item.ClaimantKind, item.Keep = claim.Name.String(), claim.Kind, true
+		item.result.Action = p.Owner.DecideDropped(item.Dropped)
+	}
+}
+
 func (p *pass) isUrgent(item *pruneItem) bool {
 	return item.result.Verb == plan.Forget && len(item.Entry.VolumeClaims) == 0 || item.Entry.State == inventory.Releasing ||
 		item.deletable() && plan.Obstructs(item.Entry.ID, item.Live, p.unapplied)
@@ -138,7 +158,7 @@ func (p *pass) isUrgent(item *pruneItem) bool {
 // deleteInStages goes on to a stage only when those before it are gone.
 func (p *pass) deleteInStages(ctx context.Context, items []*pruneItem) {
 	blocked, claimsAreFresh := false, true
-	for _, stage := range plan.PruneStages(items, func(item *pruneItem) inventory.ID { return item.Entry.ID }) {
+	for _, stage := range p.pruneStages(items) {
 		going := uidsToDelete(items)
 		inParallel(stage, func(_ int, item *pruneItem) { p.admit(ctx, item, blocked, going) })
 		deletes := slices.DeleteFunc(slices.Clone(stage), func(item *pruneItem) bool { return !item.deletable() })
@@ -149,6 +169,22 @@ func (p *pass) deleteInStages(ctx context.Context, items []*pruneItem) {
 		claimsAreFresh = !p.writer.prune(ctx, deletes) && claimsAreFresh
 		blocked = blocked || slices.ContainsFunc(stage, func(item *pruneItem) bool { return p.writer.waitsFor(item.result) })
 	}
+}
+
+// pruneStages reverses the waves too, under the policy hooks=run. The live object tells its wave, so that needs no Secret.
+func (p *pass) pruneStages(items []*pruneItem) (stages [][]*pruneItem) {
+	for _, wave := range plan.PruneWaves(items, func(item *pruneItem) (inventory.ID, int) {
+		if item.statefulSet != nil {
+			item = item.statefulSet
+		}
+		if item.Live == nil || !p.Owner.Policies.RunHooks {
+			return item.Entry.ID, 0
+		}
+		return item.Entry.ID, hooks.WaveOf(item.Live)
+	}) {
+		stages = append(stages, plan.PruneStages(wave, func(item *pruneItem) inventory.ID { return item.Entry.ID })...)
+	}
+	return stages
 }
 
 // admit makes the checks that have to wait for an object's own stage.

@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/status"
@@ -104,6 +105,10 @@ func (p *pass) checkGone(ctx context.Context, item *pruneItem) {
 // finalize removes the finalizers of an object of ours that has been in
 // deletion for too long. It returns when to look at the object again, if it knows.
 func (p *pass) finalize(ctx context.Context, live *unstructured.Unstructured) (time.Time, error) {
+	if plan.UnpinPatch(live) != nil && !p.Owner.IsAnothers(live) { // No one is waiting for that hook's outcome any more.
+		_, err := p.unpin(ctx, live)
+		return time.Now(), client.IgnoreNotFound(err)
+	}
 	due, err := p.Owner.FinalizeAt(live)
 	if err != nil || due.IsZero() || time.Now().Before(due) {
 		return due, because(status.BadInput, err)

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -18,6 +19,8 @@ type Result struct {
 	plan.Action
 	// Dropped says that the object is no longer wanted.
 	Dropped bool
+	// Hook is set for a hook, and says which: "pre-upgrade".
+	Hook string
 	// Err says why the action failed. It holds no Secret value.
 	Err error
 	// Cause says what is in the way of a result that failed or is pending.
@@ -49,6 +52,11 @@ func (r Result) Queued() bool { return r.queued }
 
 // String reads "ConfigMap shop/flags was not applied: it belongs to …".
 func (r Result) String() string {
+	if r.Hook != "" {
+		hook := r.Hook
+		r.Hook = ""
+		return hook + " hook " + r.String()
+	}
 	switch {
 	case r.Verb == plan.Conflict:
 		return fmt.Sprintf("%s was not applied: it %s", r.ID, r.Reason)
@@ -69,11 +77,17 @@ type Outcome struct {
 	Results []Result
 	// Inventory is the one to store now.
 	Inventory inventory.Inventory
+
+	// Run is to be stored with it, after Advance. Step names its step.
+	Run  hooks.Run
+	Step string
+	// Moved says that the next pass can go on at once.
+	Moved bool
 }
 
 // Complete reports whether nothing failed and nothing is left to do.
 func (o Outcome) Complete() bool {
-	return !slices.ContainsFunc(o.Results, Result.unfinished)
+	return !o.Run.Underway() && !o.Moved && !slices.ContainsFunc(o.Results, Result.unfinished)
 }
 
 // Cause returns the gravest cause among the results, or status.None.
@@ -81,6 +95,9 @@ func (o Outcome) Cause() status.Cause {
 	causes := make([]status.Cause, len(o.Results))
 	for i, result := range o.Results {
 		causes[i] = result.Cause
+	}
+	if o.Run.Underway() && o.Run.State != hooks.Going {
+		causes = append(causes, status.HookFailed)
 	}
 	return status.Gravest(causes...)
 }

@@ -20,6 +20,9 @@ import (
 func (p *pass) applyAll(ctx context.Context) {
 	p.batch = newBatch(p.Journal, budget.Parallelism(ctx, parallelism))
 	for _, stage := range p.desired.Stages() {
+		if !p.RepairOnly { // Under RepairOnly, an object that waits may have to be taken over.
+			stage = slices.DeleteFunc(stage, func(wanted *plan.Wanted) bool { return p.desired.Waits(wanted.ID) })
+		}
 		results := make([]Result, len(stage))
 		p.batch.run(ctx, len(stage), func(i int) {
 			if results[i] = p.applyOne(ctx, stage[i]); results[i].Err == nil {

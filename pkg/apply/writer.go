@@ -16,6 +16,7 @@ type writer interface {
 	Apply(ctx context.Context, object, seen *unstructured.Unstructured) (*unstructured.Unstructured, error)
 	Put(ctx context.Context, object, seen *unstructured.Unstructured) (*unstructured.Unstructured, error)
 	Patch(ctx context.Context, seen *unstructured.Unstructured, patch map[string]any) (*unstructured.Unstructured, error)
+	Delete(ctx context.Context, seen *unstructured.Unstructured, propagation metav1.DeletionPropagation) error
 	FinalizeNamespace(ctx context.Context, seen *unstructured.Unstructured) error
 
 	create(ctx context.Context, s *sender, around plan.Surroundings) (*unstructured.Unstructured, error)

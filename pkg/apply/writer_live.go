@@ -98,7 +98,7 @@ func (w *liveWriter) pruneOne(ctx context.Context, item *pruneItem) {
 		return
 	}
 	for attempt := 1; item.deletable(); attempt++ {
-		result := w.delete(ctx, deletion.Request{Object: item.Live, Cause: item.cause, Propagation: plan.Propagation(item.Entry.ID)})
+		result := w.delete(ctx, deletion.Request{Object: item.Live, Cause: item.cause, Propagation: item.propagation()})
 		if item.result.Err = result.Err; result.Outcome == deletion.Deleted {
 			w.pass.checkGone(ctx, item)
 			return

@@ -88,7 +88,7 @@ func CheckWithoutHooks(manifests []Manifest) error {
 		if m.Object.GetName() == "" {
 			return &Error{Source: m.Source, Incomplete: true, Cause: "the object has no metadata.name; generateName works only under the policy hooks=run"}
 		}
-		if first, repeated := seen[identityOf(m)]; repeated {
+		if first, repeated := seen[identityOf(m)]; repeated && !slices.Equal(hooksOf(first.Object), hooksOf(m.Object)) {
 			return m.differsFrom(first)
 		}
 		seen[identityOf(m)] = m

@@ -33,7 +33,7 @@ func Propagation(id inventory.ID) metav1.DeletionPropagation {
 func (o *Owner) LimitPrune(deletes int, entries inventory.Inventory) (Action, bool) {
 	before := 0
 	for _, entry := range entries {
-		if entry.State != inventory.Pending {
+		if entry.State != inventory.Pending && !entry.IsHook() {
 			before++
 		}
 	}
@@ -158,6 +158,9 @@ func HoldCascade(blockers []string) Action {
 func (o *Owner) ReleasePatch(live *unstructured.Unstructured) map[string]any {
 	metadata := map[string]any{"annotations": map[string]any{resourcesv1alpha1.Origin: nil, resourcesv1alpha1.Description: nil}}
 	dropReferencesTo(o.Origin.Name, live, metadata)
+	if UnpinPatch(live) != nil {
+		metadata["finalizers"] = withoutPin(live)
+	}
 	return map[string]any{"metadata": metadata}
 }
 

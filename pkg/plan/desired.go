@@ -24,19 +24,31 @@ type Desired struct {
 	byName   map[string][]*Wanted
 	released sets.Set[inventory.ID]
 	scopes   Scopes
+	// sequence is nil without hooks or waves to run. The gate is set by At.
+	sequence *sequence
+	gate
 }
 
 // Desire gives each manifest its identity in the target, its stamp and its
 // labels. It takes over the manifests' objects. A fault in one manifest is in
-// its Wanted; the error is for differing manifests that turn out to be one object.
+// its Wanted; the error is for differing manifests that turn out to be one object,
+// and for any fault in a bundle with hooks or waves to run.
 func (o *Owner) Desire(manifests []bundle.Manifest, served Scopes, recorded inventory.Inventory) (*Desired, error) {
-	desired := &Desired{
-		byID: map[inventory.ID]*Wanted{}, byName: map[string][]*Wanted{}, released: sets.New[inventory.ID](), scopes: served.with(manifests),
+	manifests, sequence, err := o.sortOut(manifests)
+	if err != nil {
+		return nil, err
 	}
-	for _, manifest := range manifests {
+	desired := &Desired{
+		sequence: sequence,
+		byID:     map[inventory.ID]*Wanted{}, byName: map[string][]*Wanted{}, released: sets.New[inventory.ID](), scopes: served.with(manifests),
+	}
+	for i, manifest := range manifests {
 		id := desired.identify(inventory.IDOf(manifest.Object), recorded)
 		if manifest.Object.GetAnnotations()[resourcesv1alpha1.Mode] == resourcesv1alpha1.ModeIgnore {
 			desired.released.Insert(id)
+			continue
+		}
+		if sequence.place(o, i, id, manifest) {
 			continue
 		}
 		wanted := o.want(id, manifest)
@@ -49,7 +61,7 @@ func (o *Owner) Desire(manifests []bundle.Manifest, served Scopes, recorded inve
 		desired.byID[id], desired.byName[id.Name] = wanted, append(desired.byName[id.Name], wanted)
 		desired.Objects = append(desired.Objects, wanted)
 	}
-	return desired, nil
+	return desired, sequence.close(desired)
 }
 
 // Get returns the wanted object of that identity, or nil.

@@ -18,6 +18,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/policy"
 )
@@ -117,6 +118,8 @@ type Owner struct {
 	settings Settings
 	inSource bool
 	isChild  bool
+	// ranHooks says that the policy hooks has been run.
+	ranHooks bool
 	reverted *regexp.Regexp
 }
 
@@ -131,6 +134,7 @@ func NewOwner(mr *resourcesv1alpha1.ManagedResource, settings Settings, inSource
 		settings: settings,
 		inSource: inSource,
 		isChild:  mr.Labels[graftv1alpha1.SetLabel] != "",
+		ranHooks: hooks.RunOf(&mr.Status).State != "",
 		reverted: compileManagers(settings.RevertManagers),
 	}
 	owner.stamp = owner.Origin.String()

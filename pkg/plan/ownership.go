@@ -50,6 +50,9 @@ const (
 // Wait is for either: something has to happen first, and will by itself.
 const Wait Verb = "wait"
 
+// Skip is for a hook that cannot run, and is not waited for.
+const Skip Verb = "skip"
+
 // Suspend is for either: the object is left as it is while a suspension lasts.
 const Suspend Verb = "suspend"
 
@@ -190,7 +193,7 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 		return Action{Forget, "is still wanted under another kind"}
 	case dropped.Keep && dropped.Claimant != "":
 		return Action{Release, fmt.Sprintf("is wanted by %s, and left for it to adopt", dropped.claimant())}
-	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live):
+	case dropped.Keep || dropped.Entry.State == inventory.Releasing || isKept(live) || dropped.Entry.IsHook() && IsDefinition(dropped.Entry.ID):
 		return Action{Release, "is to be kept"}
 	case IsNamespace(dropped.Entry.ID) && slices.Contains(systemNamespaces, dropped.Entry.Name):
 		return Action{Release, "is one that Kubernetes does not let anyone delete"}

@@ -17,7 +17,12 @@ func (d *Desired) Record(before inventory.Inventory) (inventory.Inventory, bool)
 		if _, found := before[entry.ID]; found && entry.ID != stored {
 			continue // The same object under its right name.
 		}
-		if d.byID[entry.ID] == nil {
+		switch {
+		case d.byID[entry.ID] != nil || d.staying.Has(entry.ID):
+		case d.keepsAsHook(entry):
+			changed = changed || !entry.IsHook() || !entry.Wanted()
+			entry = asHook(entry)
+		default:
 			state := dropState(entry, d.released.Has(entry.ID))
 			changed = changed || entry.State != state
 			entry.State = state
@@ -26,14 +31,21 @@ func (d *Desired) Record(before inventory.Inventory) (inventory.Inventory, bool)
 	}
 	for _, wanted := range d.Objects {
 		entry, found := after[wanted.ID]
+		if d.Waits(wanted.ID) {
+			after[wanted.ID], changed = wanted.claim(entry, found), changed || !found || !entry.Wanted()
+			continue
+		}
+		if isOnlyClaim(entry) {
+			entry, found = inventory.Entry{}, false
+		}
 		wanted.added = !found
-		isNew := !found || !entry.Wanted()
+		isNew := !found || !entry.Wanted() || entry.IsHook()
 		// An entry without a hash is Gardener's, and stays so until it is applied.
 		if isNew || entry.ManifestHash != "" && entry.ManifestHash != wanted.hash {
 			after[wanted.ID], changed = wanted.record(entry, found), true
 		}
 	}
-	return after, changed
+	return after, startHooks(d.starting, after) || changed
 }
 
 func dropState(entry inventory.Entry, released bool) inventory.State {
@@ -56,7 +68,7 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 		entry.State = inventory.Settled
 	}
 	entry.Ref, entry.ManifestHash, entry.LiveHash = w.Ref, w.hash, ""
-	entry.VolumeClaims, entry.EndUnseen, entry.Promised = nil, false, false
+	entry.VolumeClaims, entry.EndUnseen, entry.Promised, entry.Hook = nil, false, false, inventory.Hook{}
 	return entry
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -86,6 +87,19 @@ func PruneStages[T any](items []T, idOf func(T) inventory.ID) [][]T {
 		byStage[-stage] = append(byStage[-stage], item)
 	}
 	return inOrder(byStage)
+}
+
+// PruneWaves returns entries by their wave, the last first. Namespaces and definitions go after all that they may hold.
+func PruneWaves[T any](items []T, describe func(T) (id inventory.ID, wave int)) [][]T {
+	byWave := map[int][]T{}
+	for _, item := range items {
+		id, wave := describe(item)
+		if wave = -max(wave, -math.MaxInt+1); IsNamespace(id) || IsDefinition(id) {
+			wave = math.MaxInt
+		}
+		byWave[wave] = append(byWave[wave], item)
+	}
+	return inOrder(byWave)
 }
 
 func inOrder[T any](byStage map[int][]T) [][]T {

@@ -18,6 +18,7 @@ import (
 	_ "github.com/graft/graft/test/e2e/fleet"
 	_ "github.com/graft/graft/test/e2e/health"
 	_ "github.com/graft/graft/test/e2e/helm"
+	_ "github.com/graft/graft/test/e2e/hooks"
 	_ "github.com/graft/graft/test/e2e/input"
 	_ "github.com/graft/graft/test/e2e/install"
 	_ "github.com/graft/graft/test/e2e/lifecycle"

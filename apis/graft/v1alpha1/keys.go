@@ -49,8 +49,10 @@ const (
 	// Placement is the class at which graft last served the ManagedResource, and the
 	// UID of the cluster that its objects are in, as <class>@<UID>.
 	Placement = metaPrefix + "placement"
-	// RolledBack is the hash of the revision that a child was given by a rollback.
+	// RolledBack is the hash of the revision that a child was given by a rollback. On a Set it is <hash>@<number>.
 	RolledBack = metaPrefix + "rolled-back"
+	// Serving lists, as JSON, the Secrets and values that the objects of a bundle with hooks or waves were applied from.
+	Serving = metaPrefix + "serving"
 )
 
 // What graft puts on a hook.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/view"
 )
 
@@ -97,7 +98,9 @@ func (c *applyCommand) secretsInUse(ctx context.Context) (sets.Set[string], erro
 	subjects, err := c.ListSubjects(ctx, c.Namespace)
 	inUse := sets.New[string]()
 	for _, s := range subjects {
-		inUse.Insert(view.SecretNames(s)...)
+		if inUse.Insert(view.SecretNames(s)...); s.MR != nil {
+			inUse.Insert(hooks.SecretsServing(s.MR)...)
+		}
 	}
 	return inUse, err
 }

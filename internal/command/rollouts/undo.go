@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -69,6 +70,7 @@ func (u *undoer) step(ctx context.Context) (bool, error) {
 	before := set.DeepCopy()
 	set.Spec.Template, set.Spec.Patches = fleet.TemplateOf(set, *u.chosen), u.chosen.Patches
 	fleet.ClaimAuthorOf(set, u.Author(), u.chosen.Hash)
+	metav1.SetMetaDataAnnotation(&set.ObjectMeta, graftv1alpha1.RolledBack, fleet.RollbackMark(set, u.chosen.Hash))
 	err := session.Write(ctx, u.Source, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	if apierrors.IsConflict(err) {
 		return false, nil

@@ -9,11 +9,13 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -21,12 +23,15 @@ import (
 // refusal ends a pass before anything is applied or pruned, with a reason for the condition.
 type refusal struct {
 	reason string
-	cause  error
+	cause  status.Cause
+	err    error
 }
 
-func (e *refusal) Error() string { return e.cause.Error() }
+func (e *refusal) Error() string { return e.err.Error() }
 
-func refuse(reason string, cause error) error { return &refusal{reason, cause} }
+func (e *refusal) Unwrap() error { return e.err }
+
+func refuse(reason string, err error) error { return &refusal{reason, causeOfRefusal(err), err} }
 
 func causeOfRefusal(err error) status.Cause {
 	if unread, found := errors.AsType[*render.SecretError](err); found && !apierrors.IsNotFound(unread.Err) {
@@ -43,16 +48,21 @@ type change struct {
 	warnings []string
 	// unfinished says that some of it has yet to be carried out.
 	unfinished bool
+	// run is the one to store with the inventory.
+	run hooks.Run
 }
 
 // converge brings the target to what the Secrets say.
 func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
+	if err := p.noteRetry(ctx); err != nil {
+		return report{}, err
+	}
 	if err := r.addFinalizer(ctx, p); err != nil {
 		return report{}, err
 	}
 	c, err := r.recordChange(ctx, p)
 	if refused, found := errors.AsType[*refusal](err); found {
-		return report{update: failed(refused.reason, causeOfRefusal(refused.cause), refused), backoff: scheduler.AfterFailure}, nil
+		return report{update: failed(refused.reason, refused.cause, refused), backoff: scheduler.AfterFailure}, nil
 	} else if err != nil {
 		return report{}, err
 	}
@@ -78,7 +88,11 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 	if err != nil {
 		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
 	}
-	decoded, versions, err := readBundle(ctx, r.live, p.mr)
+	read := &capture{Reader: r.live}
+	if owner.Policies.RunHooks {
+		read.secrets = map[string]map[string][]byte{}
+	}
+	decoded, versions, err := readBundle(ctx, read, p.mr)
 	if err != nil {
 		return nil, err // Half a bundle must never reach the prune.
 	}
@@ -89,24 +103,39 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 	done := scheduler.AtCluster(ctx)
 	c.Change, err = r.newApplier(p, owner).Prepare(ctx, decoded.Manifests, stored, inventory.Budget(p.mr))
 	done()
-	if errors.Is(err, inventory.ErrTooLarge) {
+	if located, isLocated := errors.AsType[*bundle.Error](err); errors.Is(err, inventory.ErrTooLarge) || isLocated && located.Incomplete {
 		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
 	} else if err != nil {
 		return nil, refuse(resourcesv1alpha1.ReasonDecodingFailed, err)
 	}
-	isNewContent := checksumOf(p.mr) != c.checksum
-	c.unfinished = isNewContent || plan.HasChanges(c.Recorded)
-
-	if c.Changed {
-		p.memory.leavingSince = time.Time{}
+	if err := r.narrowToStep(ctx, p, c, stored); err != nil {
+		return nil, err
 	}
-	if c.Changed || isNewContent && !checksArePending(&p.mr.Status) {
-		if err := p.writeStatus(ctx, update{inventory: c.Recorded, conditions: startConditions(&p.mr.Status), cause: status.None}); err != nil {
-			return nil, err
-		}
+	if err := p.noteServing(ctx, c, read.secrets); err != nil {
+		return nil, err
+	}
+	if err := p.storeChange(ctx, c); err != nil {
+		return nil, err
 	}
 	r.tracker.markSeen(p.name, p.inputs)
 	return c, nil
+}
+
+// storeChange writes nothing if the status has it all. A further step of a Run leaves the conditions as they are.
+func (p *pass) storeChange(ctx context.Context, c *change) error {
+	previous, isNewContent := hooks.RunOf(&p.mr.Status), checksumOf(p.mr) != c.checksum
+	c.unfinished = isNewContent || plan.HasChanges(c.Recorded) || c.run.Underway()
+	if c.Changed {
+		p.memory.leavingSince = time.Time{}
+	}
+	record := update{inventory: c.Recorded, run: c.run}
+	switch goesOn := c.run.ID == previous.ID && c.run.Attempt == previous.Attempt; {
+	case c.run.Underway() && !goesOn || !c.run.Underway() && c.Changed || isNewContent && !checksArePending(&p.mr.Status):
+		record.conditions, record.cause = startConditions(&p.mr.Status), status.None
+	case !c.Changed && c.run == previous:
+		return nil
+	}
+	return p.writeStatus(ctx, record)
 }
 
 // applyChange remembers what it did, whether or not the status can be written afterwards.
@@ -114,7 +143,12 @@ func (r *reconciler) applyChange(ctx context.Context, p *pass, c *change, blocke
 	defer scheduler.AtCluster(ctx)()
 	p.memory.track(p.name, c.owner, c.Recorded, r.wake)
 	p.memory.startWatches(ctx, wasApplied, listPatience) // They can show those objects to be current.
-	outcome := r.newApplier(p, c.owner).Converge(ctx, c.Desired, c.Recorded, r.guard(p, r.applyOptions(ctx, p, c, blocker), c.checksum))
+	var outcome apply.Outcome
+	if applier, options := r.newApplier(p, c.owner), r.guard(p, r.applyOptions(ctx, p, c, blocker), c.checksum); c.Desired.Sequenced() {
+		outcome = applier.Advance(ctx, c.Desired, c.Recorded, c.run, options)
+	} else {
+		outcome = applier.Converge(ctx, c.Desired, c.Recorded, options)
+	}
 	c.Change = apply.Change{} // It is most of the heap, and the status write needs room of its own.
 	p.memory.track(p.name, c.owner, outcome.Inventory, r.wake)
 	p.memory.repairs.count(outcome.Results, r.clock.Now(), r.SyncPeriod)
@@ -142,11 +176,11 @@ func (r *reconciler) applyOptions(ctx context.Context, p *pass, c *change, block
 }
 
 func (r *reconciler) reportUnfinished(ctx context.Context, p *pass, c *change, outcome apply.Outcome, blocker *dependencyWait) report {
-	isApplied, cause := describeUnfinished(outcome.Results, blocker), outcome.Cause()
+	isApplied, cause := describeStep(describeUnfinished(outcome.Results, blocker), outcome, p.mr), outcome.Cause()
 	if blocker != nil {
 		cause = status.Gravest(cause, blocker.cause)
 	}
-	result := report{update: update{conditions: []condition{isApplied}, cause: cause}, backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}
+	result := report{update: update{conditions: []condition{isApplied}, cause: cause, run: outcome.Run}, backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}
 	if isApplied.Status == resourcesv1alpha1.ConditionFalse {
 		result.backoff = scheduler.AfterFailure
 	}
@@ -185,6 +219,9 @@ func (r *reconciler) reportSuccess(ctx context.Context, p *pass, c *change, outc
 
 // deadlinesOf returns the times at which time alone lets some object go on.
 func (r *reconciler) deadlinesOf(m *memory, outcome apply.Outcome) (deadlines []time.Time) {
+	if outcome.Moved {
+		deadlines = append(deadlines, r.clock.Now())
+	}
 	for _, result := range outcome.Results {
 		if result.Verb == plan.Pause {
 			deadlines = append(deadlines, m.repairs.resumeAt(result.ID, r.SyncPeriod))

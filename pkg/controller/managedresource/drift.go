@@ -24,6 +24,9 @@ func (r *reconciler) atRest(p *pass) bool {
 		return false
 	}
 	for _, entry := range m.entries {
+		if entry.IsHook() {
+			continue
+		}
 		if entry.UnknownFields != "" && r.clock.Since(m.lastPass) >= r.maxAge() {
 			return false // Its CRD may have learnt them, which no watch of the object shows.
 		}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/metrics"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
@@ -59,12 +60,17 @@ func (r *reconciler) announce(ctx context.Context, p *pass, outcome apply.Outcom
 			if isNews(result.String()) {
 				a.announceHold(ctx, result)
 			}
+		case result.Verb == plan.Skip:
+			a.emit(ctx, corev1.EventTypeWarning, "DeleteHooksSkipped", &result.Ref, "skip", result.String())
 		case a.announceWrite(ctx, result):
 			written++
 			if entry := outcome.Inventory[result.ID]; entry.UnknownFields != "" && !result.Repaired {
 				a.emit(ctx, corev1.EventTypeWarning, "UnknownFields", &result.Ref, "apply", entry.RemarkOnUnknownFields())
 			}
 		}
+	}
+	if outcome.Run.State == hooks.Failed && hooks.RunOf(&p.mr.Status).State == hooks.Going {
+		a.emit(ctx, corev1.EventTypeWarning, "HookFailed", nil, fmt.Sprint("run ", outcome.Run.ID, " ", outcome.Run.Attempt), outcome.Run.Failure)
 	}
 	for i, warning := range warnings {
 		// Only with a write, or a restart would announce them again.
@@ -111,7 +117,11 @@ func (a *announcer) announceWrite(ctx context.Context, result apply.Result) bool
 	switch result.Verb {
 	case plan.Delete:
 		metrics.Deleted()
-		normal("Deleted", "was deleted: it is no longer wanted")
+		if result.Hook != "" {
+			normal("Deleted", "was deleted: it is a hook, and its delete policy says so")
+		} else {
+			normal("Deleted", "was deleted: it is no longer wanted")
+		}
 		return true
 	case plan.Release:
 		metrics.Released()

@@ -3,6 +3,7 @@ package managedresource
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,10 +45,14 @@ func (r *reconciler) checkHealth(ctx context.Context, p *pass) checks {
 		healthy:     healthy(resourcesv1alpha1.ConditionTrue, resourcesv1alpha1.ReasonHealthy, "All resources are healthy."),
 		progressing: progressing(resourcesv1alpha1.ConditionFalse, resourcesv1alpha1.ReasonRolledOut, "All resources have been fully rolled out."),
 	}
+	first := slices.IndexFunc(m.entries, func(entry inventory.Entry) bool { return !entry.IsHook() })
 	for i := range m.entries {
 		entry := &m.entries[i]
+		if entry.IsHook() {
+			continue
+		}
 		// One read at least shows that the cluster's storage answers.
-		live := m.checkRequested && (i == 0 || m.hasHealth(*entry))
+		live := m.checkRequested && (i == first || m.hasHealth(*entry))
 		record, err := m.recordOf(ctx, *entry, live, r.maxAge())
 		c.incomplete = c.incomplete || live && err != nil
 		verdict := record.Verdict(m.owner.Policies.StandardHealth)

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"maps"
 
+	"k8s.io/utils/ptr"
+
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
@@ -15,10 +18,13 @@ import (
 )
 
 // leave deletes or releases the objects of a ManagedResource that is being deleted or
-// has changed class, and then takes the finalizer off. It needs no Secret.
+// has changed class, and then takes the finalizer off. Only delete hooks need a Secret.
 func (r *reconciler) leave(ctx context.Context, p *pass) (report, error) {
+	if err := p.noteRetry(ctx); err != nil {
+		return report{}, err
+	}
 	stored := inventory.Read(p.mr.Status.Resources)
-	if len(stored) == 0 {
+	if run := hooks.RunOf(&p.mr.Status); len(stored) == 0 && (run.Operation != hooks.Delete || !run.Underway()) {
 		return report{}, r.finishLeaving(ctx, p)
 	}
 	departure, err := r.decideDeparture(ctx, p)
@@ -54,6 +60,9 @@ func (r *reconciler) leave(ctx context.Context, p *pass) (report, error) {
 			return report{}, err
 		}
 	}
+	if waiting, err := r.runDeleteHooks(ctx, p, owner, entries, options); waiting != nil || err != nil {
+		return ptr.Deref(waiting, report{}), err
+	}
 	return r.removeObjects(ctx, p, owner, entries, options)
 }
 
@@ -62,19 +71,30 @@ func (r *reconciler) removeObjects(ctx context.Context, p *pass, owner *plan.Own
 	done := scheduler.AtCluster(ctx)
 	outcome := r.newApplier(p, owner).Remove(ctx, entries, options)
 	done()
-	r.announce(ctx, p, outcome, nil)
 	if outcome.Complete() {
+		r.announce(ctx, p, outcome, nil)
 		return report{}, r.finishLeaving(ctx, p)
 	}
 	// A cluster may answer the probe and refuse all else, as when graft's rights are gone.
 	if refusal := outcome.ShutOut(); p.memory.staysShutOut(refusal != nil, r.clock.Now()) && p.route.Abandoned {
+		r.announce(ctx, p, outcome, nil)
 		return r.abandon(ctx, p, owner, outcome.Inventory, options.Cause, refusal)
 	}
+	return r.reportRemoval(ctx, p, owner, outcome), nil
+}
+
+// reportRemoval is for a pass that leaves something to do.
+func (r *reconciler) reportRemoval(ctx context.Context, p *pass, owner *plan.Owner, outcome apply.Outcome) report {
+	r.announce(ctx, p, outcome, nil)
 	p.memory.track(p.name, owner, outcome.Inventory, r.wake)
 	p.memory.startWatches(ctx, anyEntry, 0)
-	unfinished, cause := describeUnfinished(outcome.Results, nil), outcome.Cause()
-	waiting := report{update: leaving(outcome.Inventory, cause, unfinished.Message), backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}
-	return waiting.suspendedAs(resourcesv1alpha1.ReasonDeletionPending, p.suspensions), nil
+	message := describeStep(describeUnfinished(outcome.Results, nil), outcome, p.mr).Message
+	if run := hooks.RunOf(&p.mr.Status); run.State == hooks.Off && run.Failure != "" {
+		message += "\n" + run.Failure
+	}
+	waiting := report{update: leaving(outcome.Inventory, outcome.Cause(), message), backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}
+	waiting.run = outcome.Run
+	return waiting.suspendedAs(resourcesv1alpha1.ReasonDeletionPending, p.suspensions)
 }
 
 // finishLeaving ends the pass, with errReassigned if all is well. It empties the inventory first,
@@ -82,7 +102,9 @@ func (r *reconciler) removeObjects(ctx context.Context, p *pass, owner *plan.Own
 func (r *reconciler) finishLeaving(ctx context.Context, p *pass) error {
 	if p.mr.DeletionTimestamp == nil || len(p.mr.Finalizers) > 1 {
 		message := fmt.Sprintf("Nothing is left to remove in the cluster of class %s.", p.class)
-		if err := p.writeStatus(ctx, leaving(inventory.Inventory{}, status.None, message)); err != nil {
+		emptied := leaving(inventory.Inventory{}, status.None, message)
+		emptied.run = hooks.RunOf(&p.mr.Status).Stopped()
+		if err := p.writeStatus(ctx, emptied); err != nil {
 			return err
 		}
 	}

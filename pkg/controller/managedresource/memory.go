@@ -43,6 +43,9 @@ type memory struct {
 	// emptying says that the last pass was one over a ManagedResource that leaves the cluster.
 	emptying bool
 
+	// served are the contents that the objects may be at, the oldest first.
+	served []served
+
 	repairs repairs
 	journal deletion.Journal
 	// announced are the lasting troubles that have had their Event.
@@ -68,7 +71,7 @@ func (m *memory) settle(outcome apply.Outcome) {
 func (m *memory) refresh(stored inventory.Inventory) inventory.Inventory {
 	for _, remembered := range m.entries {
 		entry, found := stored[remembered.ID]
-		if found && remembered.LiveHash != "" && (entry.ManifestHash == "" || entry.ManifestHash == remembered.ManifestHash) {
+		if found && !entry.IsHook() && remembered.LiveHash != "" && (entry.ManifestHash == "" || entry.ManifestHash == remembered.ManifestHash) {
 			if !remembered.Finished() || !entry.Wanted() {
 				remembered.State = entry.State
 			}

@@ -44,7 +44,7 @@ func (r *resource) waitOn(peer types.NamespacedName) { r.tracker.waitOn(r.name, 
 // removeFinalizer undoes addFinalizer.
 func (r *resource) removeFinalizer(ctx context.Context, class string) error {
 	return r.patchMetadata(ctx, finalizersWithout(r.mr, class),
-		map[string]string{graftv1alpha1.Origin: "", graftv1alpha1.ControllerFlags: "", graftv1alpha1.Lease: "", graftv1alpha1.Placement: ""})
+		map[string]string{graftv1alpha1.Origin: "", graftv1alpha1.ControllerFlags: "", graftv1alpha1.Lease: "", graftv1alpha1.Placement: "", graftv1alpha1.Serving: ""})
 }
 
 func finalizersWithout(mr *resourcesv1alpha1.ManagedResource, class string) []string {

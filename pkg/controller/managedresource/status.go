@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
@@ -25,6 +26,8 @@ type update struct {
 	remarks []string
 	// checksum closes a pass, and moves observedGeneration with it.
 	checksum *string
+	// run goes with the inventory that it was made with.
+	run hooks.Run
 }
 
 // writeStatus is the one place that writes the status. It sends nothing if that would say nothing new.
@@ -37,6 +40,9 @@ func (r *resource) writeStatus(ctx context.Context, u update) error {
 		after.ObservedGeneration, after.SecretsDataChecksum = r.mr.Generation, u.checksum
 	}
 	conditions := slices.Concat(u.conditions, missingChecks(&before, u.conditions))
+	if u.run.State != "" {
+		conditions = append(conditions, u.run.Condition())
+	}
 	if u.cause != "" {
 		conditions = append(conditions, status.ConditionsIn(&after, r.inputs, u.cause, source.Truncate(joinLines(u.remarks), maxMessage/2))...)
 	}

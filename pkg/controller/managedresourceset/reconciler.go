@@ -9,16 +9,20 @@ package managedresourceset
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/source"
 )
 
@@ -69,7 +73,7 @@ func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Durat
 	return soonest(r.now(), plan.Next(), postponed, retry), errors.Join(actionErr, err)
 }
 
-// finalize lets a deleted Set go once every child knows what becomes of its objects.
+// finalize lets a deleted Set go once every child knows what becomes of its objects, and has run its delete hooks.
 func (r *reconciler) finalize(ctx context.Context, plan *fleet.Plan) error {
 	if _, err := r.carryOut(ctx, plan); err != nil {
 		return err
@@ -79,6 +83,11 @@ func (r *reconciler) finalize(ctx context.Context, plan *fleet.Plan) error {
 		if _, err := r.writeStatus(ctx, plan.Set, plan.Status(nil)); err != nil || plan.IsHeld() {
 			return err
 		}
+	}
+	// The Set's Secrets go with it. A child's change brings the next pass.
+	if !slices.Contains(plan.Set.Finalizers, metav1.FinalizerOrphanDependents) &&
+		slices.ContainsFunc(plan.Children, func(child resourcesv1alpha1.ManagedResource) bool { return hooks.NeedsSecretsToLeave(&child) }) {
+		return nil
 	}
 	return source.RemoveFinalizer(ctx, r.client, plan.Set)
 }

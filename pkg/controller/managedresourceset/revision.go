@@ -15,6 +15,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -123,6 +124,7 @@ func (r *reconciler) tidyCopies(ctx context.Context, s fleet.Snapshot) error {
 	for i := range children {
 		inUse.Insert(secretNames(children[i].Spec)...)
 		inUse.Insert(children[i].Annotations[graftv1alpha1.SecretValues])
+		inUse.Insert(hooks.SecretsServing(&children[i])...)
 	}
 	for _, secret := range copies.Items {
 		if inUse.Has(secret.Name) {

@@ -1,0 +1,2 @@
+// Package hooks has the specs of hooks and waves under the policy hooks=run.
+package hooks
