@@ -28,9 +28,10 @@ const (
 
 // The context of all requests, the two shared clusters, and the shared graft.
 var (
-	Ctx            = context.Background()
-	Source, Target *Cluster
-	Shared         SharedState
+	Ctx    = context.Background()
+	Source *Cluster
+	Target *Cluster
+	Shared SharedState
 )
 
 // SharedState is what the first ginkgo process, which owns the servers, tells the others.

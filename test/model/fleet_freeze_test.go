@@ -102,7 +102,7 @@ func (a freezeLeader) do(ctx context.Context, f *fleet) error {
 	awaitIdle(ctx, c)
 	leader := c.process()
 	if leader.Freeze() != nil {
-		return nil //nolint:nilerr // A fault has killed it.
+		return nil // A fault has killed it.
 	}
 	f.note("FROZEN")
 	f.freeze.release()

@@ -90,7 +90,7 @@ func playAll(clusters *clusters, binary string, seeds []int, together int, goOn 
 	for _, seed := range seeds {
 		running.Go(func() error {
 			if ctx.Err() != nil {
-				return nil //nolint:nilerr // goOn has seen enough.
+				return nil // goOn has seen enough.
 			}
 			result := play(ctx, clusters, binary, seed)
 			mu.Lock()
