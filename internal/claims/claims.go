@@ -31,6 +31,8 @@ type Claim struct {
 	Successor bool
 	// Departing says that the claimant has been deleted, but is held by protect or keeps its objects. It will adopt nothing.
 	Departing bool
+	// Apart says that the claimant is in another namespace, and that it or the asker is a tenant. Hidden says that the asker is.
+	Apart, Hidden bool
 	// Doubt, if set, says why it is not known whether the Set wants the object.
 	Doubt string
 	// Until, if set, is when that doubt stops holding the delete.
@@ -42,7 +44,15 @@ type Claim struct {
 // A rollout may take days to arrive, and may itself wait for the asker to be ready. So a
 // ManagedResource that stays waits only for its own Set. One that leaves waits, unless it is in its successor's way.
 func (c Claim) Releases(leaving bool) bool {
-	return c.Doubt == "" && (c.Departing || c.Kind == graftv1alpha1.SetKind && c.Successor == leaving)
+	return c.Doubt == "" && (c.Departing || c.Apart || c.Kind == graftv1alpha1.SetKind && c.Successor == leaving)
+}
+
+// Claimant returns the kind and the name to show.
+func (c Claim) Claimant() (kind, name string) {
+	if c.Hidden {
+		return "a bundle", "of another namespace"
+	}
+	return c.Kind, c.Name.String()
 }
 
 // Of returns a claim for each of the objects that has one.

@@ -52,6 +52,8 @@ type Peers struct {
 	IgnoredSet types.NamespacedName
 	// OnSet is optional. It is called for a Set that holds a delete.
 	OnSet func(types.NamespacedName)
+	// Tenants is nil where no bundle is a tenant's.
+	Tenants *Tenants
 
 	mu        sync.Mutex
 	snapshots map[types.NamespacedName]snapshot
@@ -67,6 +69,9 @@ type snapshot struct {
 // Peer says whether a peer wants an object, as of some time after the call.
 // Callers that queue up share one request.
 func (p *Peers) Peer(ctx context.Context, name types.NamespacedName, id inventory.ID) (plan.Peer, error) {
+	if p.hides(name.Namespace) {
+		return plan.Peer{Wants: true}, nil // One that lets go of an object for a tenant takes its stamp off.
+	}
 	called := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -109,14 +114,12 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 		}
 		mr, err := p.fetch(ctx, name, peer.ResourceVersion)
 		if err != nil {
-			return fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, fromSource(err))
+			return p.about(name.Namespace, fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, fromSource(err)))
 		}
 		claim := Claim{Kind: resourcesv1alpha1.Kind, Name: name, Departing: mr.DeletionTimestamp != nil}
 		isHeld := claim.Departing && mayBeHeld(&peer) && !protect.Confirms(mr, protect.Token(mr))
-		for id := range wantedBy(mr, isHeld) {
-			if first, claimed := claimants[id]; !claimed || first.Departing {
-				claimants[id] = claim
-			}
+		if err := p.addClaims(ctx, claim, &peer, wantedBy(mr, isHeld), ids, claimants); err != nil {
+			return fmt.Errorf("cannot tell whether another ManagedResource claims it: %w", err)
 		}
 	}
 	if !selfIsCurrent {
@@ -127,6 +130,23 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 			if found[id] = claim; p.OnRead != nil {
 				p.OnRead(claim.Name)
 			}
+		}
+	}
+	return nil
+}
+
+// addClaims adds a peer's claim for each of the objects that it wants, unless one that stays was first.
+func (p *Peers) addClaims(ctx context.Context, claim Claim, peer metav1.Object, wanted map[inventory.ID]string, ids []inventory.ID, claimants map[inventory.ID]Claim) error {
+	class, _ := resourcesv1alpha1.FinalizerClass(peer.GetFinalizers())
+	for _, id := range ids {
+		first, claimed := claimants[id]
+		if _, wants := wanted[id]; !wants || claimed && !first.Departing {
+			continue
+		}
+		if admitted, err := p.admit(ctx, claim, class, id); err != nil {
+			return err
+		} else if admitted.Kind != "" {
+			claimants[id] = admitted
 		}
 	}
 	return nil

@@ -43,7 +43,7 @@ func (p *Peers) addSetClaims(ctx context.Context, ids []inventory.ID, found map[
 		}
 		for _, set := range view.sets {
 			if err := p.addClaimsOf(ctx, view, set, keys, found); err != nil {
-				return err
+				return p.about(set.Namespace, err)
 			}
 		}
 	}
@@ -75,14 +75,28 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 			return err
 		}
 		for id, key := range keys {
-			if held, holds := p.decide(claim, set, wanted, id, key); holds && (found[id] == Claim{} || found[id].Doubt != "") {
-				if found[id] = held; p.OnSet != nil {
-					p.OnSet(name)
+			if held, holds := p.decide(claim, set, wanted, id, key); holds {
+				if err := p.addSetClaim(ctx, held, target.Class(), id, found); err != nil {
+					return err
 				}
 			}
 		}
 	}
 	return nil
+}
+
+// addSetClaim adds a claim, unless the object has one that is beyond doubt.
+func (p *Peers) addSetClaim(ctx context.Context, claim Claim, class string, id inventory.ID, found map[inventory.ID]Claim) error {
+	if first, claimed := found[id]; claimed && first.Doubt == "" {
+		return nil
+	}
+	claim, err := p.admit(ctx, claim, class, id)
+	if claim.Kind != "" {
+		if found[id] = claim; p.OnSet != nil {
+			p.OnSet(claim.Name)
+		}
+	}
+	return err
 }
 
 // claimOn returns the claim that a Set makes through a Target, or false if that leads elsewhere.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/graft/graft/internal/credentials"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/policy"
 )
 
@@ -27,6 +28,7 @@ type Options struct {
 	// Namespaces are those served in the source, and TargetNamespaces those watched in Target. None means all.
 	Namespaces, TargetNamespaces        []string
 	ResourceClass, Shard                string
+	Tenancy                             tenancy.Policy
 	InstallCRDs                         bool
 	CacheResyncPeriod, CacheSyncTimeout time.Duration
 

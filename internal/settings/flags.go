@@ -50,6 +50,8 @@ func (s *Settings) addClusterFlags() {
 	f.StringVar(&o.ResourceClass, "resource-class", resourcesv1alpha1.DefaultClass, "the class that is applied to the built-in target; * is every class, and turns Targets and Sets off")
 	f.StringVar(&o.Shard, "shard", "", "serve only the Targets labelled graft.dev/shard with this name")
 	f.StringVar(&s.providersFile, "credential-providers", "", "a file that lists the exec plugins with which Targets may log in, and their bounds; if unset, none")
+	f.BoolVar(&o.Tenancy.Enabled, "tenants", false, "apply the bundles of each namespace that is not trusted as the user graft:tenant:<namespace>, and refuse its Targets unless they are borrowed")
+	f.StringSliceVar(&o.Tenancy.Trusted, "trusted-namespace", nil, "with --tenants, a namespace of the source that keeps graft's own rights (repeatable)")
 	f.BoolVar(&o.InstallCRDs, "install-crds", false, "create or update graft's CustomResourceDefinitions in the source at start")
 	f.Float32Var(&s.source.qps, "source-qps", 0, "the most requests a second to the source; if 0, the server sets the pace")
 	f.IntVar(&s.source.burst, "source-burst", 0, "the most requests at once under --source-qps; if 0, one second's worth")

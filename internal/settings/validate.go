@@ -22,6 +22,7 @@ func (s *Settings) faults() map[string]error {
 	return map[string]error{
 		"namespace":                      names(validation.IsDNS1123Label, o.Namespaces...),
 		"extra-target-namespace":         names(validation.IsDNS1123Label, o.TargetNamespaces...),
+		"trusted-namespace":              names(validation.IsDNS1123Label, o.Tenancy.Trusted...),
 		"resource-class":                 class(o.ResourceClass),
 		"shard":                          optionalName(o.Shard),
 		"managed-by-label-value":         names(validation.IsValidLabelValue, o.ManagedBy),
@@ -62,6 +63,8 @@ func (s *Settings) validateCombinations() error {
 	switch {
 	case o.Shard != "" && o.ResourceClass == resourcesv1alpha1.AllClasses:
 		return errors.New("--shard serves Targets, which --resource-class=* turns off; drop one of the two")
+	case len(o.Tenancy.Trusted) > 0 && !o.Tenancy.Enabled:
+		return errors.New("without --tenants every namespace is trusted; add it, or drop --trusted-namespace")
 	case e.Enabled && e.LeaseDuration <= e.RenewDeadline:
 		return errors.New("--leader-election-lease-duration must be longer than --leader-election-renew-deadline")
 	case e.Enabled && float64(e.RenewDeadline) <= leaderelection.JitterFactor*float64(e.RetryPeriod):

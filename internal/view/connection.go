@@ -26,6 +26,8 @@ type Connection struct {
 	Name string
 	// Assumed says that nothing named a target, so that this is the source.
 	Assumed bool
+	// beneath is the connection's own identity, while Cluster is a tenant's.
+	beneath *target.Cluster
 }
 
 func (c *Connection) String() string {
@@ -70,10 +72,11 @@ func (r *Reader) ReachObjects(ctx context.Context, mr *resourcesv1alpha1.Managed
 // Reach connects to a Target's cluster or, for nil, to the built-in target.
 func (r *Reader) Reach(ctx context.Context, t *graftv1alpha1.Target) (_ *Connection, err error) {
 	c, options := &Connection{}, target.Options{}
+	var isLent bool
 	switch {
 	case t != nil:
 		c.Name, options.PinnedUID = t.Name, t.Pin()
-		c.Config, err = r.configOf(ctx, t)
+		c.Config, isLent, err = r.configFor(ctx, t)
 	case r.NamesTarget():
 		c.Config, err = r.TargetConfig()
 	default:
@@ -88,6 +91,9 @@ func (r *Reader) Reach(ctx context.Context, t *graftv1alpha1.Target) (_ *Connect
 	if err := c.AwaitProbe(ctx).Err; err != nil {
 		c.Close()
 		return nil, fmt.Errorf("%s: %w", c, err)
+	}
+	if isLent {
+		c.actAs(t.Namespace)
 	}
 	return c, nil
 }

@@ -135,7 +135,8 @@ func (p *pass) decideAll(ctx context.Context, items []*pruneItem) {
 }
 
 func (p *pass) yieldTo(claim claims.Claim, item *pruneItem) {
-	item.Claimant, item.ClaimantKind, item.Doubt, item.result.RetryAt = claim.Name.String(), claim.Kind, claim.Doubt, claim.Until
+	item.ClaimantKind, item.Claimant = claim.Claimant()
+	item.Doubt, item.result.RetryAt = claim.Doubt, claim.Until
 	item.Keep = claim.Releases(p.leaving)
 	item.result.Action = p.Owner.DecideDropped(item.Dropped)
 	item.result.Pending = item.result.Verb == plan.HandOver

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -22,7 +23,7 @@ func (p *pass) observe(ctx context.Context, item *pruneItem) {
 		if item.Unread = p.Owner.NeedsNoRead(item.Dropped); item.Unread {
 			item.result.Err = nil
 		} else {
-			item.result.Err = fmt.Errorf("%w; grant graft that right%s", item.result.Err, p.otherWayOut(item.Entry))
+			item.result.Err = fmt.Errorf("%w; grant %s that right%s", item.result.Err, cmp.Or(p.Cluster.Tenant(), "graft"), p.otherWayOut(item.Entry))
 		}
 	}
 	if item.Live == nil {

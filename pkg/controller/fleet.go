@@ -23,6 +23,7 @@ func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence trans
 		Pool:          pool,
 		ResourceClass: opts.ResourceClass,
 		ManagedBy:     opts.ManagedBy,
+		Tenancy:       opts.Tenancy,
 		Shard:         opts.Shard,
 		Lease:         options.Lease(opts),
 		Providers:     opts.CredentialProviders,

@@ -87,12 +87,19 @@ func newPool(opts Options) (*target.Pool, func(), error) {
 	builtIn, err := target.Connect(opts.Target, target.Options{
 		ManagedBy:  opts.ManagedBy,
 		Namespaces: opts.TargetNamespaces,
-		OnChange:   func() { <-wired; pool.WakeBuiltIn() },
+		OnChange: func() {
+			<-wired
+			if cause := builtIn.State().Err; cause != nil && opts.Tenancy.Enabled {
+				opts.Log.Warn("The built-in target cannot be used", "cause", cause.Error()) // A tenant's status does not say why.
+			}
+			pool.WakeBuiltIn()
+		},
 	})
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot use the target cluster's kubeconfig: %w", err)
 	}
 	pool = target.NewPool(opts.ResourceClass, builtIn)
+	pool.ServeTenants(opts.Tenancy.IsTenant)
 	return pool, builtIn.Close, nil
 }
 
@@ -108,7 +115,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 	}
 	collects := opts.GarbageCollectorPeriod > 0 && opts.Shard == ""
 	if collects {
-		collector := garbagecollector.Options{Target: opts.Target, Namespaces: opts.TargetNamespaces, Period: opts.GarbageCollectorPeriod}
+		collector := garbagecollector.Options{Target: opts.Target, Namespaces: opts.TargetNamespaces, Period: opts.GarbageCollectorPeriod, Tenancy: opts.Tenancy}
 		collector.Journal = func(ctx context.Context, objects []graftv1alpha1.JournalObject) bool {
 			return entries.Store(ctx, graftv1alpha1.JournalEntrySpec{Objects: objects})
 		}
@@ -129,6 +136,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 		RevertManagers:      opts.RevertManagers,
 		Namespaces:          opts.Namespaces,
 		Policies:            opts.Policies,
+		Tenancy:             opts.Tenancy,
 		SyncPeriod:          opts.SyncPeriod,
 		Workers:             opts.Workers,
 		AlwaysUpdate:        opts.AlwaysUpdate,

@@ -19,6 +19,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/hooks"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/policy"
 )
@@ -34,6 +35,7 @@ type Settings struct {
 	// CollectorNamespaces are those that the garbage collector covers; none means all.
 	CollectorNamespaces []string
 	Policies            policy.Policies
+	Tenancy             tenancy.Policy
 }
 
 // DefaultSettings returns the settings of a controller that was given no flag.
@@ -48,6 +50,8 @@ const (
 	revertFlag              = "revert-managers"
 	collectorFlag           = "garbage-collector"
 	collectorNamespacesFlag = "garbage-collector-namespaces"
+	// trustedFlag is there, if only empty, whenever --tenants is.
+	trustedFlag = "trusted-namespaces"
 )
 
 // Describe returns the value of graft.dev/controller-flags: the settings that
@@ -68,6 +72,9 @@ func (s Settings) Describe() string {
 	}
 	if s.GarbageCollector && len(s.CollectorNamespaces) > 0 {
 		flags[collectorNamespacesFlag] = strings.Join(s.CollectorNamespaces, ",")
+	}
+	if s.Tenancy.Enabled {
+		flags[trustedFlag] = strings.Join(s.Tenancy.Trusted, ",")
 	}
 	if len(flags) == 0 {
 		return ""
@@ -99,6 +106,8 @@ func SettingsOf(mr *resourcesv1alpha1.ManagedResource) (Settings, bool) {
 			settings.GarbageCollector = value == "true"
 		case collectorNamespacesFlag:
 			settings.CollectorNamespaces = strings.Split(value, ",")
+		case trustedFlag:
+			settings.Tenancy = tenancy.Policy{Enabled: true, Trusted: strings.Split(value, ",")}
 		default:
 			_ = policies.Set(name, value) // A later controller may know more flags.
 		}

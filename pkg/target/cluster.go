@@ -15,6 +15,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,7 +31,7 @@ import (
 )
 
 const (
-	// maxRequests bounds the requests in flight to one cluster, watches aside.
+	// maxRequests bounds the requests in flight to one cluster under one name, watches aside.
 	maxRequests = 64
 	// requestTimeout is just past the server's own, so that its answer is the one reported.
 	requestTimeout = 65 * time.Second
@@ -66,14 +67,25 @@ type Cluster struct {
 	// Watches follow the objects that ManagedResources have in this cluster.
 	Watches *Watches
 
-	options   Options
-	host      string
+	*connection
+	// tenant is nil where requests go out under the connection's own name.
+	tenant    *tenant
 	objects   dynamic.Interface
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
-	dialer    *connrotation.Dialer
 	kinds     kindCache
 	slots     *semaphore.Weighted
+}
+
+// connection is what a Cluster shares with its tenants. It holds nothing that was read about objects.
+type connection struct {
+	// own is the Cluster that probes and identifies.
+	own     *Cluster
+	options Options
+	host    string
+	config  *rest.Config
+	client  *http.Client
+	dialer  *connrotation.Dialer
 	// limiter paces requests and lists, but not probes: they would time out behind a queue.
 	limiter flowcontrol.RateLimiter
 	// servesReadyz says that the API server has been seen to answer /readyz.
@@ -93,25 +105,27 @@ type Cluster struct {
 	session    context.Context
 	endSession context.CancelCauseFunc
 	changed    chan struct{}
+	// tenants are weak, so that one whom nobody uses any more needs no Close.
+	tenants map[weak.Pointer[Cluster]]bool
 }
 
 // Connect returns a Cluster at once, and starts to probe it.
 func Connect(config *rest.Config, options Options) (*Cluster, error) {
-	c := &Cluster{
+	c := &Cluster{connection: &connection{
 		options:       options,
 		host:          config.Host,
-		slots:         semaphore.NewWeighted(maxRequests),
 		stopped:       make(chan struct{}),
 		probeRequests: make(chan struct{}, 1),
 		rechecks:      rechecks{requests: make(chan struct{}, 1)},
 		changed:       make(chan struct{}),
 		state:         State{Err: ErrConnecting},
-	}
+		tenants:       map[weak.Pointer[Cluster]]bool{},
+	}}
+	c.own = c
 	if err := c.buildClients(config); err != nil {
 		return nil, fmt.Errorf("cannot build a client for the target cluster: %w", err)
 	}
 	c.identity.lock, c.identity.pinned = semaphore.NewWeighted(1), options.PinnedUID
-	c.Watches = newWatches(c)
 	c.session, c.endSession = context.WithCancelCause(context.Background())
 	c.endSession(ErrConnecting)
 
@@ -150,13 +164,20 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	if c.objects, err = newDynamicClient(config, httpClient); err != nil {
+	c.config, c.client = config, httpClient
+	return c.useClient(httpClient)
+}
+
+// useClient gives a Cluster all that depends on who acts.
+func (c *Cluster) useClient(httpClient *http.Client) (err error) {
+	c.Watches, c.slots = newWatches(c), semaphore.NewWeighted(maxRequests)
+	if c.objects, err = newDynamicClient(c.config, httpClient); err != nil {
 		return err
 	}
-	if c.metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+	if c.metadata, err = metadata.NewForConfigAndClient(c.config, httpClient); err != nil {
 		return err
 	}
-	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(c.config, httpClient)
 	return err
 }
 
@@ -164,15 +185,21 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 func (c *Cluster) State() State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.state
+	state := c.state
+	if c.tenant != nil && c.tenant.closed {
+		state.Err = errClosed
+	}
+	state.Err = c.tenant.conceal(state.Err)
+	return state
 }
 
 // AwaitProbe returns the state once the first probe has ended.
 func (c *Cluster) AwaitProbe(ctx context.Context) State {
 	for {
 		c.mu.Lock()
-		state, changed := c.state, c.changed
+		changed := c.changed
 		c.mu.Unlock()
+		state := c.State()
 		if !errors.Is(state.Err, ErrConnecting) {
 			return state
 		}
@@ -186,14 +213,24 @@ func (c *Cluster) AwaitProbe(ctx context.Context) State {
 
 // Close ends the cluster's requests and watches, and returns once none is in flight.
 func (c *Cluster) Close() {
+	if c.tenant != nil {
+		c.closeTenant()
+		return
+	}
 	c.stop()
 	<-c.stopped
 	state := c.State()
 	state.Err = errClosed
 	c.setState(state)
+	for _, user := range c.users() {
+		user.awaitRequests()
+	}
+	c.dialer.CloseAll()
+}
+
+func (c *Cluster) awaitRequests() {
 	_ = c.slots.Acquire(context.Background(), maxRequests) // Only a context can make it fail.
 	c.slots.Release(maxRequests)
-	c.dialer.CloseAll()
 }
 
 // setState reports whether the state changed.
@@ -215,9 +252,14 @@ func (c *Cluster) setState(state State) bool {
 	c.changed = make(chan struct{})
 	c.mu.Unlock()
 
-	if state.Err != nil || before.Err == nil && before.UID != state.UID {
-		c.Watches.reset()
-		c.kinds.clear()
+	for _, user := range c.users() {
+		if state.Err != nil || before.Err == nil && before.UID != state.UID {
+			user.Watches.reset()
+			user.kinds.clear()
+		}
+		if user.tenant != nil && user.tenant.onChange != nil {
+			user.tenant.onChange()
+		}
 	}
 	return true
 }
@@ -225,11 +267,15 @@ func (c *Cluster) setState(state State) bool {
 func (c *Cluster) currentSession() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.tenant != nil {
+		return c.tenant.sessionWithin(c.session)
+	}
 	return c.session
 }
 
 // request runs one request in its turn, for as long as the cluster stays usable.
-func (c *Cluster) request(ctx context.Context, send func(context.Context) error) error {
+func (c *Cluster) request(ctx context.Context, send func(context.Context) error) (err error) {
+	defer func() { err = c.tenant.conceal(err) }()
 	session := c.currentSession()
 	if err := c.slots.Acquire(ctx, 1); err != nil {
 		return err
@@ -251,7 +297,9 @@ func (c *Cluster) request(ctx context.Context, send func(context.Context) error)
 	if err := c.confirmIdentity(ctx); err != nil {
 		return err
 	}
-	err := send(ctx)
+	if err = c.confirmTenant(ctx, session); err == nil {
+		err = send(ctx)
+	}
 	// The request may have made a new connection itself. Another cluster's "not found" must never be believed.
 	if mismatch := c.confirmIdentity(ctx); mismatch != nil && !isConnectionError(err) {
 		err = mismatch

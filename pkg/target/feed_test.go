@@ -25,7 +25,7 @@ type followed struct {
 
 func follow(group, kind string) *followed {
 	id := inventory.ID{Group: group, Kind: kind, Namespace: "shop", Name: "a"}
-	f := &followed{Watches: newWatches(&Cluster{}), object: Tracked{Ref: inventory.Ref{ID: id, Version: "v1"}}}
+	f := &followed{Watches: newWatches(&Cluster{connection: &connection{}}), object: Tracked{Ref: inventory.Ref{ID: id, Version: "v1"}}}
 	f.Track(types.NamespacedName{Name: "app"}, []Tracked{f.object}, func() { f.wakes++ })
 	feed := f.feeds[topic{kind: id.GroupKind()}]
 	f.stream = newStream(context.Background(), feed, id.Namespace)

@@ -60,7 +60,7 @@ func (c *Cluster) identify(ctx context.Context, always bool) (types.UID, error) 
 		return "", nil
 	}
 	dials := i.dials.Load()
-	system, err := c.metadata.Resource(namespaces).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	system, err := c.own.metadata.Resource(namespaces).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	switch {
 	case isConnectionError(err):
 		return "", &unreachableError{err}

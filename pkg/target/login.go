@@ -42,9 +42,9 @@ func (c *Cluster) awaitLogin(ctx context.Context) error {
 	return c.options.Login.Await(ctx)
 }
 
-// Validity is that of the credentials in Options.Login.
+// Validity is that of the credentials in Options.Login. A tenant is not told.
 func (c *Cluster) Validity() credentials.Validity {
-	if c.options.Login == nil {
+	if c.options.Login == nil || c.tenant != nil {
 		return credentials.Validity{}
 	}
 	return c.options.Login.Validity()

@@ -1,7 +1,9 @@
 package target
 
 import (
+	"maps"
 	"sync"
+	"weak"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,6 +19,8 @@ type Route struct {
 	Target string
 	// UID is the cluster's pinned identity, if it is known.
 	UID types.UID
+	// Tenant says that the class has a tenant's rights at most.
+	Tenant bool
 	// Elsewhere says that another shard serves the class.
 	Elsewhere bool
 	// Closing says that the cluster takes no new ManagedResource.
@@ -56,6 +60,11 @@ type Pool struct {
 	mu       sync.RWMutex
 	routes   map[routeKey]Route
 	listener func(namespace, class string)
+
+	isTenant func(namespace string) bool
+	// tenants are the built-in target as each tenant sees it, for as long as someone uses that.
+	tenants   map[string]weak.Pointer[Cluster]
+	tenantsMu sync.Mutex
 }
 
 // NewPool returns a pool that serves one class on the built-in target, unless that is nil.
@@ -81,11 +90,36 @@ func (p *Pool) Get(namespace, class string) (Route, bool) {
 	if route, found := p.routes[routeKey{namespace, class}]; found {
 		return route, true
 	}
-	return Route{Cluster: p.builtIn}, p.builtIn != nil && class == p.builtInClass
+	served := p.builtIn != nil && class == p.builtInClass
+	switch {
+	case namespace == "" || p.isTenant == nil || !p.isTenant(namespace):
+		return Route{Cluster: p.builtIn}, served
+	case served:
+		return Route{Cluster: p.builtInAs(namespace), Tenant: true}, true
+	default:
+		return Route{Tenant: true}, false
+	}
 }
 
-// IsBuiltIn reports whether a cluster is the built-in target.
-func (p *Pool) IsBuiltIn(cluster *Cluster) bool { return cluster != nil && cluster == p.builtIn }
+// ServeTenants keeps graft's own identity in the built-in target from the namespaces that are tenants. It comes before any Get.
+func (p *Pool) ServeTenants(isTenant func(namespace string) bool) {
+	p.isTenant, p.tenants = isTenant, map[string]weak.Pointer[Cluster]{}
+}
+
+func (p *Pool) builtInAs(namespace string) *Cluster {
+	p.tenantsMu.Lock()
+	defer p.tenantsMu.Unlock()
+	view := p.tenants[namespace].Value()
+	if view == nil {
+		maps.DeleteFunc(p.tenants, func(_ string, known weak.Pointer[Cluster]) bool { return known.Value() == nil })
+		view = p.builtIn.As(namespace, nil) // WakeBuiltIn covers every namespace.
+		p.tenants[namespace] = weak.Make(view)
+	}
+	return view
+}
+
+// IsBuiltIn reports whether a cluster is the built-in target, whoever acts in it.
+func (p *Pool) IsBuiltIn(cluster *Cluster) bool { return cluster.SharesConnection(p.builtIn) }
 
 // Set gives a class a route in one namespace, which wins over the built-in target.
 func (p *Pool) Set(namespace, class string, route Route) {

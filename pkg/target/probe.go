@@ -144,7 +144,11 @@ func (p *prober) checkStorage(ctx context.Context, uid types.UID) error {
 		}
 		listed, uid = p.metadata.Resource(resource).Namespace(namespace), ""
 	}
-	p.revisions.expect(p.Watches.newestVersion(), p.identity.dials.Load()+p.brokenWatches.Load())
+	var watched uint64
+	for _, user := range p.users() {
+		watched = max(watched, user.Watches.newestVersion())
+	}
+	p.revisions.expect(watched, p.identity.dials.Load()+p.brokenWatches.Load())
 	list, err := listed.List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + metav1.NamespaceSystem})
 	switch {
 	case apierrors.IsForbidden(err):
@@ -162,7 +166,10 @@ func (p *prober) checkStorage(ctx context.Context, uid types.UID) error {
 	if uid != "" && (len(list.Items) == 0 || list.Items[0].UID != uid) {
 		p.identity.dials.Add(1) // A proxy can change the cluster behind a connection.
 	}
-	p.Watches.setUnreliable(p.revisions.wentBack(parseVersion(list.ResourceVersion), time.Now()))
+	wentBack := p.revisions.wentBack(parseVersion(list.ResourceVersion), time.Now())
+	for _, user := range p.users() {
+		user.Watches.setUnreliable(wentBack)
+	}
 	return nil
 }
 

@@ -285,7 +285,7 @@ func (w *Watches) setUnreliable(unreliable bool) {
 	if w.unreliable == unreliable {
 		return
 	}
-	if w.unreliable = unreliable; unreliable {
+	if w.unreliable = unreliable; unreliable && w.cluster.tenant == nil {
 		log.Log.Info("The target cluster's API server is ahead of its etcd, as after a restore; objects are read each sync period until it is restarted",
 			"server", w.cluster.host)
 	}

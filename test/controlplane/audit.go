@@ -73,7 +73,7 @@ func parseAuditEvent(line []byte) (Request, error) {
 	var event struct {
 		RequestURI, Verb, UserAgent string
 		RequestReceivedTimestamp    time.Time
-		User                        struct{ Username string }
+		User, ImpersonatedUser      struct{ Username string }
 		ObjectRef                   struct{ Name string }
 		ResponseStatus              struct{ Code int }
 	}
@@ -86,6 +86,7 @@ func parseAuditEvent(line []byte) (Request, error) {
 	}
 	r := parseURI(uri)
 	r.Received, r.User, r.UserAgent = event.RequestReceivedTimestamp, event.User.Username, event.UserAgent
+	r.As = event.ImpersonatedUser.Username
 	r.Verb, r.Name, r.Code = event.Verb, event.ObjectRef.Name, event.ResponseStatus.Code
 	return r, nil
 }

@@ -13,6 +13,8 @@ import (
 type Request struct {
 	Received        time.Time
 	User, UserAgent string
+	// As is the user that User impersonates, if any.
+	As string
 	// Verb is as in RBAC. A server-side apply is a patch.
 	Verb string
 	// Resource is the plural, and empty for discovery and probes.
@@ -58,7 +60,7 @@ func parseURI(uri *url.URL) Request {
 
 func parseRequest(request *http.Request) Request {
 	r := parseURI(request.URL)
-	r.Received, r.UserAgent = time.Now(), request.UserAgent()
+	r.Received, r.UserAgent, r.As = time.Now(), request.UserAgent(), request.Header.Get("Impersonate-User")
 	collection := r.Resource != "" && r.Name == ""
 	switch method := request.Method; {
 	case method == http.MethodPost:

@@ -51,6 +51,8 @@ const (
 	ReasonBuiltInClass      = "BuiltInClass"
 	ReasonHandingOver       = "HandingOver"
 	ReasonDeletionPending   = "DeletionPending"
+	ReasonNotLent           = "NotLent"
+	ReasonNotTrusted        = "NotTrusted"
 	// ReasonCannotReadSecret is a reason of a ManagedResourceSet too.
 	ReasonCannotReadSecret = "CannotReadSecret"
 )

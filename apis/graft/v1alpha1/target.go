@@ -55,6 +55,12 @@ func (t *Target) CredentialsSecret() string {
 	return ""
 }
 
+// Lender returns the Target whose cluster this one borrows, or false if it has credentials of its own.
+func (t *Target) Lender() (types.NamespacedName, bool) {
+	reference := t.Spec.KubeconfigSecretRef
+	return types.NamespacedName{Namespace: cmp.Or(reference.Namespace, t.Namespace), Name: reference.Name}, reference.From == FromTargets
+}
+
 // Kubeconfig returns the kubeconfig in the Secret that the Target names.
 func (t *Target) Kubeconfig(secret *corev1.Secret) ([]byte, error) {
 	keys := []string{"kubeconfig", "value"}

@@ -62,6 +62,15 @@ type TargetSpec struct {
 	// +kubebuilder:validation:MaxProperties=256
 	// +kubebuilder:validation:XValidation:rule="!('target' in self)",message="the key target is reserved: it holds the Target's name"
 	Values map[string]string `json:"values,omitempty"`
+	// tenants are the namespaces that may borrow this Target. Their bundles go over its connection
+	// as the user graft:tenant:<namespace>. Removing one stops its work, and deletes nothing.
+	// A borrowed Target cannot be lent on.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Tenants []string `json:"tenants,omitempty"`
 	// paused stops every request to the cluster. On a discovered Target it follows the entry.
 	// +optional
 	Paused bool `json:"paused,omitempty"`

@@ -691,6 +691,11 @@ func (in *TargetSpec) DeepCopyInto(out *TargetSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.Tenants != nil {
+		in, out := &in.Tenants, &out.Tenants
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.SecretValuesRef != nil {
 		in, out := &in.SecretValuesRef, &out.SecretValuesRef
 		*out = new(SecretReference)

@@ -12,6 +12,7 @@ import (
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/origin"
+	"github.com/graft/graft/pkg/plan"
 )
 
 // locator says where the objects of other ManagedResources are, as the
@@ -30,6 +31,8 @@ func (l locator) locate(namespace, class string) apply.Place {
 	switch {
 	case class == view.InventoryClass(l.mr) && (namespace == l.mr.Namespace || ours == nil && theirs == nil):
 		return apply.SameCluster
+	case theirs != nil && view.IsRefused(theirs):
+		return apply.Unknown
 	case theirs != nil:
 		return l.placeOf(theirs.Pin())
 	case ours != nil && ours.Labels[graftv1alpha1.ShardLabel] == "" && l.isBuiltIn(class): // A shard has no built-in target.
@@ -68,6 +71,15 @@ func (p *planner) newPeers(mr *resourcesv1alpha1.ManagedResource, clusterID stri
 		peers.Namespaces = []string{p.Overview.Namespace}
 	}
 	return peers
+}
+
+// isTenant reports whether the controller acts as a tenant for a class in a namespace.
+func (p *planner) isTenant(settings plan.Settings, namespace, class string) bool {
+	borrows := false
+	if t := view.TargetOf(p.Targets, namespace, class); t != nil {
+		_, borrows = t.Lender()
+	}
+	return borrows || settings.Tenancy.IsTenant(namespace)
 }
 
 // identifyBuiltIn takes the source for the built-in target only where a Target

@@ -10,6 +10,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/suspend"
@@ -18,6 +19,7 @@ import (
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
 )
 
 // preview runs one job. It decides nothing itself: package apply does, as for the controller.
@@ -121,11 +123,22 @@ func (p *planner) newApplier(ctx context.Context, mr *resourcesv1alpha1.ManagedR
 	if err != nil {
 		return nil, err
 	}
+	isTenant := p.isTenant(settings, mr.Namespace, view.InventoryClass(mr))
+	if isTenant {
+		settings.GarbageCollector = false
+		if err := p.reader.TryTenant(ctx, cluster, mr.Namespace); err != nil {
+			return nil, err
+		}
+	}
 	here := cluster.State().UID
 	inSource := cluster.Assumed || here != "" && here == p.reader.SourceUID(ctx)
 	owner, err := plan.NewOwner(mr, settings, inSource)
 	if err != nil {
 		return nil, err
 	}
-	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: p.newPeers(mr, settings.ClusterID, here), DryRun: true}, nil
+	peers := p.newPeers(mr, settings.ClusterID, here)
+	peers.Tenants = &claims.Tenants{Self: isTenant, Cluster: cluster.Cluster, RouteOf: func(namespace, class string) target.Route {
+		return target.Route{Tenant: p.isTenant(settings, namespace, class)}
+	}}
+	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: peers, DryRun: true}, nil
 }

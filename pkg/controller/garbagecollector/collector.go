@@ -31,6 +31,7 @@ import (
 	"github.com/graft/graft/internal/apiserver"
 	"github.com/graft/graft/internal/deletion"
 	"github.com/graft/graft/internal/metrics"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/inventory"
 )
 
@@ -40,6 +41,8 @@ type Options struct {
 	// Namespaces limits the collector to these. None means all.
 	Namespaces []string
 	Period     time.Duration
+	// Tenancy keeps the collector, which has graft's own rights, away from what tenants have applied.
+	Tenancy tenancy.Policy
 	// Journal, if set, is told what a run is about to delete.
 	Journal func(context.Context, []graftv1alpha1.JournalObject) (stored bool)
 }
@@ -68,6 +71,7 @@ type collector struct {
 	clock      clock.PassiveClock
 	log        logr.Logger
 	journal    *deletion.Journal
+	tenancy    tenancy.Policy
 }
 
 func newCollector(opts Options, clock clock.PassiveClock, log logr.Logger) (*collector, error) {
@@ -85,7 +89,7 @@ func newCollector(opts Options, clock clock.PassiveClock, log logr.Logger) (*col
 	if len(opts.Namespaces) == 0 {
 		opts.Namespaces = []string{metav1.NamespaceAll}
 	}
-	return &collector{objects, server.RESTClient(), opts.Namespaces, clock, log, &deletion.Journal{Store: opts.Journal}}, nil
+	return &collector{objects, server.RESTClient(), opts.Namespaces, clock, log, &deletion.Journal{Store: opts.Journal}, opts.Tenancy}, nil
 }
 
 var collectable = map[string]schema.GroupVersionResource{
@@ -129,7 +133,7 @@ func (c *collector) listCandidates(ctx context.Context) (candidates, error) {
 	found, now := candidates{}, c.clock.Now()
 	for kind, resource := range collectable {
 		err := c.each(ctx, resource, resourcesv1alpha1.GarbageCollectable+"=true", func(object *metav1.ObjectMeta) {
-			if isCandidate(object, now) {
+			if isCandidate(object, now) && c.tenancy.Collects(object) {
 				seen := &unstructured.Unstructured{}
 				seen.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
 				seen.SetNamespace(object.Namespace)

@@ -25,6 +25,7 @@ import (
 	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/target"
@@ -43,6 +44,7 @@ type Options struct {
 	ManagedBy          string
 	RevertManagers     []string
 	Policies           policy.Policies
+	Tenancy            tenancy.Policy
 	AlwaysUpdate       bool
 	GarbageCollector   bool
 	// CollectorNamespaces are those that the garbage collector covers; none means all.
@@ -90,7 +92,7 @@ func Add(mgr manager.Manager, options Options) error {
 		Options: options,
 		settings: plan.Settings{
 			ClusterID: options.ClusterID, PreviousClusterIDs: options.PreviousClusterIDs, ManagedBy: options.ManagedBy,
-			RevertManagers: options.RevertManagers, Policies: options.Policies,
+			RevertManagers: options.RevertManagers, Policies: options.Policies, Tenancy: options.Tenancy,
 			GarbageCollector: options.GarbageCollector, CollectorNamespaces: options.CollectorNamespaces,
 		},
 		client:      mgr.GetClient(),

@@ -60,7 +60,7 @@ func (r *reconciler) locate(ours target.Route, namespace, class string) apply.Pl
 	switch known := ours.Identity() != "" && theirs.Identity() != ""; {
 	case !served || len(r.Namespaces) > 0 && !slices.Contains(r.Namespaces, namespace):
 		return apply.Unknown
-	case known && ours.Identity() == theirs.Identity() || ours.Cluster != nil && ours.Cluster == theirs.Cluster:
+	case known && ours.Identity() == theirs.Identity() || ours.Cluster.SharesConnection(theirs.Cluster):
 		return apply.SameCluster
 	case known:
 		return apply.OtherCluster

@@ -214,10 +214,10 @@ func (r *reconciler) readPolicies(p *pass) (*plan.Owner, error) {
 	return owner, err
 }
 
-// settingsFor leaves nothing to the garbage collector where it does not run.
+// settingsFor leaves nothing to the garbage collector where it does not run, nor for a tenant.
 func (r *reconciler) settingsFor(route target.Route) plan.Settings {
 	settings := r.settings
-	settings.GarbageCollector = settings.GarbageCollector && r.Pool.IsBuiltIn(route.Cluster)
+	settings.GarbageCollector = settings.GarbageCollector && r.Pool.IsBuiltIn(route.Cluster) && !route.Tenant
 	return settings
 }
 
@@ -233,5 +233,9 @@ func (r *reconciler) newApplier(p *pass, owner *plan.Owner) *apply.Applier {
 		OnRead:          p.waitOn,
 		Sets:            r.sets,
 		OnSet:           func(set types.NamespacedName) { p.waitOn(setAsPeer(set)) },
+		Tenants: &claims.Tenants{Self: p.route.Tenant, Cluster: p.route.Cluster, RouteOf: func(namespace, class string) target.Route {
+			route, _ := r.Pool.Get(namespace, class)
+			return route
+		}},
 	}}
 }

@@ -25,6 +25,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/credentials"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/target"
 )
 
@@ -56,6 +57,8 @@ type Options struct {
 	// WrapTransport, if set, wraps the transport of each Target's connection. A request
 	// that it fails counts as an outage, and never as the cluster's answer.
 	WrapTransport func(http.RoundTripper) http.RoundTripper
+	// Tenancy says whose Targets may have credentials of their own.
+	Tenancy tenancy.Policy
 	// OnStarted, if set, is called once every Target has a route.
 	OnStarted func()
 }
@@ -81,6 +84,7 @@ func Add(mgr manager.Manager, opts Options) error {
 	return errors.Join(
 		indexer.IndexField(ctx, &graftv1alpha1.Target{}, byClass, func(t client.Object) []string { return []string{classKey(t).Name} }),
 		indexer.IndexField(ctx, &graftv1alpha1.Target{}, bySecret, func(t client.Object) []string { return []string{secretKey(t).Name} }),
+		indexer.IndexField(ctx, &graftv1alpha1.Target{}, byLender, lenderOf),
 		indexer.IndexField(ctx, &resourcesv1alpha1.ManagedResource{}, byClass, finalizerClass),
 		mgr.Add(manager.RunnableFunc(r.run)),
 		r.watchClasses(mgr),
@@ -103,6 +107,7 @@ func (r *reconciler) watchClasses(mgr manager.Manager) error {
 			return nil
 		})).
 		Watches(&graftv1alpha1.Target{}, enqueue(classKey)).
+		Watches(&graftv1alpha1.Target{}, handler.EnqueueRequestsFromMapFunc(r.borrowersOf)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, handler.EnqueueRequestsFromMapFunc(r.classesOfResource), builder.WithPredicates(finalizerChanged)).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.classesOfSecret)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).

@@ -64,7 +64,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			holder = &targets[i]
 		}
 	}
-	after, err := r.serve(ctx, r.sessionOf(holder), holder)
+	after, err := r.serve(ctx, r.sessionOf(holder, r.standingOf(ctx, holder)), holder)
+	r.wakeBorrowers(ctx, holder)
 	for i := range targets {
 		if duplicate := &targets[i]; duplicate != holder {
 			err = errors.Join(err, r.refuseDuplicate(ctx, duplicate, holder))
@@ -94,7 +95,7 @@ func (r *reconciler) serve(ctx context.Context, s *session, t *graftv1alpha1.Tar
 	if t.Class() == r.ResourceClass {
 		return r.refuseBuiltIn(ctx, s, t)
 	}
-	if !r.isAssigned(t) {
+	if !r.isAssigned(s, t) {
 		return 0, r.handOver(ctx, s, t)
 	}
 	if free, err := r.mayWrite(ctx, s, t); !free {
@@ -108,7 +109,7 @@ func (r *reconciler) serve(ctx context.Context, s *session, t *graftv1alpha1.Tar
 	if err := source.AddFinalizer(ctx, r.client, t); err != nil {
 		return 0, err
 	}
-	readErr := r.connect(ctx, s, t)
+	readErr := r.reach(ctx, s, t)
 	r.announceRenewalFailure(ctx, s, t)
 	after, err := r.record(ctx, s, t, s.state())
 	return after, errors.Join(readErr, err)
@@ -159,21 +160,21 @@ func (r *reconciler) refuseBuiltIn(ctx context.Context, s *session, t *graftv1al
 		return r.record(ctx, s, t, state)
 	}
 	s.disconnect(target.Route{Err: state.Err, Elsewhere: r.Shard != ""})
-	if hasFinalizer(t) && t.DeletionTimestamp != nil && r.isAssigned(t) {
+	if hasFinalizer(t) && t.DeletionTimestamp != nil && r.isAssigned(s, t) {
 		// Whoever served it may be gone, and then no one else would let it go.
 		if free, err := r.mayWrite(ctx, s, t); !free {
 			return leasePoll, err
 		}
 		return r.record(ctx, s, t, state)
 	}
-	if !r.isAssigned(t) || t.Status.Writer != nil {
+	if !r.isAssigned(s, t) || t.Status.Writer != nil {
 		return 0, nil // A graft with another built-in class may be serving it.
 	}
 	return 0, r.writeStatus(ctx, t, refusedStatus(t, state.Err))
 }
 
 func (r *reconciler) refuseDuplicate(ctx context.Context, t, holder *graftv1alpha1.Target) error {
-	if !r.isAssigned(t) {
+	if r.standingOf(ctx, t).Shard(t) != r.Shard {
 		return nil
 	}
 	cause := &source.Problem{Reason: graftv1alpha1.ReasonDuplicateClass, Err: fmt.Errorf(

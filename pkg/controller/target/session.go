@@ -15,6 +15,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/credentials"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/target"
 )
 
@@ -26,7 +27,8 @@ type session struct {
 	class client.ObjectKey
 	uid   types.UID
 	// version is the latest resourceVersion of the Target that a pass has seen or written.
-	version string
+	version  string
+	standing tenancy.Standing
 
 	// cluster was made from kubeconfig, and refuses any identity but pin. If it is nil, failure says why.
 	cluster    *target.Cluster
@@ -54,13 +56,14 @@ type session struct {
 }
 
 // sessionOf returns the session of a Target. A new one starts with a route that lets nothing happen.
-func (r *reconciler) sessionOf(t *graftv1alpha1.Target) *session {
+func (r *reconciler) sessionOf(t *graftv1alpha1.Target, standing tenancy.Standing) *session {
 	class := classKey(t)
 	previous := r.findSession(class)
 	if previous != nil && previous.uid == t.UID {
+		previous.standing = standing
 		return previous
 	}
-	s := &session{pool: r.Pool, class: class, uid: t.UID, failure: target.ErrConnecting}
+	s := &session{pool: r.Pool, class: class, uid: t.UID, standing: standing, failure: target.ErrConnecting}
 	s.publish(target.Route{Elsewhere: true, UID: t.Pin()})
 	if previous != nil {
 		previous.close()
@@ -101,6 +104,9 @@ func (s *session) state() target.State {
 
 // inputs names what state is about.
 func (s *session) inputs(t *graftv1alpha1.Target) string {
+	if s.standing.Refusal != nil {
+		return ""
+	}
 	if s.secret != t.Spec.KubeconfigSecretRef {
 		return t.Inputs("")
 	}
@@ -109,6 +115,7 @@ func (s *session) inputs(t *graftv1alpha1.Target) string {
 
 // publish wakes the class's ManagedResources if the route has changed.
 func (s *session) publish(route target.Route) {
+	route.Tenant, route.UID = s.standing.IsTenant(), s.standing.Vouched(route.UID)
 	if !s.changed.Swap(false) && sameRoute(route, s.route) {
 		return
 	}

@@ -22,8 +22,8 @@ import (
 // leasePoll is how often a Target's next writer looks at the Lease of the present one.
 const leasePoll = time.Second
 
-func (r *reconciler) isAssigned(t *graftv1alpha1.Target) bool {
-	return t.Labels[graftv1alpha1.ShardLabel] == r.Shard
+func (r *reconciler) isAssigned(s *session, t *graftv1alpha1.Target) bool {
+	return s.standing.Shard(t) == r.Shard
 }
 
 func (r *reconciler) isWriter(t *graftv1alpha1.Target) bool {
@@ -33,7 +33,7 @@ func (r *reconciler) isWriter(t *graftv1alpha1.Target) bool {
 // confirmWriter checks a claim that an earlier process made. It is the one
 // way to start writing that no resourceVersion protects from a stale cache.
 func (r *reconciler) confirmWriter(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
-	if !s.route.Elsewhere || s.cluster != nil || !r.isWriter(t) || !r.isAssigned(t) {
+	if !s.route.Elsewhere || s.cluster != nil || !r.isWriter(t) || !r.isAssigned(s, t) {
 		return nil
 	}
 	live := &graftv1alpha1.Target{}
@@ -55,7 +55,7 @@ func (r *reconciler) handOver(ctx context.Context, s *session, t *graftv1alpha1.
 	status := *t.Status.DeepCopy()
 	status.Writer = nil
 	setReady(t, &status, metav1.ConditionUnknown, graftv1alpha1.ReasonHandingOver,
-		fmt.Sprintf("waiting for %s to take over; check that it runs", describeShard(t.Labels[graftv1alpha1.ShardLabel])))
+		fmt.Sprintf("waiting for %s to take over; check that it runs", describeShard(s.standing.Shard(t))))
 	return r.writeStatus(ctx, t, status)
 }
 

@@ -139,6 +139,18 @@ spec:
                 required:
                 - name
                 type: object
+              tenants:
+                description: |-
+                  tenants are the namespaces that may borrow this Target. Their bundles go over its connection
+                  as the user graft:tenant:<namespace>. Removing one stops its work, and deletes nothing.
+                  A borrowed Target cannot be lent on.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: set
               values:
                 additionalProperties:
                   type: string
