@@ -12,6 +12,7 @@ package render
 
 import (
 	"context"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -82,6 +83,9 @@ func (l *Loaded) Render(mr *resourcesv1alpha1.ManagedResource, values *corev1.Se
 	if err != nil {
 		return nil, err
 	}
+	if strings.Contains(d.Values, placeholderStart) {
+		defer revealLiterals(editor.Manifests)
+	}
 	// Placeholders inside base64 were once plain data. That stays so where it has been applied, and where no Target could fill them.
 	if !fillsSecrets && (!isChild(mr) || editor.Checksum == ptr.Deref(mr.Status.SecretsDataChecksum, "") || !usesSecretValues(editor)) {
 		warnOfEncoded(editor)
@@ -103,7 +107,7 @@ func (l *Loaded) Template() (*bundle.Bundle, error) {
 }
 
 func (l *Loaded) patched(d Differences, options bundle.DecodeOptions) (*bundle.Editor, error) {
-	options.Values, options.Reserve = d.Values, l.reserve
+	options.Values, options.Reserve = hideLiterals(d.Values), l.reserve
 	editor, err := l.parsed.Decode(options)
 	if err != nil {
 		return nil, err

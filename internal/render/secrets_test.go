@@ -40,6 +40,15 @@ var _ = Describe("secret values", func() {
 		Entry("where a patch has left them", `data: {a: "${graft.secret.pw}"}`, `{object: {kind: Secret}, merge: {type: Opaque}}`, "hunter2"),
 	)
 
+	It("are not filled where a value spells their placeholder", func() {
+		child := childWith(`{object: {kind: Widget}, merge: {spec: "${graft.map:json}"}}`)
+		child.Annotations[graftv1alpha1.Values] = `{"target": "eu", "literal": "${graft.secret.pw}", "map": {"${graft.a}": ["${graft.secret.pw}"]}}`
+		manifest := secretWith(`stringData: {a: "${graft.literal} ${graft.secret.pw}"}`)
+		rendered := must(loaded(manifest, widget).Render(child, &corev1.Secret{Data: map[string][]byte{"pw": []byte("hunter2")}}))
+		Expect(fieldOf(rendered, "Secret/data/a")).To(MatchJSON(`"` + encoded("${graft.secret.pw} hunter2") + `"`))
+		Expect(fieldOf(rendered, "Widget/spec")).To(MatchJSON(`{"${graft.a}": ["${graft.secret.pw}"], "size": 1, "parts": [{"name": "a"}, {"name": "b"}]}`))
+	})
+
 	DescribeTable("are refused",
 		func(manifest, patches, want string) {
 			Expect(renderSecrets(patches, manifest)).Error().To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))))
