@@ -50,6 +50,9 @@ func PrintBundle(ctx context.Context, s *session.Session, of view.Subject) error
 	for _, warning := range decoded.Warnings {
 		s.Warn("%s", warning)
 	}
+	if of.Set != nil && len(of.Set.Spec.Patches) > 0 {
+		s.Note("this is without the Set's patches; %s prints what one cluster has now", s.Hint("show "+of.Set.Name+" --target TARGET"))
+	}
 	objects := make([]map[string]any, len(decoded.Manifests))
 	for i, manifest := range decoded.Manifests {
 		objects[i] = bundle.Mask(manifest.Object).Object

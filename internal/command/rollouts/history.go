@@ -26,7 +26,7 @@ func newRolloutHistoryCommand(streams session.Streams) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			set.Spec.Template = record.Template
+			set.Spec.Template, set.Spec.Patches = record.Template, record.Patches
 			return inspect.PrintBundle(ctx, s, view.Subject{Set: set})
 		}
 		children, err := s.ChildrenOf(ctx, set)

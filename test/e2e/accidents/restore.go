@@ -57,6 +57,7 @@ func (m *move) prepare() {
 	set.WaitReason(graftv1alpha1.ReasonRolledOut)
 	set.Patch("spec: {" + soakingCanary + "}")
 	set.Ship("2").WaitReason(graftv1alpha1.ReasonSoaking)
+	m.prepareRotation()
 	doomed.WaitHealthy()
 	graft.Kill() // Its Lease and its claims on the Targets stay.
 	doomed.Delete()
@@ -64,6 +65,22 @@ func (m *move) prepare() {
 	m.intact = ExpectIntact(set.On(m.canary), set.On(m.prod), doomedObject, Target.ConfigMap(m.ns, "kept"))
 	m.writes = len(Target.WritesBy(m.ns, ""))
 	Expect(m.old.Graft("backup", "-A", "-f", m.file).Exits(0).Stderr).To(ContainSubstring("holds Secrets"))
+}
+
+// prepareRotation leaves a Set with a patch, whose prod has a password that its Target no longer has.
+func (m *move) prepareRotation() {
+	m.old.PutSecret(m.ns, "values", map[string][]byte{"password": []byte("old")})
+	for _, target := range []*FleetTarget{m.canary, m.prod} {
+		target.Patch("spec: {secretValuesRef: {name: values}}")
+	}
+	m.old.PutSecret(m.ns, "vault", ManifestData(m.ns, []string{
+		`{apiVersion: v1, kind: Secret, metadata: {name: "vault-${graft.target}", namespace: $NS}, stringData: {a: "${graft.secret.password}", b: b}}`}))
+	vault := &FleetSet{Object: m.old.CreateObjects(m.ns, SetYAML("vault",
+		"targetSelector: {}, template: {spec: {secretRefs: [{name: vault}]}}, patches: [{object: {kind: Secret}, merge: {stringData: {b: null}}}]"))}
+	vault.WaitReason(graftv1alpha1.ReasonRolledOut)
+	vault.Patch("spec: {" + soakingCanary + "}")
+	m.old.PutSecret(m.ns, "values", map[string][]byte{"password": []byte("new")})
+	vault.WaitReason(graftv1alpha1.ReasonSoaking)
 }
 
 // emptyOld loses everything, as a source does that is built anew.
@@ -93,6 +110,9 @@ func (m *move) expectTakenUp(source *Cluster) {
 	}
 	Expect(set.WaitReason(graftv1alpha1.ReasonSoaking).Revisions).To(HaveLen(2))
 	Expect(m.child(source, "prod").Get().GetOwnerReferences()).To(ConsistOf(HaveField("UID", set.UID())))
+	vault := &FleetSet{Object: source.Object(graftv1alpha1.SetKind, m.ns, "vault")}
+	Expect(vault.WaitReason(graftv1alpha1.ReasonSoaking).Revisions).To(HaveLen(1))
+	vault.Child(&FleetTarget{Object: source.Object(graftv1alpha1.TargetKind, m.ns, "prod")}).WaitReason(resourcesv1alpha1.ReasonApplySucceeded)
 	m.expectUntouched()
 }
 

@@ -76,7 +76,7 @@ var _ = Describe("a Set's patches", func() {
 		f.Pipe(applySet+" --patches "+TempFile("none.yaml", "[]"), manifests...).OK()
 		Expect([]any{canary(), prod()}).To(HaveEach(EqualYAML(`{key: "1"}`)))
 		f.Run("rollout", "undo", "web").OK()
-		Expect(f.set.WaitReason("RolledOut", "revision 4").Revisions).To(HaveLen(3))
+		Expect(f.set.WaitReason("RolledOut", "revision 4").Revisions).To(HaveLen(2), "each is a revision that has come back")
 		Expect([]any{canary(), prod()}).To(EqualYAML(`[{gpu: on canary}, {gpu: on prod}]`))
 	})
 

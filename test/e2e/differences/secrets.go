@@ -44,7 +44,7 @@ func formsOf(marker string) []string {
 
 // everythingButSecretData returns all that graft has written anywhere, but for the data of Secrets.
 func (f *fleet) everythingButSecretData() map[string]string {
-	texts := map[string]string{"log": string(Must(os.ReadFile(Shared.Log))), "metrics": HTTPGet(Shared.MetricsURL)}
+	texts := map[string]string{"log": string(Must(os.ReadFile(Shared.Log))), "metrics": HTTPGet(Shared.MetricsURL + "/metrics")}
 	for name, cluster := range map[string]*Cluster{"source": Source, "target": Target} {
 		texts[name+"'s Secrets"] = cluster.Kubectl("get", "secrets", "-n", f.NS, "--show-managed-fields", "-o", "jsonpath={.items[*].metadata}").OK()
 		texts[name+"'s objects"] = cluster.Kubectl("get", "events,configmaps", "-n", f.NS, "--show-managed-fields", "-o", "json").OK()

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"encoding/base64"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,6 +44,18 @@ var _ = Describe("the examples", func() {
 		for _, u := range fleetExamples("", NewNamespace()) {
 			Expect(Source.Apply(Ctx, client.ApplyConfigurationFromUnstructured(u), client.DryRunAll)).To(Succeed(), "%s %s", u.GetKind(), u.GetName())
 		}
+	})
+
+	It("give the api its patches and its password", func() {
+		ns := NewNamespace()
+		Source.PutSecret(ns, "edge-1", map[string][]byte{"kubeconfig": KubeconfigFor(Third(), ns)})
+		Source.PutSecret(ns, "edge-1-values", map[string][]byte{"password": []byte("a")})
+		for _, u := range fleetExamples("differences", ns) {
+			Expect(Source.Create(Ctx, u)).To(Succeed())
+		}
+		Expect(Third().Object("Deployment", "api", "api").WaitExists().Field("spec.replicas")).To(BeEquivalentTo(1))
+		Expect(Third().Object("Secret", "api", "database").Field("data.url")).To(Equal(base64.StdEncoding.EncodeToString([]byte("postgres://api:a@db.edge-1.example/api"))))
+		Expect(Third().Object("PodDisruptionBudget", "api", "api").Exists()).To(BeFalse())
 	})
 
 	It("roll the shop out to the canary alone, with its values", func() {
