@@ -38,6 +38,9 @@ rbac:
   create: true
   # Grant what Targets and Sets need, which includes writing Secrets.
   fleet: true
+  # The inventories that TargetDiscoveries may read: any of ClusterAPI, ArgoCD, ClusterProfile, Secrets
+  # and Targets. Naming one also lets graft create and delete Targets.
+  discovery: []
   # The ClusterRole with which graft applies to the cluster it runs in. Whoever may write a
   # ManagedResource acts with it. If empty, or with target.kubeconfigSecret, none is bound.
   targetClusterRole: cluster-admin

@@ -75,7 +75,7 @@ func (s *step) warnings(known sets.Set[types.UID]) (warnings []string) {
 		warnings = append(warnings, nameOf(s.saved)+fmt.Sprintf(format, args...))
 	}
 	if !s.writes() {
-		if waits(s.saved) && s.action == Unchanged && s.live.GetUID() != s.saved.GetUID() && s.live.GetAnnotations()[restoredFrom] == "" {
+		if waits(s.saved) && kindOf(s.saved) != discoveryKind && s.action == Unchanged && s.live.GetUID() != s.saved.GetUID() && s.live.GetAnnotations()[restoredFrom] == "" {
 			add(" is at work here already, and keeps its own inventory or history; 'graft audit' finds objects that it lacks")
 		}
 		return warnings
@@ -84,6 +84,9 @@ func (s *step) warnings(known sets.Set[types.UID]) (warnings []string) {
 		add(" waits, since %s; repeat that deletion if you want it, and then remove the annotation %s", s.keepsWaiting, resourcesv1alpha1.Operation)
 	} else if kindOf(s.saved) == targetKind && s.saved.GetDeletionTimestamp() != nil {
 		add(" was being deleted, and is back; delete it again if you want it gone")
+	}
+	if d, is := s.saved.(*graftv1alpha1.TargetDiscovery); is && d.Spec.From != graftv1alpha1.FromArgoCD && d.Spec.From != graftv1alpha1.FromSecrets {
+		add(" needs its inventory (%s) in this source; it releases the objects in any cluster that is not listed there, until that arrives", d.Spec.From)
 	}
 	for _, ref := range s.saved.GetOwnerReferences() {
 		if !known.Has(ref.UID) {

@@ -1,6 +1,6 @@
 // Package backup copies what graft keeps in a source cluster to a file, and from there into a source.
 //
-// A restore checks everything before its first write. It creates ManagedResources and Sets with
+// A restore checks everything before its first write. It creates ManagedResources, Sets and TargetDiscoveries with
 // gardener.cloud/operation=wait-for-state, and takes that off only when every object and status is
 // in place, so no pass sees half a state, and an interrupted restore can be run again. It never
 // overwrites and never deletes: the price is that it cannot take a source back to an earlier day.
@@ -31,7 +31,7 @@ import (
 // Backup is the state of graft in one namespace, or in all.
 type Backup struct {
 	Header
-	// Objects are ManagedResources, Sets, Targets, their Secrets and JournalEntries, as they were read.
+	// Objects are ManagedResources, Sets, Targets, their Secrets, TargetDiscoveries and JournalEntries, as they were read.
 	Objects []client.Object
 }
 
@@ -47,11 +47,12 @@ type Header struct {
 }
 
 var (
-	resourceKind = resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind)
-	setKind      = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.SetKind)
-	targetKind   = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.TargetKind)
-	entryKind    = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.JournalEntryKind)
-	secretKind   = corev1.SchemeGroupVersion.WithKind("Secret")
+	resourceKind  = resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind)
+	setKind       = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.SetKind)
+	targetKind    = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.TargetKind)
+	discoveryKind = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.DiscoveryKind)
+	entryKind     = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.JournalEntryKind)
+	secretKind    = corev1.SchemeGroupVersion.WithKind("Secret")
 )
 
 // newObject returns nil for a kind that has no place in a backup.
@@ -63,6 +64,8 @@ func newObject(kind schema.GroupVersionKind) client.Object {
 		return &graftv1alpha1.ManagedResourceSet{}
 	case targetKind:
 		return &graftv1alpha1.Target{}
+	case discoveryKind:
+		return &graftv1alpha1.TargetDiscovery{}
 	case entryKind:
 		return &graftv1alpha1.JournalEntry{}
 	case secretKind:
@@ -103,6 +106,11 @@ func Take(ctx context.Context, reader client.Reader, header Header) (b *Backup, 
 	for _, key := range missing {
 		warnings = append(warnings, fmt.Sprintf("Secret %s is in use and does not exist, so the backup lacks it", key))
 	}
+	if err := b.readDiscoveries(ctx, reader); apierrors.IsForbidden(err) {
+		warnings = append(warnings, fmt.Sprintf("the backup lacks any TargetDiscovery: %v", err))
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("cannot list TargetDiscoveries: %w", err)
+	}
 	if i := slices.IndexFunc(b.Objects, isRestoring); i >= 0 {
 		return nil, nil, fmt.Errorf("%s is part of a restore that has not finished; run 'graft restore' again first", nameOf(b.Objects[i]))
 	}
@@ -125,6 +133,11 @@ func (b *Backup) readResources(ctx context.Context, reader client.Reader) error 
 		}
 	}
 	return nil
+}
+
+func (b *Backup) readDiscoveries(ctx context.Context, reader client.Reader) error {
+	add := func(object client.Object) { b.add(discoveryKind, object) }
+	return client.IgnoreNotFound(source.EachItem(ctx, reader, &graftv1alpha1.TargetDiscoveryList{}, add, client.InNamespace(b.Namespace)))
 }
 
 func (b *Backup) readSecrets(ctx context.Context, reader client.Reader) (missing []client.ObjectKey, err error) {
@@ -165,7 +178,7 @@ func secretsOf(object client.Object) (names []string) {
 	var refs []corev1.LocalObjectReference
 	switch object := object.(type) {
 	case *graftv1alpha1.Target:
-		names = append(names, object.Spec.KubeconfigSecretRef.Name)
+		names = append(names, object.CredentialsSecret())
 		if ref := object.Spec.SecretValuesRef; ref != nil {
 			names = append(names, ref.Name)
 		}

@@ -20,7 +20,7 @@ import (
 const (
 	// restoredFrom is a digest of the object in the backup. A second restore knows its work by it, whatever has changed since.
 	restoredFrom = "meta." + graftv1alpha1.Prefix + "restored-from"
-	// restoring marks a ManagedResource or Set that waits for the restore, and not for someone else.
+	// restoring marks an object that waits for the restore, and not for someone else.
 	restoring = "meta." + graftv1alpha1.Prefix + "restoring"
 )
 
@@ -31,7 +31,7 @@ func isRestoring(object client.Object) bool { return object.GetAnnotations()[res
 
 // waits reports whether objects of a kind are held back until the whole state is in place.
 func waits(saved client.Object) bool {
-	return kindOf(saved) == resourceKind || kindOf(saved) == setKind
+	return kindOf(saved) == resourceKind || kindOf(saved) == setKind || kindOf(saved) == discoveryKind
 }
 
 func digestOf(saved client.Object) string {
@@ -110,6 +110,8 @@ func contentOf(object client.Object) string {
 		content, _ = json.Marshal(corev1.Secret{Data: object.Data})
 	case *graftv1alpha1.Target:
 		content, _ = json.Marshal(graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Labels: object.Labels}, Spec: object.Spec})
+	case *graftv1alpha1.TargetDiscovery:
+		content, _ = json.Marshal(object.Spec)
 	case *graftv1alpha1.ManagedResourceSet:
 		content, _ = json.Marshal(object.Spec)
 	case *resourcesv1alpha1.ManagedResource:

@@ -133,7 +133,7 @@ func (r *Restore) Run(ctx context.Context) error {
 		return err
 	}
 	// Children go first, so that a Set never meets one that waits.
-	for _, kind := range []schema.GroupVersionKind{resourceKind, setKind} {
+	for _, kind := range []schema.GroupVersionKind{resourceKind, setKind, discoveryKind} {
 		if err := r.each(ctx, func(s *step) bool { return kindOf(s.saved) == kind }, r.handOver); err != nil {
 			return err
 		}
@@ -177,7 +177,7 @@ func (r *Restore) putObjects(ctx context.Context) error {
 		depths.Insert(s.depth)
 	}
 	for _, depth := range sets.List(depths) {
-		for _, kind := range []schema.GroupVersionKind{secretKind, targetKind, setKind, resourceKind} {
+		for _, kind := range []schema.GroupVersionKind{secretKind, discoveryKind, targetKind, setKind, resourceKind} {
 			owners := r.owners()
 			err := r.each(ctx, func(s *step) bool { return s.depth == depth && kindOf(s.saved) == kind },
 				func(ctx context.Context, s *step) error { return r.put(ctx, s, toCreate(s.saved, owners)) })
@@ -240,7 +240,7 @@ func (r *Restore) put(ctx context.Context, s *step, wanted client.Object) (err e
 	return r.source.Status().Update(ctx, s.live)
 }
 
-// handOver gives a ManagedResource or a Set to graft, with the operation that it had.
+// handOver gives an object that waits to graft, with the operation that it had.
 func (r *Restore) handOver(ctx context.Context, s *step) error {
 	patch := client.MergeFrom(s.live.DeepCopyObject().(client.Object))
 	annotations := maps.Clone(s.live.GetAnnotations())

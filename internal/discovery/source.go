@@ -25,6 +25,8 @@ type entry struct {
 	paused bool
 	// waiting says why it gets no Target yet. One that it has already stays.
 	waiting string
+	// terminating says that its object is being deleted.
+	terminating bool
 }
 
 // inventory says how the objects of one resource are read as entries.
@@ -36,11 +38,22 @@ type inventory struct {
 	read func(*graftv1alpha1.TargetDiscovery, *unstructured.Unstructured) (entry, bool)
 }
 
+var secrets = schema.GroupResource{Resource: "secrets"}
+
 var inventories = map[graftv1alpha1.Inventory]inventory{
-	graftv1alpha1.FromSecrets: {resource: schema.GroupResource{Resource: "secrets"}, read: readSecret},
+	graftv1alpha1.FromClusterAPI:     {resource: schema.GroupResource{Group: "cluster.x-k8s.io", Resource: "clusters"}, read: readCluster},
+	graftv1alpha1.FromArgoCD:         {resource: secrets, selector: "argocd.argoproj.io/secret-type=cluster", read: readArgoSecret},
+	graftv1alpha1.FromClusterProfile: {resource: schema.GroupResource{Group: profileGroup, Resource: "clusterprofiles"}, read: readProfile},
+	graftv1alpha1.FromSecrets:        {resource: secrets, read: readSecret},
 }
 
-func readSecret(d *graftv1alpha1.TargetDiscovery, secret *unstructured.Unstructured) (entry, bool) {
-	credentials := graftv1alpha1.SecretKeyReference{Name: secret.GetName(), Key: d.Spec.Key}
-	return entry{name: secret.GetName(), labels: secret.GetLabels(), credentials: credentials}, true
+func (i inventory) entryOf(d *graftv1alpha1.TargetDiscovery, object *unstructured.Unstructured) (entry, bool) {
+	e, found := i.read(d, object)
+	e.terminating = object.GetDeletionTimestamp() != nil
+	return e, found
+}
+
+// entryNamedAfter returns an entry with the name and the labels of its object.
+func entryNamedAfter(object *unstructured.Unstructured, credentials graftv1alpha1.SecretKeyReference) entry {
+	return entry{name: object.GetName(), labels: object.GetLabels(), credentials: credentials}
 }

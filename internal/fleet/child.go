@@ -100,6 +100,7 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 	child := rollout.ChildWithValues(p.Set, a.Target, a.revision, differences[graftv1alpha1.Values])
 	maps.Copy(child.Annotations, differences)
 	rollout.MarkUpdated(child, p.Now)
+	p.noteSelector(child, a.Target)
 	if a.Live == nil || !needsMarkers(a.Live) {
 		child.Spec.Equivalences = slices.DeleteFunc(child.Spec.Equivalences, isMarker)
 	}
@@ -127,6 +128,7 @@ func (p *Plan) repaired(at placement) *resourcesv1alpha1.ManagedResource {
 		wanted = rollout.ChildWithValues(p.Set, at.target, revision, live.Annotations[graftv1alpha1.Values])
 		keepMarkers(wanted, live)
 	}
+	p.noteSelector(wanted, at.target)
 	if equality.Semantic.DeepEqual(live.Spec, wanted.Spec) && metav1.IsControlledBy(live, p.Set) &&
 		contains(live.Labels, wanted.Labels) && contains(live.Annotations, wanted.Annotations) &&
 		live.Annotations[protectKey] == wanted.Annotations[protectKey] && live.Annotations[graftv1alpha1.Removal] == wanted.Annotations[graftv1alpha1.Removal] {

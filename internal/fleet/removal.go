@@ -16,7 +16,7 @@ func (p *Plan) planRemoval(at placement) {
 	_, isOrdered := protect.RemovalOf(at.child)
 	switch isDeleted := at.child.DeletionTimestamp != nil; {
 	case at.target != nil:
-		p.remove(at, KeepsObjects(p.Set, at.target), graftv1alpha1.CauseDeselected)
+		p.remove(at, KeepsObjects(p.Set, at.target) || leftByDiscovery(at), graftv1alpha1.CauseDeselected)
 	// A Target outlives the children that reached it, unless it is yet to be restored or lost its finalizer by force.
 	case isDeleted && (!isOrdered || keeps(p.Set.Spec.Template.Spec)):
 		p.remove(at, true, graftv1alpha1.CauseResourceDeleted)
@@ -74,7 +74,7 @@ func (p *Plan) outlivesSet(at placement) bool {
 	if !metav1.HasAnnotation(target.ObjectMeta, graftv1alpha1.OnRemoval) && !target.DeletionTimestamp.Before(p.Set.DeletionTimestamp) {
 		target.DeletionTimestamp = nil // It was still there when the Set went.
 	}
-	return keeps(p.Set.Spec.Template.Spec) || deselects(p.Set, &target) && KeepsObjects(p.Set, &target)
+	return keeps(p.Set.Spec.Template.Spec) || deselects(p.Set, &target) && (KeepsObjects(p.Set, &target) || leftByDiscovery(at))
 }
 
 // HoldsFor reports whether a later read of the Target agrees with all that a removal rests on.

@@ -38,7 +38,7 @@ var (
 		graftv1alpha1.ReasonConnected, graftv1alpha1.ReasonUnreachable, graftv1alpha1.ReasonUnauthorized, graftv1alpha1.ReasonIdentityChanged,
 		graftv1alpha1.ReasonInvalidKubeconfig, graftv1alpha1.ReasonCannotReadSecret, graftv1alpha1.ReasonDuplicateClass,
 		graftv1alpha1.ReasonBuiltInClass, graftv1alpha1.ReasonHandingOver, graftv1alpha1.ReasonDeletionPending, graftv1alpha1.ReasonPluginFailed,
-		graftv1alpha1.ReasonNotLent, graftv1alpha1.ReasonNotTrusted,
+		graftv1alpha1.ReasonNotLent, graftv1alpha1.ReasonNotTrusted, graftv1alpha1.ReasonPaused,
 	}
 	setReasons = []string{
 		graftv1alpha1.ReasonRolledOut, graftv1alpha1.ReasonNoTargets, graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking,

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/credentials"
+	"github.com/graft/graft/internal/discovery"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/version"
@@ -100,11 +99,11 @@ func (r *Reader) Reach(ctx context.Context, t *graftv1alpha1.Target) (_ *Connect
 
 // configOf trusts a Target's kubeconfig no more than the controller does.
 func (r *Reader) configOf(ctx context.Context, t *graftv1alpha1.Target) (*rest.Config, error) {
-	var secret corev1.Secret
-	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Spec.KubeconfigSecretRef.Name}, &secret); err != nil {
-		return nil, fmt.Errorf("cannot read the kubeconfig of Target %s: %w", t.Name, err)
+	holder, err := discovery.ReadHolder(ctx, r.Client, t)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach Target %s: %w", t.Name, err)
 	}
-	kubeconfig, err := t.Kubeconfig(&secret)
+	kubeconfig, err := discovery.Kubeconfig(t, holder, nil)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the kubeconfig of Target %s: %w", t.Name, err)
 	}

@@ -18,6 +18,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/discovery"
 )
 
 // Reader reads the source cluster, and through it the targets, with one user's rights.
@@ -73,6 +74,9 @@ func NewClient(config *rest.Config) (client.Client, error) {
 		} else {
 			mapper.Add(kind, meta.RESTScopeNamespace)
 		}
+	}
+	for _, kind := range discovery.ProfileKinds {
+		mapper.Add(kind, meta.RESTScopeNamespace)
 	}
 	c, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
 	if err != nil {

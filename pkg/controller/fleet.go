@@ -1,18 +1,21 @@
 package controller
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/discovery"
 	"github.com/graft/graft/internal/options"
 	"github.com/graft/graft/pkg/controller/managedresourceset"
 	targetcontroller "github.com/graft/graft/pkg/controller/target"
 	"github.com/graft/graft/pkg/target"
 )
 
-// addFleet adds the controllers of Targets and Sets, if the source has them. It returns
+// addFleet adds the controllers of Targets, Sets and TargetDiscoveries, if the source has them. It returns
 // the function that says whether every Target has its route, or nil if there are none.
 func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence transport.WrapperFunc, opts Options) (func() bool, error) {
 	if !source.hasFleet {
@@ -35,5 +38,9 @@ func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence trans
 	if err == nil && opts.Shard == "" {
 		err = managedresourceset.Add(mgr, managedresourceset.Options{ResourceClass: opts.ResourceClass, Policies: opts.Policies, Lease: leaseName(opts)})
 	}
-	return started.Load, err
+	if err != nil || !source.discovers {
+		return started.Load, err
+	}
+	caughtUp, err := discovery.Add(mgr, cmp.Or(opts.ResourceClass, resourcesv1alpha1.DefaultClass))
+	return func() bool { return started.Load() && caughtUp() }, err
 }

@@ -27,6 +27,7 @@ type source struct {
 	clusterID string
 	uid       types.UID // Empty if graft may not read kube-system.
 	hasFleet  bool      // Targets and Sets can be served.
+	discovers bool      // TargetDiscoveries are served by this process.
 }
 
 // prepareSource fails at once on what would otherwise be retried in the background until the cache times out.
@@ -52,7 +53,9 @@ func prepareSource(ctx context.Context, mgr manager.Manager, server rest.Interfa
 	if found.uid, err = readUID(ctx, mgr.GetAPIReader()); err != nil {
 		return source{}, err
 	}
-	found.hasFleet, err = canServeFleet(ctx, mgr.GetAPIReader(), opts)
+	if found.hasFleet, err = canServeFleet(ctx, mgr.GetAPIReader(), opts); found.hasFleet && opts.Shard == "" {
+		found.discovers, err = canDiscover(ctx, mgr.GetAPIReader(), opts)
+	}
 	return found, err
 }
 
@@ -93,6 +96,18 @@ func canServeFleet(ctx context.Context, reader client.Reader, opts Options) (boo
 		return false, nil
 	default:
 		return false, fmt.Errorf("cannot list Targets and ManagedResourceSets in the source cluster: %w", err)
+	}
+}
+
+func canDiscover(ctx context.Context, reader client.Reader, opts Options) (bool, error) {
+	switch err := tryList(ctx, reader, opts.Namespaces, graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.DiscoveryKind)); {
+	case err == nil:
+		return true, nil
+	case isNotServed(err) || apierrors.IsForbidden(err):
+		opts.Log.Info("Running without TargetDiscoveries", "reason", err.Error(), "remedy", "to use them, install their CRD, grant access and restart graft")
+		return false, nil
+	default:
+		return false, fmt.Errorf("cannot list TargetDiscoveries in the source cluster: %w", err)
 	}
 }
 

@@ -27,6 +27,8 @@ type Route struct {
 	Closing bool
 	// Abandoned lets ManagedResources go without a connection.
 	Abandoned bool
+	// Releasing has the ManagedResources that no Set controls release their objects, and wait for the next Target of their class.
+	Releasing bool
 }
 
 // Usable returns nil if the route's cluster can be used now, and else the outage.

@@ -141,5 +141,14 @@ const (
 	SelectedBy = metaPrefix + "selected-by"
 )
 
-// IsDiscovered reports whether a TargetDiscovery made the Target.
+// IsDiscovered reports whether a TargetDiscovery made the Target, even if that has since let go of it.
 func (t *Target) IsDiscovered() bool { return t.Labels[DiscoveryLabel] != "" }
+
+// Discovery returns the name of the TargetDiscovery that controls the Target, or "".
+func (t *Target) Discovery() string {
+	owner := metav1.GetControllerOfNoCopy(t)
+	if owner == nil || owner.Kind != DiscoveryKind || owner.APIVersion != GroupVersion.String() {
+		return ""
+	}
+	return owner.Name
+}

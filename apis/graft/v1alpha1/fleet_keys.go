@@ -39,7 +39,7 @@ const (
 // Ready is the one condition of a Target and of a ManagedResourceSet.
 const Ready = "Ready"
 
-// The reasons of a Target's Ready condition. Only ReasonConnected comes with True.
+// The reasons of a Target's Ready condition, besides ReasonPaused. Only ReasonConnected comes with True.
 const (
 	ReasonConnected         = "Connected"
 	ReasonUnreachable       = "Unreachable"

@@ -33,6 +33,32 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create, patch, delete]
+{{- include "graft.discoveryRules" . }}
+{{- end }}
+{{- end }}
+
+{{/* Without rbac.discovery, a TargetDiscovery gets no more than a status that names the missing right. */}}
+{{- define "graft.discoveryRules" }}
+- apiGroups: [graft.dev]
+  resources: [targetdiscoveries]
+  verbs: [get, list, watch]
+- apiGroups: [graft.dev]
+  resources: [targetdiscoveries/status]
+  verbs: [update]
+{{- if .Values.rbac.discovery }}
+- apiGroups: [graft.dev]
+  resources: [targets]
+  verbs: [create, delete]
+{{- end }}
+{{- if has "ClusterAPI" (.Values.rbac.discovery | default list) }}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters]
+  verbs: [list, watch]
+{{- end }}
+{{- if has "ClusterProfile" (.Values.rbac.discovery | default list) }}
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [clusterprofiles]
+  verbs: [get, list, watch]
 {{- end }}
 {{- end }}
 
@@ -59,6 +85,11 @@
 - apiGroups: [graft.dev]
   resources: [managedresourcesets]
   verbs: [list]
+{{- if has "ClusterProfile" (.Values.rbac.discovery | default list) }}
+- apiGroups: [multicluster.x-k8s.io]
+  resources: [clusterprofiles]
+  verbs: [get]
+{{- end }}
 {{- include "graft.commonRules" . }}
 {{- end }}
 

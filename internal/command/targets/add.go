@@ -106,6 +106,9 @@ func (c *targetAddCommand) describe(name string, current *graftv1alpha1.Target) 
 		return nil, errors.New("--token-ttl must be at least 10m, the shortest life that an API server grants")
 	case current == nil:
 		next = &graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name}}
+	case current.Discovery() != "":
+		return nil, fmt.Errorf("%s belongs to TargetDiscovery %s, which would undo the change; edit that, or the cluster's entry",
+			view.NameOf(view.TargetKind, current), current.Discovery())
 	case current.DeletionTimestamp != nil:
 		return nil, fmt.Errorf("%s is being removed; add it once it is gone", view.NameOf(view.TargetKind, current))
 	}

@@ -77,6 +77,10 @@ func (c *targetRemoveCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if t != nil && t.Discovery() != "" {
+		return fmt.Errorf("%s belongs to TargetDiscovery %s, which would make it again; leave its entry out there, which keeps the objects",
+			view.NameOf(view.TargetKind, t), t.Discovery())
+	}
 	secret, err := view.Fetch[corev1.Secret](ctx, c.Source, c.Key(accessSecretName(name)))
 	if err != nil {
 		return err

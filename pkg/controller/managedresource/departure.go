@@ -33,7 +33,7 @@ type departure struct {
 
 // decideDeparture reads live whatever a delete would rest on.
 func (r *reconciler) decideDeparture(ctx context.Context, p *pass) (d departure, err error) {
-	seen := protect.Circumstances{ClassEdited: protect.ClassWasEdited(p.mr), MayBeSameCluster: r.cannotTellClustersApart(p)}
+	seen := protect.Circumstances{ClassEdited: protect.ClassWasEdited(p.mr) && r.wantedClass(p.mr) != p.class, MayBeSameCluster: r.cannotTellClustersApart(p)}
 	_, ordered := protect.RemovalOf(p.mr)
 	if owner := protect.SetOf(p.mr); owner != nil && (!ordered || p.mr.DeletionTimestamp == nil) {
 		set, err := r.readSet(ctx, p.mr.Namespace, owner.Name)
@@ -97,10 +97,10 @@ func (r *reconciler) awaitedDecision(ctx context.Context, p *pass, d protect.Dep
 
 // awaitedClass says why a change of class cannot empty the old cluster yet, or is "".
 func (r *reconciler) awaitedClass(ctx context.Context, p *pass, d protect.Departure) string {
-	if p.mr.DeletionTimestamp != nil || p.mr.Spec.KeepObjects != nil && *p.mr.Spec.KeepObjects {
+	class := r.wantedClass(p.mr)
+	if p.mr.DeletionTimestamp != nil || class == p.class || p.mr.Spec.KeepObjects != nil && *p.mr.Spec.KeepObjects {
 		return ""
 	}
-	class := r.wantedClass(p.mr)
 	to, served := r.Pool.Get(p.mr.Namespace, class)
 	switch place := r.locate(p.route, p.mr.Namespace, class); {
 	case !served && d.Disposal == protect.Delete && (r.clock.Since(p.memory.troubledSince) < classPatience || r.mayHaveTarget(ctx, p.mr.Namespace, class)):

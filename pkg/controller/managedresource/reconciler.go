@@ -17,6 +17,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/claims"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
@@ -131,6 +132,7 @@ func (r *reconciler) begin(ctx context.Context, mr *resourcesv1alpha1.ManagedRes
 		r.tracker.forget(p.name)
 		return nil
 	}
+	p.leaving = p.leaving || p.route.Releasing && p.held && !p.ignored && protect.SetOf(mr) == nil
 	p.memory = r.tracker.recall(mr, p.route.Cluster)
 	p.inputs = inputsOf(ctx, r.cache, mr)
 	return p

@@ -117,7 +117,7 @@ func (r *reconciler) watchClasses(mgr manager.Manager) error {
 func (r *reconciler) watchSecrets(mgr manager.Manager) error {
 	return builder.ControllerManagedBy(mgr).Named("target-secret").
 		For(&corev1.Secret{}, builder.OnlyMetadata).
-		Watches(&graftv1alpha1.Target{}, enqueue(secretKey), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&graftv1alpha1.Target{}, enqueue(secretKey), builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).
 		Complete(reconcile.Func(r.syncSecretFinalizer))
 }
@@ -134,7 +134,7 @@ func classKey(t client.Object) client.ObjectKey {
 }
 
 func secretKey(t client.Object) client.ObjectKey {
-	return client.ObjectKey{Namespace: t.GetNamespace(), Name: t.(*graftv1alpha1.Target).Spec.KubeconfigSecretRef.Name}
+	return client.ObjectKey{Namespace: t.GetNamespace(), Name: t.(*graftv1alpha1.Target).CredentialsSecret()}
 }
 
 func finalizerClass(mr client.Object) []string {

@@ -3,14 +3,16 @@ package target
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/flowcontrol"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/credentials"
+	"github.com/graft/graft/internal/discovery"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/target"
 )
@@ -18,30 +20,45 @@ import (
 // connect makes a session's connection match its Target's kubeconfig and pin, or notes
 // why there is none. It returns an error only if trying again may help.
 func (r *reconciler) connect(ctx context.Context, s *session, t *graftv1alpha1.Target) error {
-	samePin := s.pin == t.Pin()
-	if samePin && s.secret == t.Spec.KubeconfigSecretRef && source.SecretUnchanged(ctx, r.cache, secretKey(t), s.secretVersion) {
+	if t.Spec.Paused {
+		s.fail(graftv1alpha1.ReasonPaused, errPaused)
 		return nil
 	}
-	secret := &corev1.Secret{}
-	if err := r.live.Get(ctx, secretKey(t), secret); err != nil {
-		cause := fmt.Errorf("cannot read the kubeconfig from Secret %s: %w", secretKey(t).Name, err)
-		if apierrors.IsNotFound(err) {
-			s.fail(graftv1alpha1.ReasonCannotReadSecret, cause)
-			return nil // Its creation starts a pass.
-		}
-		if s.cluster == nil || !samePin {
-			s.fail(graftv1alpha1.ReasonCannotReadSecret, cause)
-		}
-		return cause // A working connection outlasts a hiccup of the source.
+	samePin := s.pin == t.Pin()
+	if samePin && s.secret == t.Spec.KubeconfigSecretRef && r.credentialsUnchanged(ctx, s, t) {
+		return nil
 	}
-	kubeconfig, err := t.Kubeconfig(secret)
+	holder, err := discovery.ReadHolder(ctx, r.live, t)
+	if apierrors.IsNotFound(err) {
+		if !r.keepsConnection(s, t) {
+			s.fail(graftv1alpha1.ReasonCannotReadSecret, err)
+		}
+		return nil // Its creation starts a pass.
+	} else if err != nil {
+		if s.cluster == nil || !samePin {
+			s.fail(graftv1alpha1.ReasonCannotReadSecret, err)
+		}
+		return err // A working connection outlasts a hiccup of the source.
+	}
+	kubeconfig, err := discovery.Kubeconfig(t, holder, r.Providers.Names())
 	if err != nil {
 		s.fail(graftv1alpha1.ReasonCannotReadSecret, err)
-	} else if err := r.useKubeconfig(s, t, kubeconfig, secret.Annotations[graftv1alpha1.TokenTTL]); err != nil {
-		s.fail(graftv1alpha1.ReasonInvalidKubeconfig, fmt.Errorf("in Secret %s: %w", secretKey(t).Name, err))
+	} else if err := r.useKubeconfig(s, t, kubeconfig, holder.GetAnnotations()[graftv1alpha1.TokenTTL]); err != nil {
+		s.fail(graftv1alpha1.ReasonInvalidKubeconfig, fmt.Errorf("in %s: %w", discovery.HolderName(t), err))
 	}
-	s.pin, s.secret, s.secretVersion = t.Pin(), t.Spec.KubeconfigSecretRef, secret.ResourceVersion
+	s.pin, s.secret, s.secretVersion = t.Pin(), t.Spec.KubeconfigSecretRef, holder.GetResourceVersion()
+	s.access, s.missingSince = t.Annotations[graftv1alpha1.DiscoveredAccess], time.Time{}
 	return nil
+}
+
+var errPaused = errors.New("it is paused, so graft leaves the cluster alone; see its spec.paused, which follows the entry of a discovered one")
+
+// credentialsUnchanged may go by caches. No watch is kept on a ClusterProfile here: discovery notes its changes on the Target.
+func (r *reconciler) credentialsUnchanged(ctx context.Context, s *session, t *graftv1alpha1.Target) bool {
+	if t.CredentialsSecret() == "" {
+		return s.secretVersion != "" && s.access != "" && s.access == t.Annotations[graftv1alpha1.DiscoveredAccess]
+	}
+	return source.SecretUnchanged(ctx, r.cache, secretKey(t), s.secretVersion)
 }
 
 // useKubeconfig keeps a connection, with its watches, if nothing but the credentials has changed.

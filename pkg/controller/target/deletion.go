@@ -88,7 +88,8 @@ func (r *reconciler) syncSecretFinalizer(ctx context.Context, request reconcile.
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if len(targets) == 0 || belongsToAnother(secret) {
+	// A Secret that discovery has found is its inventory's.
+	if len(targets) == 0 || belongsToAnother(secret) || slices.ContainsFunc(targets, func(t graftv1alpha1.Target) bool { return t.IsDiscovered() }) {
 		return source.Result(0, source.RemoveFinalizer(ctx, r.client, secret))
 	}
 	return source.Result(0, client.IgnoreNotFound(source.AddFinalizer(ctx, r.client, secret)))

@@ -120,6 +120,9 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 	if errors.Is(state.Err, target.ErrConnecting) && !r.isWriter(t) && t.DeletionTimestamp == nil && !isAbandoned(t) {
 		return 0, nil // The claim goes with the first probe's result, which saves a write.
 	}
+	if err := r.acceptRebuilt(ctx, t, state); err != nil {
+		return 0, err
+	}
 	users, err := r.remainingUsers(ctx, t)
 	if err != nil {
 		return 0, err
@@ -187,6 +190,7 @@ func (r *reconciler) refuseDuplicate(ctx context.Context, t, holder *graftv1alph
 
 func routeOf(t *graftv1alpha1.Target, cluster *target.Cluster, state target.State) target.Route {
 	route := target.Route{Target: t.Name, UID: t.Pin(), Closing: t.DeletionTimestamp != nil, Abandoned: isAbandoned(t)}
+	route.Releasing = isReleasing(t)
 	if cluster != nil && route.UID != "" {
 		route.Cluster = cluster
 	} else {
@@ -200,5 +204,10 @@ func hasFinalizer(t *graftv1alpha1.Target) bool {
 }
 
 func isAbandoned(t *graftv1alpha1.Target) bool {
-	return t.Annotations[graftv1alpha1.Abandon] == "true"
+	return t.Annotations[graftv1alpha1.Abandon] == "true" || isReleasing(t)
+}
+
+// isReleasing is true of a discovered Target that is going. It must not wait for anyone, or it would keep out a cluster that is rebuilt.
+func isReleasing(t *graftv1alpha1.Target) bool {
+	return t.DeletionTimestamp != nil && t.Discovery() != ""
 }

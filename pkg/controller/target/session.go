@@ -43,6 +43,9 @@ type session struct {
 	// secret and secretVersion say where kubeconfig was last read.
 	secret        graftv1alpha1.SecretKeyReference
 	secretVersion string
+	// access is the annotation DiscoveredAccess as of then, and missingSince is when a later read first found nothing.
+	access       string
+	missingSince time.Time
 
 	route target.Route
 	// changed says that the cluster's state has moved since the route was last published.
@@ -107,7 +110,7 @@ func (s *session) inputs(t *graftv1alpha1.Target) string {
 	if s.standing.Refusal != nil {
 		return ""
 	}
-	if s.secret != t.Spec.KubeconfigSecretRef {
+	if s.secret != t.Spec.KubeconfigSecretRef || t.CredentialsSecret() == "" {
 		return t.Inputs("")
 	}
 	return t.Inputs(s.secretVersion)
