@@ -101,10 +101,13 @@ func podSelector(o fields) string {
 // checkStatefulSet expects an update of only those pods that the controller will replace.
 func checkStatefulSet(o fields) Verdict {
 	strategy := o.child("spec").child("updateStrategy")
-	replaced := o.replicas() - strategy.child("rollingUpdate").number("partition")
+	status, partition := o.child("status"), strategy.child("rollingUpdate").number("partition")
+	// While it shrinks, the pods that count as updated may be the ones that go.
+	hasOldPods := partition == 0 && status.number("replicas") > status.number("updatedReplicas")
+	notReplaced := cmp.Or(o.fewerReplicas("updated", o.replicas()-partition), when(hasOldPods, "its old pods are not yet replaced"))
 	return Verdict{
 		Unhealthy:   cmp.Or(o.stale(), o.fewerReplicas("ready", o.replicas())),
-		Progressing: cmp.Or(o.stale(), when(strategy.text("type") != onDelete, o.fewerReplicas("updated", replaced))),
+		Progressing: cmp.Or(o.stale(), when(strategy.text("type") != onDelete, notReplaced)),
 	}
 }
 

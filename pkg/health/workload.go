@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"encoding/json"
 	"hash/fnv"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
 
 // scalingDeadline is how long scaling may go without one more ready pod. It is a Deployment's default for a rollout.
@@ -28,11 +30,15 @@ type Workload struct {
 	failing bool
 	// replaced says that a Deployment's rollout waits for availability at most.
 	replaced bool
+	// lacksPods says that a Deployment has fewer available than it wants, which its conditions may tolerate.
+	lacksPods bool
 	// ownRule says that graft.dev/healthy-when judges its health.
 	ownRule bool
 
 	// These go by earlier looks too.
 	rolledOut, wasScaled bool
+	// growing says that pods which the manifest has added are not yet available.
+	growing bool
 	// minReady pods were ready before the scaling, which last made progress at scalingSince.
 	minReady     int64
 	scalingSince time.Time
@@ -56,6 +62,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	switch kind.Kind {
 	case "Deployment":
 		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
+		w.lacksPods = w.ready < w.size && o.child("metadata").child("annotations").text(resourcesv1alpha1.SkipHealthCheck) != "true"
 	case "DaemonSet": // It scales with the nodes.
 		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
 	}
@@ -65,6 +72,10 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 
 // After returns the look w with what is known from the one before it.
 func (w Workload) After(earlier Workload, now time.Time) Workload {
+	if w.lacksPods && (earlier.growing || earlier.spec != 0 && w.size > earlier.size && !w.autoscaled) {
+		w.growing, w.rolledOut = true, false
+		return w
+	}
 	resized := w.size != earlier.size
 	if !earlier.rolledOut || w.spec != earlier.spec || resized && !w.autoscaled {
 		return w
@@ -87,6 +98,9 @@ func (w Workload) Adjust(verdict Verdict, now time.Time) Verdict {
 	scaling := !w.scalingSince.IsZero()
 	if scaling || w.rolledOut && w.replaced {
 		verdict.Progressing = ""
+	}
+	if w.growing {
+		verdict.Progressing = cmp.Or(verdict.Progressing, "its added pods are not yet available")
 	}
 	if w.wasScaled {
 		verdict.PodSelector, verdict.Pods = "", 0 // The pods that scaling removes are no old code.

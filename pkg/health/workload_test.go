@@ -31,6 +31,15 @@ var _ = Describe("a workload that is followed", func() {
 			fmt.Sprintf(seen+"replicas: %d, updatedReplicas: %[1]d, availableReplicas: %d, ", replicas, ready)+
 				conditions(append(more, rolledOut, "Available="+map[bool]string{true: "True", false: "False"}[ready == replicas])...)))
 	}
+	// Its controller leaves both conditions as they are while one pod of five is missing.
+	tolerant := func(manager string, replicas, ready int) look {
+		return by(manager, object(deployment, fmt.Sprint("replicas: ", replicas),
+			fmt.Sprintf(seen+"replicas: %d, updatedReplicas: %[1]d, availableReplicas: %d, ", replicas, ready)+conditions(available, rolledOut)))
+	}
+	unchecked := func(live look) look {
+		live.SetAnnotations(map[string]string{"resources.gardener.cloud/skip-health-check": "true"})
+		return live
+	}
 	nodes := func(desired, ready int) look {
 		return object(daemonSet, "", fmt.Sprintf(seen+"desiredNumberScheduled: %d, currentNumberScheduled: %d, updatedNumberScheduled: %[2]d, numberAvailable: %[2]d", desired, ready))
 	}
@@ -61,6 +70,10 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("unhealthy if its pods are refused", true, false, recreated(1, 1), recreated(4, 1, "ReplicaFailure=True")),
 		Entry("unhealthy, and no rollout, if pods crash later", true, false, recreated(2, 2), recreated(2, 1)),
 		Entry("rolling out if the manifest scales it", true, true, done(), by("graft", set("a", 4, 3, 2))),
+		Entry("rolling out until a pod that the manifest added is available", false, true, tolerant("graft", 4, 4), unseen(tolerant("graft", 5, 4)), tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
+		Entry("good once it has been", false, false, tolerant("graft", 4, 4), tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
+		Entry("good if an autoscaler added it", false, false, tolerant("autoscaler", 4, 4), tolerant("autoscaler", 5, 4)),
+		Entry("good if it is not checked", false, false, tolerant("graft", 4, 4), unchecked(tolerant("graft", 5, 4))),
 		Entry("rolling out if its template changes too", true, true, done(), set("b", 4, 1, 2)),
 		Entry("rolling out if its template changes while it grows", true, true, done(), set("a", 4, 3, 2), set("b", 4, 0, 2)),
 		Entry("rolling out if it is scaled in a rollout", true, true, set("b", 2, 1, 1), set("b", 4, 1, 1)),
