@@ -80,6 +80,16 @@ var _ = Describe("an edit that an update leaves out", func() {
 		Expect(f.remarks()).To(BeEmpty())
 	})
 
+	It("leads to no delete when the inventory was lost, as in a restore", func() {
+		f.apply(service("clusterIP: None"))
+		f.apply(service(""))
+		f.patch(service(""), "metadata: {annotations: {"+mayRecreate+"}}")
+		f.mr.Status.Resources = nil
+		f.apply(service(""))
+		Expect(f.writes()).NotTo(ContainElement(HavePrefix("delete")))
+		Expect(f.remarks()).To(ConsistOf(ContainSubstring("spec.clusterIP")))
+	})
+
 	It("leads to no delete in a repair", func() {
 		f.apply(service("clusterIP: None"))
 		f.apply(service(""))

@@ -19,8 +19,8 @@ import (
 // updateOrRecreate recreates an object only for a change that no update can make.
 func (s *sender) updateOrRecreate(ctx context.Context, entry inventory.Entry, around plan.Surroundings) (written, error) {
 	_, notAllowed := s.wanted.DecideRecreate(around.Live)
-	// An edit that an update leaves out is no reason for a delete during a repair, an upgrade or a takeover.
-	needsNew := plan.IsChanging(entry) && s.wanted.NeedsNewObject(around.Live)
+	// An edit that an update leaves out is no reason for a delete during a repair, an upgrade, a takeover or an adoption.
+	needsNew := plan.IsChanging(entry) && !plan.IsNew(entry) && s.wanted.NeedsNewObject(around.Live)
 	if needsNew && notAllowed == nil {
 		return s.recreate(ctx, around, errors.New("an update would leave its edit out"))
 	}
