@@ -78,7 +78,7 @@ func (r *Report) agreeWithObjects() {
 		switch object.State {
 		case view.StateRollingOut:
 			r.Objects[i].Verdict = view.StateReady.Because(view.Because("its pods are changing, which the controller takes for scaling", object.Message))
-		case view.StateMissing, view.StateForeign, view.StateUnhealthy:
+		case view.StateMissing, view.StateForeign, view.StateUnhealthy, view.StateDeleting:
 			r.Verdict = view.StateUnhealthy.Because(fmt.Sprintf("%s is %s, which the controller has not reported or repaired yet", object.ObjectName, object.State))
 		default:
 		}
