@@ -189,6 +189,19 @@ var _ = Describe("an object that a Set wants", func() {
 		Expect(f.live(configMap("a")).GetAnnotations()).NotTo(HaveKey("meta.graft.dev/adoptable"))
 	})
 
+	DescribeTable("under adopt=never, once a child has released it",
+		func(cause graftv1alpha1.JournalCause, want string) {
+			f.mr.Labels = map[string]string{graftv1alpha1.SetLabel: "new"}
+			f.policy("adopt", "never")
+			f.apply(configMap("a"))
+			f.options.Release, f.options.Cause = true, cause
+			Expect(verbs(f.remove())).To(ConsistOf("release a"))
+			Expect(verbs(f.converge(configMap("a")))).To(ConsistOf(HavePrefix(want)))
+		},
+		Entry("goes to the successor of one that was deleted by hand", graftv1alpha1.CauseResourceDeleted, "adopt a"),
+		Entry("is a conflict after a deselection", graftv1alpha1.CauseDeselected, "conflict a"),
+	)
+
 	It("is released by a child whose successor needs its name", func() {
 		f.mr.Name = graftv1alpha1.ChildName("new", &graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Name: "here"}})
 		f.apply(configMap("a"), configMap("b"))

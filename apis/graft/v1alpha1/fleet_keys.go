@@ -18,7 +18,8 @@ const (
 	// OnRemoval, Keep or Delete, overrides every Set's whenDeselected once the
 	// Target is being deleted. Any other value counts as Keep.
 	OnRemoval = Prefix + "on-removal"
-	// RemovalPending says that OnRemoval was set for a delete that is to follow at once. If none does, graft removes both.
+	// RemovalPending says that OnRemoval was set for a delete that is to follow at once. If none does,
+	// graft removes both, or puts back the earlier OnRemoval that follows a colon in this one.
 	RemovalPending = "meta." + Prefix + "removal-pending"
 )
 

@@ -106,10 +106,7 @@ func (c *targetRemoveCommand) run(ctx context.Context, args []string) error {
 
 func (c *targetRemoveCommand) removeTarget(ctx context.Context, t *graftv1alpha1.Target) error {
 	// What an earlier run chose must not bear on the deletes below.
-	var own removalMarks
-	if !metav1.HasAnnotation(t.ObjectMeta, graftv1alpha1.RemovalPending) {
-		own.onRemoval = t.Annotations[graftv1alpha1.OnRemoval]
-	}
+	own := removalMarks{onRemoval: protect.OwnOnRemoval(t)}
 	resetMarks := func(ctx context.Context, latest *graftv1alpha1.Target) error {
 		if latest.DeletionTimestamp != nil {
 			return c.mark(ctx, latest, c.choice())
@@ -190,7 +187,7 @@ func (c *targetRemoveCommand) deleteTarget(ctx context.Context, latest *graftv1a
 	if latest.DeletionTimestamp != nil {
 		return nil
 	}
-	if err := c.mark(ctx, latest, removalMarks{onRemoval: c.choice().onRemoval, pending: "true"}); err != nil {
+	if err := c.mark(ctx, latest, removalMarks{onRemoval: c.choice().onRemoval, pending: protect.PendingRemoval(latest)}); err != nil {
 		return err
 	}
 	return c.Source.Delete(ctx, latest, client.Preconditions{UID: &latest.UID, ResourceVersion: &latest.ResourceVersion})

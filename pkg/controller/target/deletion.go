@@ -12,6 +12,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/pkg/target"
 )
@@ -69,7 +70,7 @@ func (r *reconciler) expireRemoval(ctx context.Context, s *session, t *graftv1al
 	if wait := removalGrace - time.Since(s.removalSince); wait > 0 {
 		return wait, nil
 	}
-	return 0, r.annotate(ctx, t, map[string]string{graftv1alpha1.RemovalPending: "", graftv1alpha1.OnRemoval: ""})
+	return 0, r.annotate(ctx, t, map[string]string{graftv1alpha1.RemovalPending: "", graftv1alpha1.OnRemoval: protect.OwnOnRemoval(t)})
 }
 
 // goneRoute is that of a Target that graft has finished with.

@@ -144,6 +144,7 @@ var _ = It("the manual's recipe takes everything of graft out of a namespace, an
 var _ = It("a killed target remove leaves nothing armed, and can be repeated", Label("cli"), func() {
 	u := CLIUser{NS: NewNamespace()}
 	eu := Source.AddTarget(u.NS, "eu", Target, "").WaitReason("Connected")
+	eu.Annotate(graftv1alpha1.OnRemoval, "Delete")
 	relay, kubeconfig := Source.NewRelay(UniqueName("cli"))
 	deleting := make(chan struct{})
 	relay.SetHook(func(e *controlplane.Exchange) {
@@ -158,7 +159,8 @@ var _ = It("a killed target remove leaves nothing armed, and can be repeated", L
 	Eventually(deleting).Should(BeClosed())
 	p.Kill()
 	Expect(eu.Annotations()).NotTo(HaveKey(graftv1alpha1.Abandon))
-	Eventually(eu.Annotations).ShouldNot(Or(HaveKey(graftv1alpha1.OnRemoval), HaveKey(graftv1alpha1.RemovalPending)))
+	Eventually(eu.Annotations).ShouldNot(HaveKey(graftv1alpha1.RemovalPending))
+	Expect(eu.Annotations()).To(HaveKeyWithValue(graftv1alpha1.OnRemoval, "Delete"), "its owner's choice is back")
 	Expect(eu.Terminating()).To(BeFalse())
 	u.Run("target", "remove", "eu", "--keep").OK()
 	Expect(eu.Exists()).To(BeFalse())
