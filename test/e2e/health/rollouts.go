@@ -11,6 +11,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -54,7 +58,14 @@ type verdictLog struct {
 
 func logVerdicts(ctx context.Context, namespace string) *verdictLog {
 	log := &verdictLog{statuses: map[string][]resourcesv1alpha1.ManagedResourceStatus{}}
-	events := Must(Must(client.NewWithWatch(Source.Config, client.Options{Scheme: Scheme})).Watch(ctx, &resourcesv1alpha1.ManagedResourceList{}, client.InNamespace(namespace)))
+	source, list := Must(client.NewWithWatch(Source.Config, client.Options{Scheme: Scheme})), &resourcesv1alpha1.ManagedResourceList{}
+	Expect(source.List(ctx, list, client.InNamespace(namespace))).To(Succeed())
+	// The server may end a watch at any time.
+	events := Must(watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return source.Watch(ctx, list, &client.ListOptions{Namespace: namespace, Raw: &options})
+		},
+	}))
 	go func() {
 		for event := range events.ResultChan() {
 			if mr, ok := event.Object.(*resourcesv1alpha1.ManagedResource); ok {
@@ -151,6 +162,7 @@ func (w *workloads) expectStalled() {
 	}
 	for s, b := range w.bundles {
 		if s.replacesPods() {
+			Eventually(w.verdicts.ofCurrentContent).WithArguments(b).ShouldNot(BeEmpty(), s.name)
 			Expect(w.verdicts.ofCurrentContent(b)).To(HaveEach(false), s.name)
 		}
 	}
