@@ -18,6 +18,8 @@ type Draft struct {
 	Secrets []*corev1.Secret
 	// Packed are the manifests with their places in the files. A stored bundle has none.
 	Packed []bundle.Manifest
+	// RunsHooks says that the bundle is under the policy hooks=run.
+	RunsHooks bool
 	// PatchSources has the place of each of a Set's patches, if they come from a file.
 	PatchSources []bundle.Source
 

@@ -56,7 +56,7 @@ func impliedNamespaces(manifests []Manifest) (namespaces []Manifest) {
 	for _, m := range manifests {
 		if m.Object.GetKind() == "Namespace" && m.Object.GetAPIVersion() == "v1" {
 			present.Insert(m.Object.GetName())
-		} else if isNamespaced(m, defined) && annotationsOf(m.Object)[resourcesv1alpha1.Mode] != resourcesv1alpha1.ModeIgnore {
+		} else if isNamespaced(m, defined) && (isHookOnly(m) || annotationsOf(m.Object)[resourcesv1alpha1.Mode] != resourcesv1alpha1.ModeIgnore) {
 			needed.Insert(m.Object.GetNamespace())
 		}
 	}

@@ -38,8 +38,9 @@ func Apply(streams session.Streams) *cobra.Command {
 		Long: `Create or update a ManagedResource, or with --selector a ManagedResourceSet.
 
 The manifests replace the whole bundle: an object that they lack is deleted.
-'graft plan' shows that first. Settings that no flag mentions stay as they are.`,
-		Example: `  helm template web ./chart | graft apply web -f - --wait
+'graft plan' shows that first. Settings that no flag mentions stay as they are.
+A new bundle whose manifests have Helm's or Argo CD's hooks or waves runs them.`,
+		Example: `  helm template web ./chart -n shop --include-crds | graft apply web -f - --default-namespace shop --create-namespace --wait
   graft apply web -f deploy/ --class eu-1 --wait=applied
   graft apply ingress -f deploy.yaml --selector env=prod --stage stage=canary --wait --timeout 30m
   graft apply ingress --patches patches.yaml    # without -f, the Set keeps its bundle`,
@@ -127,7 +128,7 @@ func (c *applyCommand) submit(ctx context.Context, ref view.Reference, manifests
 		return nil, "", err
 	}
 	stored := readStoredSecrets(ctx, c.Session, current, manifests)
-	next, err := prepare(c.Session, &c.draftFlags, ref, current, manifests, stored)
+	next, err := c.prepare(ctx, c.Session, ref, current, manifests, stored)
 	if err != nil {
 		return nil, "", err
 	}

@@ -16,6 +16,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/internal/view"
 )
@@ -102,7 +103,11 @@ func (c *applyCommand) checkRendering(ctx context.Context, submitted *view.Draft
 			continue
 		}
 		checked.Insert(keys)
-		switch _, err := submitted.Decode(end.Child); {
+		switch rendered, err := submitted.Decode(end.Child); {
+		case err == nil && submitted.RunsHooks:
+			if err := hooks.Validate(rendered); err != nil { // A patch or a value may have set an annotation.
+				return fmt.Errorf("on Target %s: %w", t.Name, err)
+			}
 		case apierrors.IsForbidden(err):
 			c.Note("secret values were not checked, as you may not read them")
 		case err != nil && submitted.UsesSecretValues():

@@ -14,6 +14,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/planview"
 	"github.com/graft/graft/pkg/bundle"
@@ -61,6 +62,12 @@ func isLeftAlone(manifest *unstructured.Unstructured) bool {
 	return resourcesv1alpha1.IsTruthy(annotations[resourcesv1alpha1.Ignore]) || annotations[resourcesv1alpha1.Mode] == resourcesv1alpha1.ModeIgnore
 }
 
+// sitsOutUpgrades is true of a hook that a chart uses to generate a Secret once, on install.
+func sitsOutUpgrades(manifest *unstructured.Unstructured) bool {
+	spec, _ := hooks.Parse(manifest) // It has been validated.
+	return spec.IsHook && !spec.RunsIn(hooks.Upgrade)
+}
+
 // replacedKeys returns the keys of a Secret to which a manifest gives other values.
 func replacedKeys(before, manifest *unstructured.Unstructured) []string {
 	ignored, _ := content.ParsePointers(manifest.GetAnnotations()[graftv1alpha1.IgnoreFields]) // The controller reports a bad one.
@@ -92,7 +99,7 @@ func (c *applyCommand) warnOfChangedSecrets(ctx context.Context, next *view.Draf
 	for _, m := range next.Packed {
 		id := placedID(m.Object, next.Object())
 		switch before := stored[id]; {
-		case len(view.SecretValues(m.Object)) == 0 || isLeftAlone(m.Object):
+		case len(view.SecretValues(m.Object)) == 0 || isLeftAlone(m.Object) || next.RunsHooks && sitsOutUpgrades(m.Object):
 		case before == nil || isLeftAlone(before):
 			unknown = append(unknown, m.Object)
 		default:

@@ -10,6 +10,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/bundle"
 )
@@ -35,7 +36,7 @@ func readFiles(ctx context.Context, s *session.Session, paths []string) ([]bundl
 }
 
 // prepare returns what apply would submit.
-func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current view.Subject, manifests []bundle.Manifest, stored storedSecrets) (*view.Draft, error) {
+func (d *draftFlags) prepare(ctx context.Context, s *session.Session, ref view.Reference, current view.Subject, manifests []bundle.Manifest, stored storedSecrets) (*view.Draft, error) {
 	if !current.IsZero() {
 		if current.Object().GetDeletionTimestamp() != nil {
 			return nil, fmt.Errorf("%s is being deleted; apply it once it is gone. %s shows what it waits for", current.Name(), s.Hint("status "+ref.Name))
@@ -44,22 +45,30 @@ func prepare(s *session.Session, flags *draftFlags, ref view.Reference, current 
 			return nil, fmt.Errorf("%s belongs to the ManagedResourceSet %s, which would undo the change; apply %[2]s instead", current.Name(), set)
 		}
 	}
-	described, err := flags.describe(ref, s.Namespace, current)
+	described, err := d.describe(ref, s.Namespace, current)
 	if err != nil {
 		return nil, err
 	}
 	warnOfDroppedStages(s, current, described)
-	next, err := flags.packInto(s, described, manifests, stored)
-	if err == nil && next.MR != nil {
-		_, err = next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
-	} else if err == nil {
-		next.PatchSources = flags.patches.Sources
+	if current.IsZero() {
+		turnHooksOn(s, described, manifests)
+	}
+	next, err := d.packInto(ctx, s, described, manifests, stored)
+	if err != nil {
+		return nil, err
+	} else if next.Set != nil {
+		next.PatchSources = d.patches.Sources
+		return next, nil
+	}
+	filled, err := next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
+	if err == nil && next.RunsHooks {
+		err = hooks.Validate(filled)
 	}
 	return next, err
 }
 
 // packInto puts the manifests into Secrets, and points a subject at them.
-func (d *draftFlags) packInto(s *session.Session, to view.Subject, manifests []bundle.Manifest, stored storedSecrets) (*view.Draft, error) {
+func (d *draftFlags) packInto(ctx context.Context, s *session.Session, to view.Subject, manifests []bundle.Manifest, stored storedSecrets) (*view.Draft, error) {
 	manifests, warnings, err := d.markCreateOnly(to.Object(), manifests, stored)
 	if err != nil {
 		return nil, err
@@ -72,7 +81,13 @@ func (d *draftFlags) packInto(s *session.Session, to view.Subject, manifests []b
 	if to.Set != nil {
 		options.Name += setSuffix
 	}
+	if options.RunHooks, err = runsHooks(ctx, s, to, manifests); err != nil {
+		return nil, err
+	}
 	packed, err := bundle.Pack(manifests, options)
+	if err == nil && options.RunHooks {
+		err = hooks.Validate(packed.Manifests)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +99,7 @@ func (d *draftFlags) packInto(s *session.Session, to view.Subject, manifests []b
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, bundleLabel, graftv1alpha1.LabelValue(name))
 		to.Spec().SecretRefs = append(to.Spec().SecretRefs, corev1.LocalObjectReference{Name: secret.Name})
 	}
-	return &view.Draft{Subject: to, Secrets: packed.Secrets, Packed: packed.Manifests}, nil
+	return &view.Draft{Subject: to, Secrets: packed.Secrets, Packed: packed.Manifests, RunsHooks: options.RunHooks}, nil
 }
 
 func warnOfDroppedStages(s *session.Session, current, next view.Subject) {

@@ -19,8 +19,9 @@ func Pack(streams session.Streams) *cobra.Command {
 		Short: "Print a ManagedResource and its Secrets, for kubectl or Git",
 		Long: `Print a ManagedResource, and compressed, immutable Secrets that hold the manifests.
 
-It needs no cluster, and the same objects always give the same output. Helm's
-test, delete and rollback hooks are left out.`,
+It needs no cluster, and the same objects always give the same output. Hooks and
+waves run only with --annotation graft.dev/hooks=run; without it, Helm's delete
+and rollback hooks are left out. Its test hooks always are.`,
 		Example: `  graft pack web -f deploy/ | kubectl apply -f -
   helm template web ./chart | graft pack web -f - -n shop --default-namespace shop > web.yaml
   graft pack ingress -f deploy.yaml --selector env=prod --stage stage=canary`,
@@ -54,7 +55,7 @@ func printPacked(ctx context.Context, s *session.Session, flags *draftFlags, arg
 	if err != nil {
 		return err
 	}
-	packed, err := flags.packInto(s, described, manifests, nil)
+	packed, err := flags.packInto(ctx, s, described, manifests, nil)
 	if err != nil {
 		return err
 	}

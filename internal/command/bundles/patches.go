@@ -101,6 +101,7 @@ func (d *draftFlags) storedDraft(ctx context.Context, s *session.Session, curren
 		return next, err
 	}
 	warnOfDroppedStages(s, current, next.Subject)
+	next.RunsHooks = (*policyAnnotations(next.Subject))[hooksPolicy] == runHooks
 	next.Secrets, err = s.ReadSecrets(ctx, current)
 	return next, err
 }

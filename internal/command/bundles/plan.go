@@ -125,5 +125,5 @@ func (c *planCommand) readDraft(ctx context.Context, argument string) (*view.Dra
 	if err != nil {
 		return nil, err
 	}
-	return prepare(c.Session, &c.draft, ref, current, manifests, readStoredSecrets(ctx, c.Session, current, manifests))
+	return c.draft.prepare(ctx, c.Session, ref, current, manifests, readStoredSecrets(ctx, c.Session, current, manifests))
 }
