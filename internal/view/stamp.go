@@ -31,10 +31,23 @@ func Lists(mr *resourcesv1alpha1.ManagedResource, id inventory.ID) bool {
 	return found
 }
 
+// LastingFirst returns the entries with those last whose objects may rightly be absent: hooks, and what a later step creates.
+func LastingFirst(mr *resourcesv1alpha1.ManagedResource) []inventory.Entry {
+	var lasting, others []inventory.Entry
+	for _, entry := range inventory.Read(mr.Status.Resources).Sorted() {
+		if entry.IsHook() || entry.AwaitsStep() {
+			others = append(others, entry)
+		} else {
+			lasting = append(lasting, entry)
+		}
+	}
+	return append(lasting, others...)
+}
+
 // FirstStamp returns the stamp that Gardener's applier has put on a ManagedResource's objects.
 func FirstStamp(ctx context.Context, cluster *Connection, mr *resourcesv1alpha1.ManagedResource) (origin.Origin, bool) {
 	const tries = 10
-	entries := inventory.Read(mr.Status.Resources).Sorted()
+	entries := LastingFirst(mr)
 	for _, entry := range entries[:min(len(entries), tries)] {
 		if live, _ := cluster.Get(ctx, entry.Ref); BearsStampOf(live, mr) {
 			return origin.Parse(origin.StampOf(live))

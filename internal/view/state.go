@@ -37,6 +37,8 @@ const (
 	StateMissing State = "Missing"
 	StateForeign State = "Foreign"
 	StateUnknown State = "Unknown"
+	// StateRunning is that of a hook which a change waits for.
+	StateRunning State = "Running"
 )
 
 // Verdict is a state and its cause.

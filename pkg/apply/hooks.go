@@ -108,12 +108,9 @@ func (p *pass) startHook(ctx context.Context, hook plan.Hook, earlier *unstructu
 	if result.Action, result.Err = p.decide(ctx, hook.Wanted, unrecorded, earlier); result.Err != nil {
 		return nil, result
 	}
-	switch result.Verb {
+	switch result.Action = asHookAction(hook, result.Action); result.Verb {
 	case plan.Share:
-		if !hooks.Runs(hook.ID) {
-			return earlier, result
-		}
-		return nil, Result{Action: plan.Action{Verb: plan.Conflict, Reason: result.Reason + "; give one of the two hooks another name"}}
+		return earlier, result
 	case plan.Conflict, plan.Suspend:
 		result.Pending = result.Verb == plan.Suspend
 		return nil, result
@@ -140,6 +137,14 @@ func (p *pass) startHook(ctx context.Context, hook plan.Hook, earlier *unstructu
 		return nil, lookAgainSoon("changed while it was being started")
 	}
 	return written.object, result
+}
+
+// asHookAction refuses to share a Job or Pod, as one of the two bundles would take the other's run for its own.
+func asHookAction(hook plan.Hook, action plan.Action) plan.Action {
+	if action.Verb == plan.Share && hooks.Runs(hook.ID) {
+		return plan.Action{Verb: plan.Conflict, Reason: action.Reason + "; give one of the two hooks another name"}
+	}
+	return action
 }
 
 func lookAgainSoon(reason string) Result {

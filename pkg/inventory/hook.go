@@ -42,6 +42,9 @@ func (h Hook) Ended() bool { return h.State == HookSucceeded || h.State == HookF
 // IsHook reports whether the entry is a hook's. Such an object is neither repaired nor checked for health, and may be absent.
 func (e Entry) IsHook() bool { return e.Hook.State != "" }
 
+// AwaitsStep reports whether the entry only claims a new object, which a later step of the change is to create.
+func (e Entry) AwaitsStep() bool { return e.State == Pending && e.NeverSent && e.ManifestHash == "" }
+
 func parseHook(stored string) Hook {
 	if stored == "" {
 		return Hook{}

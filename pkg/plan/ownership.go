@@ -50,6 +50,12 @@ const (
 // Wait is for either: something has to happen first, and will by itself.
 const Wait Verb = "wait"
 
+// What a dry run says of a hook: it will run, or be deleted because it has.
+const (
+	RunHook Verb = "run"
+	CleanUp Verb = "clean-up"
+)
+
 // Skip is for a hook that cannot run, and is not waited for.
 const Skip Verb = "skip"
 

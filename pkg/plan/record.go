@@ -35,7 +35,7 @@ func (d *Desired) Record(before inventory.Inventory) (inventory.Inventory, bool)
 			after[wanted.ID], changed = wanted.claim(entry, found), changed || !found || !entry.Wanted()
 			continue
 		}
-		if isOnlyClaim(entry) {
+		if entry.AwaitsStep() {
 			entry, found = inventory.Entry{}, false
 		}
 		wanted.added = !found

@@ -193,10 +193,6 @@ func (w *Wanted) claim(entry inventory.Entry, found bool) inventory.Entry {
 	return entry
 }
 
-func isOnlyClaim(entry inventory.Entry) bool {
-	return entry.State == inventory.Pending && entry.NeverSent && entry.ManifestHash == ""
-}
-
 // startHooks adds the entries of a step's hooks to an inventory, and reports whether that is a change.
 func startHooks(starting []Hook, entries inventory.Inventory) (changed bool) {
 	for _, hook := range starting {

@@ -195,7 +195,7 @@ func (w *waiter) resourceProgress(ctx context.Context) []terminal.Line {
 func countApplied(mr *resourcesv1alpha1.ManagedResource) (applied, total int) {
 	isApplied := status.Of(mr).Applied()
 	for _, entry := range inventory.Read(mr.Status.Resources) {
-		if entry.Wanted() {
+		if entry.Wanted() && !entry.IsHook() {
 			total++
 			if isApplied || entry.LiveHash != "" {
 				applied++
@@ -207,7 +207,7 @@ func countApplied(mr *resourcesv1alpha1.ManagedResource) (applied, total int) {
 
 // reachesObjects tries once, and briefly. A count from the wrong cluster is worse than none.
 func (w *waiter) reachesObjects(ctx context.Context) bool {
-	if entries := inventory.Read(w.latest.MR.Status.Resources).Sorted(); !w.triedCluster && len(entries) > 0 {
+	if entries := view.LastingFirst(w.latest.MR); !w.triedCluster && len(entries) > 0 {
 		w.triedCluster = true
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()

@@ -22,6 +22,8 @@ type look struct {
 
 var looks = map[plan.Verb]look{
 	plan.Share:      {"=", "shared", terminal.Faint},
+	plan.RunHook:    {">", "to run", terminal.Yellow},
+	plan.CleanUp:    {"<", "to clean up", terminal.Faint},
 	plan.Create:     {"+", "to create", terminal.Green},
 	plan.Update:     {"~", "to update", terminal.Yellow},
 	plan.Adopt:      {"~", "to adopt", terminal.Yellow},
@@ -97,9 +99,7 @@ func resourceLines(p planview.Resource) []terminal.Line {
 		return []terminal.Line{terminal.Linef(terminal.Plain, "%s in %s: no change", title, p.Cluster)}
 	}
 	lines := []terminal.Line{terminal.Linef(terminal.Bold, "%s in %s:", title, p.Cluster)}
-	for _, each := range p.Changes {
-		lines = append(lines, changeLines(each)...)
-	}
+	lines = append(lines, stepLines(p)...)
 	for _, remark := range p.Remarks {
 		lines = append(lines, terminal.Linef(terminal.Yellow, "! %s", remark))
 	}
@@ -112,11 +112,36 @@ func resourceLines(p planview.Resource) []terminal.Line {
 	return append(lines, terminal.Line{})
 }
 
+// stepLines puts the changes under the headings of their steps, if they have any.
+func stepLines(p planview.Resource) (lines []terminal.Line) {
+	changes := p.Changes
+	take := func(belongs func(planview.Change) bool) {
+		for ; len(changes) > 0 && belongs(changes[0]); changes = changes[1:] {
+			lines = append(lines, changeLines(changes[0])...)
+		}
+	}
+	take(func(c planview.Change) bool { return c.Step == "" || len(p.Steps) == 0 })
+	for i, step := range p.Steps {
+		heading := fmt.Sprintf("%d. %s", i+1, step.Name)
+		if step.AwaitsHealth && strings.HasPrefix(step.Name, "wave") {
+			heading += ", until it is healthy"
+		}
+		if len(changes) > 0 && changes[0].Step == step.Name {
+			heading += ":"
+		}
+		lines = append(lines, terminal.Linef(terminal.Bold, "%s", heading))
+		take(func(c planview.Change) bool { return c.Step == step.Name })
+	}
+	return lines
+}
+
 func changeLines(c planview.Change) []terminal.Line {
 	l, verb, cause := cmp.Or(looks[c.Action], look{sign: "?"}), string(c.Action), "it "+c.Reason
 	switch c.Action {
-	case plan.Create, plan.Update, plan.Delete:
+	case plan.Create, plan.Update, plan.Delete, plan.CleanUp:
 		cause = ""
+	case plan.RunHook:
+		cause = c.Reason
 	case plan.Recreate:
 		cause = "an immutable field changes"
 	case planview.Failed:

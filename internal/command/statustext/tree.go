@@ -18,7 +18,7 @@ func StyleOf(s view.State) terminal.Style {
 	switch s {
 	case view.StateReady, graftv1alpha1.ReasonRolledOut:
 		return terminal.Plain
-	case view.StatePending, view.StateApplying, view.StateChecking, view.StateRollingOut, view.StateIgnored, view.StateSuspended, view.StateDeleting, view.StateUnknown,
+	case view.StatePending, view.StateApplying, view.StateChecking, view.StateRollingOut, view.StateRunning, view.StateIgnored, view.StateSuspended, view.StateDeleting, view.StateUnknown,
 		graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking, graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonNoTargets:
 		return terminal.Yellow
 	default:

@@ -126,7 +126,7 @@ func (l *records) judgeListed(listings []listing, seen *scan) (findings []Findin
 	for _, each := range listings {
 		object, exists := seen.objects[each.ID]
 		switch name := client.ObjectKeyFromObject(each.mr); {
-		case !l.wants(each):
+		case !l.wants(each) || each.IsHook() || each.AwaitsStep():
 		case !exists && !each.Finished():
 			findings = append(findings, each.finding(missing, "%s lists it, and it does not exist", name))
 		case exists && !isRightfullyStamped(object.stamp, each, listings):

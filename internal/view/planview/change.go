@@ -25,7 +25,7 @@ const Failed plan.Verb = "error"
 
 // ByGravity orders the actions. The gravest come last, where they stay on the screen.
 var ByGravity = []plan.Verb{
-	plan.Share, plan.Create, plan.Update, plan.Adopt, plan.Forget, plan.Release, plan.HandOver, plan.Wait, plan.Suspend,
+	plan.Share, plan.RunHook, plan.CleanUp, plan.Create, plan.Update, plan.Adopt, plan.Forget, plan.Release, plan.HandOver, plan.Wait, plan.Suspend,
 	plan.Recreate, plan.Delete, plan.Hold, plan.Conflict, Failed,
 }
 
@@ -35,12 +35,18 @@ type Change struct {
 	view.ObjectName
 	Reason string `json:"reason,omitempty"`
 	Source string `json:"source,omitempty"`
+	// Step names the phase or wave of the change. Hook is set for a hook, and says which: "pre-upgrade".
+	Step string `json:"step,omitempty"`
+	Hook string `json:"hook,omitempty"`
 	// Diff is a unified diff without file names, with Secret values masked.
 	Diff string `json:"diff,omitempty"`
 	// ChangedKeys are the keys of a Secret that get another value.
 	ChangedKeys []string `json:"changedKeys,omitempty"`
 	// DroppedFields are the fields of the manifest that the cluster does not know.
 	DroppedFields string `json:"droppedFields,omitempty"`
+
+	// dropped says that the object has left the bundle.
+	dropped bool
 }
 
 func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) {
@@ -53,6 +59,8 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 		each := Change{Action: result.Verb, ObjectName: view.ObjectName(result.ID), Reason: result.Reason, DroppedFields: outcome.Inventory[result.ID].UnknownFields}
 		if wanted := desired.Get(result.ID); wanted != nil {
 			each.Source = wanted.Source.String()
+		} else {
+			each.dropped = true
 		}
 		if result.Verb == plan.Limit {
 			each.Action = plan.Hold
@@ -67,7 +75,7 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 	// After a failure the controller prunes nothing, but whoever mends it must know what follows.
 	for _, entry := range outcome.Inventory.Sorted() {
 		if !entry.Wanted() && !covered.Has(entry.ID) {
-			changes = append(changes, Change{Action: plan.Wait, ObjectName: view.ObjectName(entry.ID), Reason: "has left the bundle, and is pruned once all others are applied"})
+			changes = append(changes, Change{Action: plan.Wait, ObjectName: view.ObjectName(entry.ID), Reason: "has left the bundle, and is pruned once all others are applied", dropped: true})
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return slices.Index(ByGravity, a.Action) - slices.Index(ByGravity, b.Action) })

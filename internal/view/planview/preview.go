@@ -65,23 +65,28 @@ func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection, i
 	}
 	stored := inventory.Read(j.mr.Status.Resources)
 	if j.leaves {
-		into.Changes = changesOf(applier.Remove(ctx, plan.Leave(stored), options), &plan.Desired{})
+		p.previewRemoval(ctx, j, applier, options, into)
 		return nil
 	}
-	manifests, err := p.manifestsOf(ctx, j)
+	rendered, err := p.bundleOf(ctx, j)
 	if err != nil {
 		return err
 	}
-	next, err := applier.Prepare(ctx, manifests, stored, inventory.Budget(j.mr))
+	next, err := applier.Prepare(ctx, rendered.Manifests, stored, inventory.Budget(j.mr))
 	if err != nil {
 		return err
 	}
 	if _, found := view.FirstStamp(ctx, cluster, j.mr); !found && len(stored) > 0 {
 		p.reader.WarnOfWrongCluster(cluster, j.mr)
 	}
+	run, err := applier.NextRun(ctx, next.Desired, stored, j.mr, rendered.Checksum)
+	if err != nil {
+		return err
+	}
 	options.Changed = next.Changed
-	outcome := applier.Converge(ctx, next.Desired, next.Recorded, options)
-	into.Changes, into.Remarks, into.WaitsFor = changesOf(outcome, next.Desired), remarksOf(outcome), p.awaitedBy(ctx, j.mr, next.Recorded)
+	preview := applier.Preview(ctx, next, run, options)
+	into.Remarks, into.WaitsFor = remarksOf(preview.Outcome), p.awaitedBy(ctx, j.mr, next.Recorded)
+	into.show(preview, next.Desired, run)
 	return nil
 }
 
@@ -106,16 +111,12 @@ func (p *planner) optionsFor(j job) (apply.Options, error) {
 	}, err
 }
 
-func (p *planner) manifestsOf(ctx context.Context, j job) ([]bundle.Manifest, error) {
+func (p *planner) bundleOf(ctx context.Context, j job) (*bundle.Bundle, error) {
 	// A child that is planned by itself has its secret values in the source.
 	if j.draft != nil && (j.draft.Set != nil || j.mr.Annotations[graftv1alpha1.SecretValues] == "") {
-		return j.draft.Decode(j.mr)
+		return j.draft.Render(j.mr)
 	}
-	stored, err := p.reader.ReadBundle(ctx, view.Subject{MR: j.mr})
-	if err != nil {
-		return nil, err
-	}
-	return stored.Manifests, nil
+	return p.reader.ReadBundle(ctx, view.Subject{MR: j.mr})
 }
 
 func (p *planner) newApplier(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, cluster *view.Connection) (*apply.Applier, error) {

@@ -63,20 +63,22 @@ func (p *planner) removals(ctx context.Context, jobs []job) (Plan, error) {
 	p.reader.Notify(view.LevelProgress, "asking for dry runs of "+view.Count(len(jobs), "ManagedResource"))
 	return newReport(view.InParallel(jobs, func(j job) Resource {
 		result := p.preview(ctx, j)
-		result.Remarks = nil
+		if !j.leaves { // A confirmation is about the deletes alone.
+			result.Remarks, result.Steps, result.Operation = nil, nil, ""
+		}
 		trouble := cmp.Or(result.Error, result.Skipped)
-		if i := slices.IndexFunc(result.Changes, func(c Change) bool { return c.Action == Failed }); i >= 0 {
+		if i := slices.IndexFunc(result.Changes, func(c Change) bool { return c.Action == Failed && c.Hook == "" }); i >= 0 {
 			trouble = result.Changes[i].Reason
 		}
 		result.Changes = slices.DeleteFunc(result.Changes, func(c Change) bool {
-			return slices.Contains([]plan.Verb{plan.Share, plan.Create, plan.Update, plan.Adopt}, c.Action)
+			return slices.Contains([]plan.Verb{plan.Share, plan.Create, plan.Update, plan.Adopt}, c.Action) || c.Hook != "" && !j.leaves
 		})
 		listed := fromInventory(j)
 		if trouble == "" && len(result.Changes) == 0 && len(listed) > 0 {
 			trouble = "none of the objects was found in " + result.Cluster
 		}
 		if trouble != "" {
-			result.Changes, result.Error, result.Skipped = listed, "", ""
+			result.Changes, result.Steps, result.Error, result.Skipped = listed, nil, "", ""
 			result.Cluster = "the cluster of class " + result.Class
 			result.Note = "This is the inventory, which lacks the claims of StatefulSets. There was no dry run: " + trouble
 		}

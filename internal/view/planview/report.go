@@ -1,6 +1,7 @@
 package planview
 
 import (
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/pkg/plan"
 )
 
@@ -18,6 +19,9 @@ type Resource struct {
 	Class     string   `json:"class"`
 	Target    string   `json:"target,omitempty"`
 	Changes   []Change `json:"changes"`
+	// Operation and Steps are set for a change with hooks or waves. The Changes are then in the order of the Steps.
+	Operation hooks.Operation `json:"operation,omitempty"`
+	Steps     []Step          `json:"steps,omitempty"`
 	// WaitsFor are the dependencies that have to be ready before the changes are made.
 	WaitsFor []Dependency `json:"waitsFor,omitempty"`
 	Skipped  string       `json:"skipped,omitempty"`

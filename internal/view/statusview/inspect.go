@@ -15,6 +15,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/suspend"
 	"github.com/graft/graft/internal/view"
@@ -22,6 +23,7 @@ import (
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/policy"
 )
 
 // Object is one entry of an inventory, as it is in the target.
@@ -34,7 +36,8 @@ type Object struct {
 type Inspector struct {
 	cluster     *view.Connection
 	mr          *resourcesv1alpha1.ManagedResource
-	standard    bool
+	policies    policy.Policies
+	run         hooks.Run
 	suspensions suspend.List
 	isHeld      bool
 }
@@ -44,7 +47,7 @@ func NewInspector(cluster *view.Connection, mr *resourcesv1alpha1.ManagedResourc
 	settings, _ := plan.SettingsOf(mr)
 	policies, _ := settings.Policies.ForResource(mr.Annotations) // The condition reports a bad one.
 	suspensions, _ := suspend.Active(mr, time.Now())
-	return Inspector{cluster, mr, policies.StandardHealth, suspensions, status.Of(mr).Cause.IsHold()}
+	return Inspector{cluster, mr, policies, hooks.RunOf(&mr.Status), suspensions, status.Of(mr).Cause.IsHold()}
 }
 
 // inspect reads every object, and looks for the cause of what is wrong.
@@ -56,7 +59,9 @@ func (i Inspector) inspect(ctx context.Context) []Object {
 			object.Verdict = view.StateUnknown.Because(err.Error())
 			return object
 		}
-		if object.Verdict = i.judge(entry, live); live != nil && (object.State == view.StateUnhealthy || object.State == view.StateRollingOut) {
+		if object.Verdict = i.judge(entry, live); isAtIssue(entry.Hook, i.run) {
+			object.Verdict = i.explainHook(ctx, object.Verdict, live)
+		} else if live != nil && (object.State == view.StateUnhealthy || object.State == view.StateRollingOut) {
 			object.Message = strings.Join(slices.Concat([]string{object.Message}, complaints(live), i.podTrouble(ctx, live)), "\n")
 		}
 		return object
@@ -66,10 +71,10 @@ func (i Inspector) inspect(ctx context.Context) []Object {
 // CountHealthy reads only the objects that have a rule of health, as it runs again and again.
 func (i Inspector) CountHealthy(ctx context.Context) int {
 	verdicts := view.InParallel(inventory.Read(i.mr.Status.Resources).Sorted(), func(entry inventory.Entry) bool {
-		if !entry.Wanted() || awaitsApply(entry) {
+		if !entry.Wanted() || awaitsApply(entry) || entry.IsHook() {
 			return false
 		}
-		if !health.NeedsBody(entry.GroupKind(), i.standard) && entry.Annotations[graftv1alpha1.HealthyWhen] == "" {
+		if !health.NeedsBody(entry.GroupKind(), i.policies.StandardHealth) && entry.Annotations[graftv1alpha1.HealthyWhen] == "" {
 			return true
 		}
 		live, err := i.cluster.Get(ctx, entry.Ref)
@@ -87,6 +92,10 @@ func (i Inspector) judge(entry inventory.Entry, live *unstructured.Unstructured)
 		return view.StateSuspended.Because("it is missing")
 	case i.suspensions.Covers(entry.ID):
 		return view.StateSuspended.Because("")
+	case entry.IsHook() && entry.Wanted() || isAtIssue(entry.Hook, i.run):
+		return judgeHook(entry.Hook, i.run)
+	case entry.AwaitsStep():
+		return view.StatePending.Because("the change has not come to its step")
 	case !entry.Wanted() && i.isHeld:
 		return view.StateHeld.Because("it is to leave the bundle")
 	case !entry.Wanted():
@@ -104,7 +113,7 @@ func (i Inspector) judge(entry inventory.Entry, live *unstructured.Unstructured)
 	case live.GetDeletionTimestamp() != nil:
 		return view.StateDeleting.Because(view.Because("it is being deleted", strings.Join(live.GetFinalizers(), ", ")))
 	}
-	switch checked := health.Check(live, i.standard); {
+	switch checked := health.Check(live, i.policies.StandardHealth); {
 	case checked.Unhealthy != "" || checked.Error != "":
 		return view.StateUnhealthy.Because(cmp.Or(checked.Unhealthy, checked.Error))
 	case checked.Progressing != "":
@@ -127,6 +136,15 @@ func complaints(live *unstructured.Unstructured) (found []string) {
 
 // podTrouble says why the first stuck pod of a workload does not run.
 func (i Inspector) podTrouble(ctx context.Context, workload *unstructured.Unstructured) []string {
+	for _, pod := range i.podsOf(ctx, workload) {
+		if trouble := troubleOf(&pod); trouble != "" {
+			return []string{"Pod " + pod.GetName() + ": " + trouble}
+		}
+	}
+	return nil
+}
+
+func (i Inspector) podsOf(ctx context.Context, workload *unstructured.Unstructured) []unstructured.Unstructured {
 	selector, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
 	if len(selector) == 0 {
 		return nil
@@ -137,12 +155,7 @@ func (i Inspector) podTrouble(ctx context.Context, workload *unstructured.Unstru
 	}
 	// This is a bonus, which someone without the right to list pods does without.
 	pods, _ := i.cluster.List(ctx, resource, workload.GetNamespace(), metav1.ListOptions{LabelSelector: labels.Set(selector).String(), Limit: 50})
-	for _, pod := range pods {
-		if trouble := troubleOf(&pod); trouble != "" {
-			return []string{"Pod " + pod.GetName() + ": " + trouble}
-		}
-	}
-	return nil
+	return pods
 }
 
 func troubleOf(pod *unstructured.Unstructured) string {
