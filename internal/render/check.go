@@ -16,11 +16,15 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/policy"
 )
 
 // Checker finds what is wrong with one revision of a Set before any cluster gets it. It
 // remembers its verdicts, and loads the bundle only for a Target unlike all before.
 type Checker struct {
+	// Policies are the controller's.
+	Policies policy.Policies
+
 	// keys are those of all placeholders. It is nil before the first check.
 	keys sets.Set[string]
 	// fault is one that does not depend on a Target.
@@ -47,6 +51,7 @@ func (c *Checker) Check(set *graftv1alpha1.ManagedResourceSet, selected []*graft
 		return new(*c.fault)
 	}
 	verdicts, usesSecrets := map[string]*SpecError{}, c.UsesSecretValues()
+	policies, _ := c.Policies.ForResource(set.Spec.Template.Metadata.Annotations) // The Set has been validated.
 	var first *SpecError
 	for _, target := range selected {
 		d := DifferencesFor(set.Spec.Template, set.Spec.Patches, target)
@@ -55,7 +60,7 @@ func (c *Checker) Check(set *graftv1alpha1.ManagedResourceSet, selected []*graft
 		}
 		key := c.keyOf(d)
 		if _, known := c.verdicts[key]; !known {
-			if err := c.try(key, d, load); err != nil {
+			if err := c.try(key, d, policies.RunHooks, load); err != nil {
 				return err
 			}
 		}
@@ -79,12 +84,15 @@ func (c *Checker) keyOf(d Differences) string {
 	return status.Digest(d.Patches, string(used))
 }
 
-func (c *Checker) try(key string, d Differences, load func() (*Loaded, error)) error {
+func (c *Checker) try(key string, d Differences, runsHooks bool, load func() (*Loaded, error)) error {
 	loaded, err := load()
 	if err != nil {
 		return err
 	}
-	editor, err := loaded.patched(d, bundle.DecodeOptions{KeepSecretPlaceholders: true})
+	editor, err := loaded.filled(d.Values, bundle.DecodeOptions{KeepSecretPlaceholders: true})
+	if err == nil {
+		err = applyPatches(editor, d.Patches, runsHooks)
+	}
 	if err == nil {
 		err = checkPlaces(editor)
 	}
@@ -101,7 +109,7 @@ func (c *Checker) survey(patches []graftv1alpha1.Patch, load func() (*Loaded, er
 	var editor *bundle.Editor
 	loaded, err := load()
 	if err == nil {
-		editor, err = loaded.patched(Differences{}, bundle.DecodeOptions{Unfilled: true})
+		editor, err = loaded.filled("", bundle.DecodeOptions{Unfilled: true})
 	}
 	if c.unreadable = errors.As(err, new(*bundle.Error)); c.unreadable {
 		c.keys = sets.New[string]()

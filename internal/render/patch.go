@@ -19,6 +19,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 )
@@ -27,7 +28,8 @@ import (
 const maxCopied = 1 << 20
 
 // applyPatches takes the annotation graft.dev/patches. Entries pick their objects before any is changed.
-func applyPatches(editor *bundle.Editor, annotation string) error {
+// With checksHooks, it refuses one that spoils the annotations of a hook or a wave.
+func applyPatches(editor *bundle.Editor, annotation string, checksHooks bool) error {
 	if annotation == "" {
 		return nil
 	}
@@ -51,14 +53,28 @@ func applyPatches(editor *bundle.Editor, annotation string) error {
 			editor.Manifests[i].Object = nil
 			continue
 		}
-		for _, e := range patches {
-			if editor.Manifests[i], err = e.applyTo(editor, editor.Manifests[i]); err != nil {
-				return err
-			}
+		if editor.Manifests[i], err = applyAll(editor, editor.Manifests[i], patches, checksHooks); err != nil {
+			return err
 		}
 	}
 	editor.Manifests = slices.DeleteFunc(editor.Manifests, func(m bundle.Manifest) bool { return m.Object == nil })
 	return nil
+}
+
+func applyAll(editor *bundle.Editor, m bundle.Manifest, patches []entry, checksHooks bool) (_ bundle.Manifest, err error) {
+	checksHooks = checksHooks && len(patches) > 0 && hooks.Validate([]bundle.Manifest{m}) == nil
+	for _, e := range patches {
+		if m, err = e.applyTo(editor, m); err != nil {
+			return m, err
+		}
+		if !checksHooks {
+			continue
+		}
+		if refused, isRefused := errors.AsType[*bundle.Error](hooks.Validate([]bundle.Manifest{m})); isRefused {
+			return m, e.errorf("%s", refused.Cause)
+		}
+	}
+	return m, nil
 }
 
 // parseEntries also fills their placeholders.

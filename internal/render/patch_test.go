@@ -13,6 +13,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/yamlscan"
+	"github.com/graft/graft/pkg/policy"
 )
 
 var _ = DescribeTable("a patch",
@@ -47,7 +48,7 @@ func check(patches string, targets ...*graftv1alpha1.Target) error {
 	if set.Spec.Patches = patchesOf(patches); ValidatePatches(set.Spec.Patches) != nil {
 		return ValidatePatches(set.Spec.Patches)
 	}
-	return new(Checker).Check(set, targets, func() (*Loaded, error) { return loaded(deployment, widget, login), nil })
+	return (&Checker{Policies: policy.Policies{RunHooks: true}}).Check(set, targets, func() (*Loaded, error) { return loaded(deployment, widget, login), nil })
 }
 
 const nobody = `targetSelector: {matchLabels: {a: b}}, `
@@ -81,6 +82,7 @@ var _ = DescribeTable("a Set is refused, by its entry, for a patch that",
 	Entry("has a map as a merge key", `object: {name: web}, merge: {spec: {template: {spec: {containers: [{name: {a: b}}, {name: {a: b}}]}}}}`, "wrong type"),
 	Entry("has a directive for a custom kind", `object: {kind: Widget}, merge: {spec: {parts: [{name: a, $patch: delete}]}}`, "for built-in kinds"),
 	Entry("leaves bad base64", `object: {kind: Secret}, merge: {data: {a: "hunter2!"}}`, "not a string of base64"),
+	Entry("gives a hook a bad weight", `object: {name: web}, merge: {metadata: {annotations: {helm.sh/hook: pre-install, helm.sh/hook-weight: heavy}}}`, "helm.sh/hook-weight"),
 	Entry("copies without end", `object: {kind: Widget}, json: [`+doublings(40)+`]`, "are copied"),
 )
 

@@ -99,20 +99,24 @@ func (l *Loaded) Render(mr *resourcesv1alpha1.ManagedResource, values *corev1.Se
 
 // Template returns the manifests with their placeholders, and without patches.
 func (l *Loaded) Template() (*bundle.Bundle, error) {
-	editor, err := l.patched(Differences{}, bundle.DecodeOptions{Unfilled: true})
+	editor, err := l.filled("", bundle.DecodeOptions{Unfilled: true})
 	if err != nil {
 		return nil, err
 	}
 	return editor.Bundle, nil
 }
 
+func (l *Loaded) filled(values string, options bundle.DecodeOptions) (*bundle.Editor, error) {
+	options.Values, options.Reserve = hideLiterals(values), l.reserve
+	return l.parsed.Decode(options)
+}
+
 func (l *Loaded) patched(d Differences, options bundle.DecodeOptions) (*bundle.Editor, error) {
-	options.Values, options.Reserve = hideLiterals(d.Values), l.reserve
-	editor, err := l.parsed.Decode(options)
+	editor, err := l.filled(d.Values, options)
 	if err != nil {
 		return nil, err
 	}
-	return editor, applyPatches(editor, d.Patches)
+	return editor, applyPatches(editor, d.Patches, false)
 }
 
 func isChild(mr *resourcesv1alpha1.ManagedResource) bool {

@@ -56,7 +56,7 @@ func (r *reconciler) loadDifferences(ctx context.Context, s *fleet.Snapshot, mem
 
 func (r *reconciler) checkRevision(ctx context.Context, s *fleet.Snapshot, selected []*graftv1alpha1.Target, memory *memory) error {
 	if memory.checked != s.Revision.Hash {
-		memory.checked, memory.checker = s.Revision.Hash, render.Checker{}
+		memory.checked, memory.checker = s.Revision.Hash, render.Checker{Policies: r.Policies}
 	}
 	ctx, lease := r.budget.Begin(ctx, client.ObjectKeyFromObject(s.Set))
 	defer lease.End()

@@ -4,13 +4,16 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/test/controlplane"
 	. "github.com/graft/graft/test/harness"
 )
 
@@ -19,6 +22,9 @@ func encoded(text string) string { return base64.StdEncoding.EncodeToString([]by
 // login has a secret value in each place that takes one. url is as Helm's b64enc leaves it.
 var login = fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: "login-${graft.target}", namespace: $NS},
   stringData: {password: "${graft.secret.password}"}, data: {whole: "${graft.secret.password}", url: %s}}`, encoded("db://${graft.secret.password}@${graft.target}"))
+
+const hook = `{apiVersion: v1, kind: Secret, metadata: {name: "hook-${graft.target}", namespace: $NS, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}},
+  stringData: {password: "${graft.secret.password}"}}`
 
 func (f *fleet) setPassword(t *FleetTarget, password string) {
 	Source.PutSecret(f.NS, t.Key.Name+"-values", map[string][]byte{"password": []byte(password)})
@@ -100,6 +106,28 @@ var _ = Describe("a Target's secret values", func() {
 		f.set.WaitReason("RolledOut")
 	})
 
+	It("run a cluster's hooks when a value that it uses changes, as does a patch", func() {
+		f := newFleet()
+		f.setPassword(f.canary, "c1")
+		f.setPassword(f.prod, "p1")
+		f.Pipe(applySet+" --annotation graft.dev/hooks=run", login, hook).OK()
+		// The hook is deleted and created again for each run.
+		runs := func() (counts []int) {
+			f.set.WaitReason("RolledOut")
+			for _, name := range []string{"hook-canary", "hook-prod"} {
+				counts = append(counts, len(slices.DeleteFunc(Target.WritesBy(f.NS, f.NS), func(r controlplane.Request) bool { return r.Name != name || r.Code != http.StatusCreated })))
+			}
+			return counts
+		}
+		Eventually(runs).Should(Equal([]int{1, 1}))
+		f.setPassword(f.prod, "p2")
+		Eventually(runs).Should(Equal([]int{1, 2}))
+		Source.Object("Secret", f.NS, "canary-values").Patch("{stringData: {unused: a}}")
+		Expect(runs()).To(Equal([]int{1, 2}))
+		f.set.Patch(`{spec: {patches: [{targetSelector: {matchLabels: {stage: canary}}, object: {name: login-canary}, merge: {stringData: {user: a}}}]}}`)
+		Eventually(runs).Should(Equal([]int{2, 2}))
+	})
+
 	It("show nowhere but in the data of Secrets", func() {
 		f, marker := newFleet(), strings.ReplaceAll(UniqueName("MARKER")+UniqueName(""), "-", "")
 		var output strings.Builder
@@ -115,7 +143,7 @@ var _ = Describe("a Target's secret values", func() {
 		f.setPassword(f.canary, marker+"1")
 		f.setPassword(f.prod, marker+"1")
 		frozen := strings.Replace(login, "stringData:", "immutable: true, stringData:", 1)
-		record(f.Pipe(applySet, frozen)).OK()
+		record(f.Pipe(applySet+" --annotation graft.dev/hooks=run", frozen, hook)).OK()
 
 		By("a change that recreates the Secret")
 		f.set.Patch("{spec: {rollout: {paused: true}}}")
@@ -142,7 +170,7 @@ var _ = Describe("a Target's secret values", func() {
 				return cluster.Kubectl("create", "secret", "generic", "probe", "-n", f.NS, "--from-literal=quoted="+marker, "--dry-run=server").Stderr
 			}).Should(ContainSubstring(encoded(marker)))
 		}
-		record(f.Pipe("apply web", frozen, `{apiVersion: v1, kind: Secret, metadata: {name: "refused-${graft.target}", namespace: $NS}, stringData: {quoted: "${graft.secret.password}"}}`)).OK()
+		record(f.Pipe("apply web", frozen, hook, `{apiVersion: v1, kind: Secret, metadata: {name: "refused-${graft.target}", namespace: $NS}, stringData: {quoted: "${graft.secret.password}"}}`)).OK()
 		f.set.Child(f.canary).WaitReason("ApplyFailed", "refused-canary", "withheld")
 		Source.Object("Secret", f.NS, "prod-values").Patch("{stringData: {quoted: " + marker + "}}")
 		Eventually(func() []graftv1alpha1.Failure { return f.set.Typed().Status.Failures }).Should(ContainElement(HaveField("Message", ContainSubstring("cannot copy Secret prod-values"))))
