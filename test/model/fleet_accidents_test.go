@@ -154,6 +154,11 @@ func (serveAllClasses) do(ctx context.Context, f *fleet) error {
 	if b == nil || b.class == prod || !f.targets[prod].exists {
 		return giveTime{}.do(ctx, f)
 	}
+	// Served last under an election, it looks like the work of another graft, which this one must leave alone.
+	stored, err := f.clusters[toSource].client.Resource(managedResources).Namespace(f.namespace).Get(ctx, b.name, metav1.GetOptions{})
+	if err != nil || stored.GetAnnotations()["meta.graft.dev/lease"] != "" {
+		return errors.Join(err, giveTime{}.do(ctx, f))
+	}
 	isServed := func() error {
 		if err := errors.Join(f.checkDeletes(), c.revive(ctx)); err != nil {
 			return final{err}

@@ -66,6 +66,8 @@ func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Durat
 		return 0, err
 	case plan.Obstacle == nil: // Otherwise the copies of a half-made revision would be deleted and made again without end.
 		err = r.tidyCopies(ctx, plan.Snapshot)
+	case plan.Obstacle.Reason == graftv1alpha1.ReasonWriteFailed: // Also for a copy that has just gone: no event would follow.
+		err = plan.Obstacle
 	case plan.Obstacle.Reason != graftv1alpha1.ReasonInvalidSpec: // A new spec starts a pass anyway, and so does a missing Secret's creation.
 		err = client.IgnoreNotFound(plan.Obstacle)
 	}
