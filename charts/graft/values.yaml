@@ -24,6 +24,16 @@ target:
 # One more Deployment for each name, serving the Targets labelled graft.dev/shard=<name>.
 shards: []
 
+# See docs/tenants.md.
+tenants:
+  # Apply the bundles of each namespace that is not trusted as the user graft:tenant:<namespace>.
+  enabled: false
+  # The namespaces that keep graft's own rights, and whose Targets may have credentials.
+  trustedNamespaces: []
+  # The tenants that graft may act as in the cluster it runs in. With cluster-admin as
+  # rbac.targetClusterRole it may act as any, and this can stay empty.
+  namespaces: []
+
 # The default of each policy, by the name of its flag, such as {cascade: allow, prune-limit: 25%}.
 policies: {}
 # Further flags of `graft run`, such as --sync-period=5m. See docs/flags.md.
@@ -41,8 +51,8 @@ rbac:
   # The inventories that TargetDiscoveries may read: any of ClusterAPI, ArgoCD, ClusterProfile, Secrets
   # and Targets. Naming one also lets graft create and delete Targets.
   discovery: []
-  # The ClusterRole with which graft applies to the cluster it runs in. Whoever may write a
-  # ManagedResource acts with it. If empty, or with target.kubeconfigSecret, none is bound.
+  # The ClusterRole with which graft applies to the cluster it runs in. Whoever may write a ManagedResource
+  # acts with it, unless they are a tenant. If empty, or with target.kubeconfigSecret, none is bound.
   targetClusterRole: cluster-admin
 
 serviceAccount:

@@ -45,6 +45,7 @@ var inventories = map[graftv1alpha1.Inventory]inventory{
 	graftv1alpha1.FromArgoCD:         {resource: secrets, selector: "argocd.argoproj.io/secret-type=cluster", read: readArgoSecret},
 	graftv1alpha1.FromClusterProfile: {resource: schema.GroupResource{Group: profileGroup, Resource: "clusterprofiles"}, read: readProfile},
 	graftv1alpha1.FromSecrets:        {resource: secrets, read: readSecret},
+	graftv1alpha1.FromTargets:        {resource: graftv1alpha1.GroupVersion.WithResource("targets").GroupResource(), read: readLentTarget},
 }
 
 func (i inventory) entryOf(d *graftv1alpha1.TargetDiscovery, object *unstructured.Unstructured) (entry, bool) {

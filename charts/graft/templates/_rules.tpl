@@ -139,3 +139,18 @@ a Target, graft reads the Lease of its last writer, which may be a shard that th
   verbs: [get]
 {{- end }}
 {{- end }}
+
+{{/* RBAC has no pattern for names, and the right to act as any user would be that of an administrator. */}}
+{{- define "graft.tenantRules" }}
+- apiGroups: [""]
+  resources: [users]
+  resourceNames:
+  {{- range .Values.tenants.namespaces }}
+  - graft:tenant:{{ . }}
+  {{- end }}
+  verbs: [impersonate]
+- apiGroups: [""]
+  resources: [groups]
+  resourceNames: ["graft:tenants"]
+  verbs: [impersonate]
+{{- end }}

@@ -4,6 +4,11 @@
 {{- if and .Values.shards .Values.rbac.create (not .Values.rbac.fleet) }}
 {{- fail "shards need the rights that rbac.fleet grants; set it to true" }}
 {{- end }}
+{{- /* helm upgrade --reuse-values leaves out what an older chart did not have. */}}
+{{- $tenants := .Values.tenants | default dict }}
+{{- if and (or $tenants.trustedNamespaces $tenants.namespaces) (not $tenants.enabled) }}
+{{- fail "without tenants.enabled every namespace has graft's own rights; set it to true, or empty the lists under tenants" }}
+{{- end }}
 {{- /* The empty name is the main Deployment. */}}
 {{- range $shard := prepend .Values.shards "" }}
 {{- with $ }}
@@ -46,6 +51,12 @@ spec:
             - --leader-election-namespace={{ .Release.Namespace }}
             {{- range .Values.namespaces }}
             - --namespace={{ . }}
+            {{- end }}
+            {{- if $tenants.enabled }}
+            - --tenants
+            {{- end }}
+            {{- range $tenants.trustedNamespaces }}
+            - --trusted-namespace={{ . }}
             {{- end }}
             {{- with $shard }}
             - --shard={{ . }}

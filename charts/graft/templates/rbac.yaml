@@ -18,6 +18,9 @@
 {{- with include "graft.identityRules" . }}
 {{- include "graft.role" (dict "root" $ "shards" $all "namespace" "kube-system" "purpose" "identity" "rules" .) }}
 {{- end }}
+{{- if and (.Values.tenants).namespaces (not .Values.target.kubeconfigSecret) }}
+{{- include "graft.role" (dict "root" . "shards" $main "namespace" "" "purpose" "tenants" "rules" (include "graft.tenantRules" .)) }}
+{{- end }}
 {{- if and .Values.rbac.targetClusterRole (not .Values.target.kubeconfigSecret) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

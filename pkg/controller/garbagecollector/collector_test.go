@@ -20,6 +20,7 @@ import (
 	"github.com/graft/graft/apis"
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/test/controlplane"
 )
 
@@ -49,6 +50,7 @@ var _ = Describe("the collector", Ordered, func() {
 		admin     client.Client
 		relay     *controlplane.Relay
 		namespace string
+		tenants   tenancy.Policy
 		journal   [][]graftv1alpha1.JournalObject
 	)
 	create := func(manifest string) {
@@ -85,7 +87,7 @@ var _ = Describe("the collector", Ordered, func() {
 		return names
 	}
 	collectAfter := func(age time.Duration, namespaces ...string) error {
-		opts := Options{Target: must(relay.NewUser("graft", controlplane.Masters)).Config, Namespaces: namespaces}
+		opts := Options{Target: must(relay.NewUser("graft", controlplane.Masters)).Config, Namespaces: namespaces, Tenancy: tenants}
 		opts.Journal = func(_ context.Context, objects []graftv1alpha1.JournalObject) bool {
 			journal = append(journal, objects)
 			return true
@@ -102,7 +104,7 @@ var _ = Describe("the collector", Ordered, func() {
 	})
 	BeforeEach(func() {
 		relay.SetHook(func(*controlplane.Exchange) {})
-		journal = nil
+		journal, tenants = nil, tenancy.Policy{}
 		newNamespace()
 	})
 
@@ -121,6 +123,16 @@ var _ = Describe("the collector", Ordered, func() {
 		Expect(left()).To(HaveLen(4))
 		Expect(collectAfter(minAge)).To(Succeed())
 		Expect(left()).To(ConsistOf("used", "unlabelled"))
+	})
+
+	It("leaves a tenant's objects alone", func() {
+		candidate("ConfigMap", "unused")
+		tenants.Enabled = true
+		Expect(collectAfter(minAge, namespace)).To(Succeed())
+		Expect(left()).To(ConsistOf("unused"))
+		tenants.Trusted = []string{namespace}
+		Expect(collectAfter(minAge, namespace)).To(Succeed())
+		Expect(left()).To(BeEmpty())
 	})
 
 	It("keeps what any referring kind refers to", func() {

@@ -53,6 +53,8 @@ func (r *reconciler) reach(ctx context.Context, s *session, t *graftv1alpha1.Tar
 func (r *reconciler) borrow(s *session, t, lender *graftv1alpha1.Target) {
 	lent, routed := r.Pool.Get(lender.Namespace, lender.Class())
 	switch {
+	case t.Spec.Paused || lender.Spec.Paused:
+		s.fail(graftv1alpha1.ReasonPaused, errPaused)
 	case !routed || lent.Elsewhere && lent.Err == nil || errors.Is(lent.Err, target.ErrConnecting):
 		s.pause()
 	case lent.Target != lender.Name || lent.Cluster == nil || lent.Err != nil:

@@ -307,6 +307,8 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 		Expect(main.refused()).To(BeEmpty())
 	})
 
+	It("serves a platform team and two tenants, with no right of its own to what they apply", func() { chartTenants(main) })
+
 	It("leaves another release's CRDs alone, and says so", func() {
 		Expect(chartNamespace(hub, "second").install()).To(ContainAll("belong to something else", "targets.graft.dev"))
 		Expect(crd().Annotations()).To(HaveKeyWithValue("meta.helm.sh/release-namespace", main.namespace))
@@ -397,6 +399,7 @@ var _ = Describe("the chart's values", func() {
 			Expect(render("--set=" + values)).To(And(HaveField("Code", 1), HaveField("Stderr", ContainSubstring(cause))))
 		},
 		Entry(nil, "replicaCount=2", "replicaCount"),
+		Entry(nil, "tenants.trustedNamespaces={platform}", "without tenants.enabled"),
 		Entry(nil, "policies.cascade=yes", "cascade"),
 		Entry(nil, "shards={eu},rbac.fleet=false", "shards need the rights"),
 	)
