@@ -7,6 +7,9 @@
 //	LeftBundle          plan.Owner.DecideDropped          pkg/apply/prune.go
 //	StatefulSetDeleted  plan.Owner.ClaimsOf, IsClaimOf    pkg/apply/volumes.go
 //	ImmutableField      plan.Wanted.DecideRecreate        pkg/apply/recreate.go
+//	HookReplaced        plan.Hook.Replaces                pkg/apply/hooks.go
+//	HookSucceeded       plan.Hook.CleanupCause            pkg/apply/hooks_delete.go
+//	HookFailed          plan.Hook.CleanupCause            pkg/apply/hooks_delete.go
 //	Unreferenced        isCandidate, referencesOf         pkg/controller/garbagecollector
 //
 // Every other cause says why a whole bundle left its cluster: protect.DecideDeparture

@@ -136,6 +136,31 @@ var _ = Describe("Pack", func() {
 		Entry(nil, "pre-install,pre-upgrade", 1), Entry(nil, "pre-delete,pre-install", 1),
 	)
 
+	DescribeTable("a hook under the policy hooks=run",
+		func(annotations string, modes ...string) {
+			packed := must(Pack(manifestsOf(configMap("a, annotations: {"+annotations+"}")+"---\n"+configMap("b")), PackOptions{Name: "web", RunHooks: true}))
+			var found []string
+			for _, m := range must(Decode(packed.Secrets, "")).Manifests {
+				found = append(found, m.Object.GetAnnotations()["resources.gardener.cloud/mode"])
+			}
+			Expect(found).To(Equal(modes))
+		},
+		Entry("is left out if it is a test", "helm.sh/hook: test", ""),
+		Entry("is kept from other appliers if it is for a delete", "helm.sh/hook: pre-delete", "Ignore", ""),
+		Entry("is kept from them if it is for a failure", "argocd.argoproj.io/hook: SyncFail", "Ignore", ""),
+		Entry("is as it was if it is for an install too", "helm.sh/hook: 'pre-delete,pre-install'", "", ""),
+	)
+
+	DescribeTable("what only the policy hooks=run allows",
+		func(one, other, refusal string) {
+			manifests := manifestsOf(configMap(one) + "---\n" + configMap(other))
+			Expect(must(Pack(manifests, PackOptions{Name: "web", RunHooks: true})).Manifests).To(HaveLen(2))
+			Expect(Pack(manifests, PackOptions{Name: "web"})).Error().To(MatchError(ContainSubstring(refusal)))
+		},
+		Entry("generateName", "null, generateName: a-, annotations: {helm.sh/hook: pre-install}", "b", "generateName works only under the policy hooks=run"),
+		Entry("two hooks of one name", "a, annotations: {helm.sh/hook: pre-install}", "a, annotations: {helm.sh/hook: post-install}", "differs from its copy"),
+	)
+
 	It("refuses input of which no object is left", func() {
 		_, err := Pack(manifestsOf(configMap("a, annotations: {helm.sh/hook: test}")), PackOptions{Name: "web"})
 		Expect(err).To(MatchError(HavePrefix("<stdin>:1: the input has only Helm")))

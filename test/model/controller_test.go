@@ -253,7 +253,7 @@ func (c *controller) admit(via route, request controlplane.Request) fault {
 	}
 	c.serving = c.serving || request.Verb == "watch" && request.Resource == managedResources.Resource
 	for i, f := range c.faults {
-		if f.route != via || !f.kind.strikes(request) {
+		if f.route != via || !f.kind.strikes(request) || f.resource != "" && f.resource != request.Resource {
 			continue
 		}
 		if f.skip--; f.skip >= 0 {

@@ -130,6 +130,8 @@ type fault struct {
 	kind  faultKind
 	site  site
 	route route
+	// resource, if set, is the only one that it strikes.
+	resource string
 	// skip is how many of the requests that it could strike pass first, and times how many it strikes. With 0, it lasts.
 	skip, times int
 	code        int

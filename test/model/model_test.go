@@ -1,9 +1,10 @@
 // Package model tests graft's three promises on generated histories.
 //
 // A history is a list of edits, acts by hand and faults, played against real
-// API servers and the built binary. There are two kinds. In a history of ownership,
+// API servers and the built binary. There are three kinds. In a history of ownership,
 // ManagedResources and people contend for a few objects in one cluster. In a history
 // of a fleet (the files fleet_*), Sets ship to two clusters and the source has accidents.
+// In a history of hooks (the files chart_*), one bundle goes from release to release.
 // A seed fixes the history but not the timing, so a failure prints all that was seen
 // instead of being shrunk.
 package model
@@ -25,7 +26,7 @@ import (
 var (
 	histories = flag.Int("histories", 24, "how many histories to play")
 	firstSeed = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
-	only      = flag.String("only", "", `play only the seeds of one theme, such as "ownership" or "lost route"; "fleet" is all but the first`)
+	only      = flag.String("only", "", `play only the seeds of one theme, such as "ownership", "hooks" or "lost route"; "fleet" is all but the first two`)
 	together  = flag.Int("together", 24, "how many histories to play at once")
 	patience  = flag.Duration("patience", 3*time.Minute, "how long graft may take to settle")
 )
@@ -33,19 +34,34 @@ var (
 // ownership is the theme of the odd seeds. That of an even one is the first episode of its fleet.
 const ownership = "ownership"
 
+// hooksAndWaves is the theme of the negative seeds.
+const hooksAndWaves = "hooks"
+
 func themeOf(seed int) string {
+	if seed < 0 {
+		return hooksAndWaves
+	}
 	if seed%2 != 0 {
 		return ownership
 	}
 	return firstEpisodeOf(seed).name
 }
 
-// seedsOf returns the first seeds of a theme, or of all for "".
+// seedsOf returns the first seeds of a theme, or of all for "". Those come with one of hooks for every six.
 func seedsOf(theme string, count int) (seeds []int) {
+	if theme == hooksAndWaves || *firstSeed < 0 {
+		for i := range count {
+			seeds = append(seeds, min(*firstSeed, -*firstSeed, -1)-i)
+		}
+		return seeds
+	}
 	for seed := *firstSeed; len(seeds) < count && seed < *firstSeed+1000*count; seed++ {
 		if found := themeOf(seed); theme == "" || theme == found || theme == "fleet" && found != ownership {
 			seeds = append(seeds, seed)
 		}
+	}
+	if theme == "" {
+		return append(seedsOf(hooksAndWaves, count/6), seeds...)
 	}
 	return seeds
 }
@@ -104,7 +120,7 @@ func playAll(clusters *clusters, binary string, seeds []int, together int, goOn 
 	_ = running.Wait() // Failures went to goOn.
 }
 
-// player plays one history of either kind.
+// player plays one history of any kind.
 type player interface {
 	start(ctx context.Context, binary string) error
 	play(ctx context.Context) error
@@ -115,10 +131,14 @@ type player interface {
 }
 
 func newPlayer(clusters *clusters, seed int) player {
-	if themeOf(seed) == ownership {
+	switch themeOf(seed) {
+	case ownership:
 		return newWorld(clusters, anyHistory.Example(seed))
+	case hooksAndWaves:
+		return newChart(clusters, anyChartHistory.Example(-seed))
+	default:
+		return newFleet(clusters, fleetHistoryOf(seed))
 	}
-	return newFleet(clusters, fleetHistoryOf(seed))
 }
 
 func play(ctx context.Context, clusters *clusters, binary string, seed int) result {

@@ -93,6 +93,18 @@ var mutants = []mutant{{
 	name: "difference between a flag and a class edit", file: "internal/protect/placement.go",
 	replace: []string{"return class != mr.Class()", "return true"},
 	theme:   "resource class", breaks: []error{errUnordered},
+}, {
+	name: "token on a hook", file: "pkg/apply/hooks.go",
+	replace: []string{"case hook.Made(live) ||", "case hook.Made(live) && state.State == inventory.HookRunning ||"},
+	theme:   hooksAndWaves, breaks: []error{errRanTwice},
+}, {
+	name: "finalizer on a hook", file: "pkg/plan/hooks.go",
+	replace: []string{"if hooks.Runs(wanted.ID) {", "if false {"},
+	theme:   hooksAndWaves, breaks: []error{errRanTwice},
+}, {
+	name: "barrier between waves", file: "internal/hooks/sequence.go",
+	replace: []string{"AwaitsHealth: i < len(waves)-1", "AwaitsHealth: i < 0"},
+	theme:   hooksAndWaves, breaks: []error{errOutOfOrder},
 }}
 
 func TestMutants(t *testing.T) {
