@@ -77,7 +77,7 @@ func (p *pass) runHook(ctx context.Context, hook plan.Hook, state *inventory.Hoo
 	default:
 		if live, result = p.startHook(ctx, hook, live); p.leaving && namespaceIsGoing(result.Err) {
 			state.State, state.Gone = inventory.HookSucceeded, true
-			return Result{Action: plan.Action{Verb: plan.Skip, Reason: "was not run: its namespace is gone or is being deleted"}}
+			return Result{Action: plan.Action{Verb: plan.Omit, Reason: "was not run: its namespace is gone or is being deleted"}}
 		} else if result.unfinished() {
 			return result
 		}

@@ -21,6 +21,8 @@ type Removal struct {
 	Outcome Outcome
 }
 
+const nothingLeft = "none of the bundle's objects is left to delete"
+
 // PlanRemoval finds out, without a write, whether Remove would really delete a bundle's objects.
 func (a *Applier) PlanRemoval(ctx context.Context, desired *plan.Desired, leaving inventory.Inventory, mr *resourcesv1alpha1.ManagedResource, options Options) Removal {
 	p := a.newPass(&plan.Desired{}, leaving, options)
@@ -37,6 +39,8 @@ func (a *Applier) PlanRemoval(ctx context.Context, desired *plan.Desired, leavin
 	}
 	if len(p.results) > 0 {
 		return Removal{Outcome: p.finish()}
+	} else if len(items) == 0 {
+		return Removal{Skipped: nothingLeft}
 	}
 	skipped, err := p.whyNoDeleteHooks(ctx, items)
 	if err != nil {
@@ -69,7 +73,7 @@ func (p *pass) whyNoDeleteHooks(ctx context.Context, items []*pruneItem) (string
 	}
 	hasOrdinary := slices.ContainsFunc(items, func(item *pruneItem) bool { return !item.Entry.IsHook() })
 	if err == nil && !slices.ContainsFunc(items, func(item *pruneItem) bool { return item.deletable() && item.Entry.IsHook() != hasOrdinary }) {
-		return "none of the bundle's objects is left to delete", nil
+		return nothingLeft, nil
 	}
 	return "", err
 }

@@ -25,7 +25,7 @@ func (a *Applier) NextRun(ctx context.Context, desired *plan.Desired, stored inv
 	previous := hooks.RunOf(&mr.Status)
 	if !desired.Sequenced() {
 		run := previous.Stopped()
-		run.DeleteHooks = run.DeleteHooks && !a.Owner.Policies.RunHooks
+		run.DeleteHooks, run.Failure = run.DeleteHooks && !a.Owner.Policies.RunHooks, ""
 		return run, nil
 	}
 	run := a.newRun(desired, mr)

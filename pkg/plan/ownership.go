@@ -56,8 +56,8 @@ const (
 	CleanUp Verb = "clean-up"
 )
 
-// Skip is for a hook that cannot run, and is not waited for.
-const Skip Verb = "skip"
+// Omit is for a hook that cannot run, and is not waited for.
+const Omit Verb = "omit"
 
 // Suspend is for either: the object is left as it is while a suspension lasts.
 const Suspend Verb = "suspend"

@@ -10,8 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/pkg/inventory"
 )
 
@@ -54,12 +56,13 @@ func (w *Wanted) DecideRecreate(live *unstructured.Unstructured) (metav1.Deletio
 		return live.GetAnnotations()[key]
 	}
 	isFrozen := (w.GroupKind() == configMapKind || IsSecret(w.ID)) && live.Object["immutable"] == true
+	wasHook := live.GetAnnotations()[graftv1alpha1.HookRun] != "" && hooks.Runs(w.ID)
 	switch {
 	case w.GroupKind() == claimKind:
 		return "", errors.New("a PersistentVolumeClaim is never recreated; give the new one another name")
 	case isKept(w.object) || isKept(live):
 		return "", fmt.Errorf("it is not recreated while it has %s", cmp.Or(keepMark(w.object), keepMark(live)))
-	case !isFrozen && !resourcesv1alpha1.IsTruthy(annotation(resourcesv1alpha1.DeleteOnInvalidUpdate)):
+	case !isFrozen && !wasHook && !resourcesv1alpha1.IsTruthy(annotation(resourcesv1alpha1.DeleteOnInvalidUpdate)):
 		return "", fmt.Errorf("annotate the manifest with %s=true to recreate it", resourcesv1alpha1.DeleteOnInvalidUpdate)
 	}
 	propagation := metav1.DeletionPropagation(annotation(resourcesv1alpha1.DeletionPropagationOnInvalidUpdate))

@@ -57,7 +57,7 @@ func (p *Policies) definitions() []definition {
 		{"health", "the rules of health: gardener, or standard to add kstatus for all other kinds", false, toggle{&p.StandardHealth, "gardener", "standard"}},
 		{"protect", "hold whatever would empty a bundle, or prune a claim, Namespace or CRD, until it is confirmed: false or true", false, toggle{&p.Protect, "false", "true"}},
 		{"hooks", "what Helm's and Argo CD's hooks and waves are: apply for ordinary objects, or run", false, toggle{&p.RunHooks, "apply", "run"}},
-		{"hook-timeout", "how long a hook may take, unless it has activeDeadlineSeconds", true, &p.HookTimeout},
+		{"hook-timeout", "how long a hook may take, unless its activeDeadlineSeconds is longer", true, &p.HookTimeout},
 	}
 }
 

@@ -60,7 +60,7 @@ func (r *reconciler) announce(ctx context.Context, p *pass, outcome apply.Outcom
 			if isNews(result.String()) {
 				a.announceHold(ctx, result)
 			}
-		case result.Verb == plan.Skip:
+		case result.Verb == plan.Omit:
 			a.emit(ctx, corev1.EventTypeWarning, "DeleteHooksSkipped", &result.Ref, "skip", result.String())
 		case a.announceWrite(ctx, result):
 			written++
