@@ -20,13 +20,22 @@ func (p *pass) holdOverLimit(items []*pruneItem) {
 
 // holdProtected applies the policy protect. What is left to the garbage collector is deleted too, only later.
 func (p *pass) holdProtected(items []*pruneItem) {
-	for _, item := range items {
-		isDelete := item.deletable() || item.result.Err == nil && item.result.Verb == plan.Forget && p.Owner.Collects(item.Dropped)
-		if !isDelete || p.Confirmed {
-			continue
-		}
+	if p.Confirmed {
+		return
+	}
+	deletes := slices.DeleteFunc(slices.Clone(items), func(item *pruneItem) bool {
+		return !item.deletable() && (item.result.Err != nil || item.result.Verb != plan.Forget || !p.Owner.Collects(item.Dropped))
+	})
+	containers := slices.DeleteFunc(slices.Clone(deletes), func(item *pruneItem) bool {
+		return !plan.IsNamespace(item.Entry.ID) && !plan.IsDefinition(item.Entry.ID)
+	})
+	for _, item := range deletes {
 		emptying := len(p.desired.Objects) == 0 && (!item.Entry.IsHook() || !p.desired.Sequenced())
-		if hold, held := p.Owner.Protect(item.Entry.ID, item.Live, emptying, p.WayOut); held {
+		hold, held := p.Owner.Protect(item.Entry.ID, item.Live, emptying, p.WayOut)
+		for i := 0; !held && i < len(containers); i++ {
+			hold, held = p.Owner.ProtectWith(containers[i].Dropped, item.Entry.ID, p.WayOut)
+		}
+		if held {
 			item.postpone(hold)
 			item.result.Cause = status.Protected
 		}

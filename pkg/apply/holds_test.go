@@ -99,6 +99,19 @@ var _ = Describe("a protected bundle", func() {
 			strings.Replace(statefulSet([]string{"data"}), "spec: {", "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, ", 1), false),
 	)
 
+	DescribeTable("holds what is dropped together with its container",
+		func(container, inner string) {
+			f.apply(stays, container, inner)
+			Expect(f.converge(stays).Results).To(And(HaveLen(2), HaveEach(HaveField("Cause", BeEquivalentTo("Protected")))))
+			Expect(f.writes()).To(BeEmpty())
+			f.options.Confirmed = true
+			f.converge(stays)
+			Expect(f.intact(inner)).To(BeFalse())
+		},
+		Entry("a Namespace", manifest("v1", "Namespace", "$NS-a", ""), "{apiVersion: v1, kind: ConfigMap, metadata: {name: inner, namespace: $NS-a}}"),
+		Entry("a definition", widgetDefinition("$NS.test", ""), manifest("$NS.test/v1", "Widget", "inner", "spec: {}")),
+	)
+
 	It("holds the recreate of a definition", func() {
 		definition := strings.Replace(widgetDefinition("$NS.test", ""), "metadata: {", "metadata: {annotations: {"+mayRecreate+"}, ", 1)
 		f.apply(definition)

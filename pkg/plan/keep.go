@@ -62,5 +62,17 @@ func (o *Owner) Protect(id inventory.ID, live *unstructured.Unstructured, emptyi
 	default:
 		return Action{}, false
 	}
-	return Action{Hold, "is held: the bundle is protected, and " + loss + "; " + cmp.Or(wayOut, "run graft confirm to go ahead")}, true
+	return protectionHold(loss, wayOut), true
+}
+
+// ProtectWith returns the hold on an object that is dropped together with its Namespace or definition.
+// Their contents are deleted first, so a hold on them alone would save an empty shell.
+func (o *Owner) ProtectWith(container Dropped, id inventory.ID, wayOut string) (Action, bool) {
+	outer := container.Entry.ID
+	isInside := IsNamespace(outer) && id.Namespace == outer.Name || IsDefinition(outer) && id.GroupKind() == DefinedKind(container.Live)
+	return protectionHold("it goes with "+outer.String(), wayOut), o.Policies.Protect && isInside
+}
+
+func protectionHold(loss, wayOut string) Action {
+	return Action{Hold, "is held: the bundle is protected, and " + loss + "; " + cmp.Or(wayOut, "run graft confirm to go ahead")}
 }
