@@ -31,7 +31,7 @@ func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) 
 
 var _ = DescribeTable("a request's error is an outage",
 	func(err error, want bool) {
-		classified := new(Cluster).classify(err)
+		classified := (&Cluster{connection: &connection{}}).classify(err)
 		Expect(IsOutage(fmt.Errorf("wrapped: %w", classified))).To(Equal(want))
 		Expect(classified).To(MatchError(err))
 	},

@@ -173,7 +173,7 @@ var _ = Describe("a tenant in the built-in target", Ordered, ContinueOnFailure, 
 })
 
 var _ = It("keeps a tenant's name under --resource-class=*, whatever its class", func() {
-	team, elsewhere := newTenant(), NewNamespace()
+	team := UniqueName("team")
 	// A process of that class would contend with the shared one, so this asks the pool.
 	cluster := Must(target.Connect(Target.Config, target.Options{}))
 	DeferCleanup(cluster.Close)
@@ -183,7 +183,7 @@ var _ = It("keeps a tenant's name under --resource-class=*, whatever its class",
 
 	route, served := pool.Get(team, resourcesv1alpha1.DefaultClass)
 	Expect(served).To(BeTrue())
-	_, err := route.Cluster.Get(Ctx, configMapRef(elsewhere))
+	_, err := route.Cluster.Get(Ctx, configMapRef("default"))
 	Expect(err).To(MatchError(ContainSubstring(userOf(team))))
 	route, _ = pool.Get(team, "another")
 	Expect(route.Cluster).To(BeNil())
