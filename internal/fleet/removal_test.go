@@ -36,6 +36,17 @@ func onRemovalDelete(w *world) {
 	w.target("prod").Annotations = map[string]string{graftv1alpha1.OnRemoval: "Delete"}
 }
 
+func discovered(w *world) {
+	owner := &metav1.ObjectMeta{Name: "all"}
+	w.target("prod").OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.DiscoveryKind))}
+}
+
+func narrowing(w *world) {
+	w.Set.Spec.TargetSelector.MatchLabels = map[string]string{"stage": "canary"}
+}
+func widening(w *world) { w.Set.Spec.TargetSelector = metav1.LabelSelector{} }
+func resuming(w *world) { w.Set.Spec.Rollout.Paused = false }
+
 func confirming(w *world) {
 	GinkgoHelper()
 	w.pass()
@@ -81,6 +92,15 @@ var _ = DescribeTable("the objects on a Target",
 	Entry("when it is deleted during a pause", "are released", pausing, targetGoes),
 	Entry("when it is deleted under Delete during a pause", "stay", deleting, pausing, targetGoes),
 	Entry("when it is removed with an order to delete during a pause", "are deleted", pausing, onRemovalDelete, targetGoes),
+
+	Entry("when it was discovered, and its labels change", "are released", deleting, discovered, aPass, deselecting),
+	Entry("when it was discovered, and its labels change before the Set has seen it", "are released", deleting, discovered, deselecting),
+	Entry("when it was discovered, and is deleted", "are released", deleting, discovered, aPass, onRemovalDelete, targetGoes),
+	Entry("when it was discovered, and the selector is edited", "are deleted", deleting, discovered, aPass, narrowing),
+	Entry("when it was discovered, and both change during a pause", "are released", deleting, discovered, aPass, pausing, deselecting, aPass, narrowing, aPass, resuming),
+	Entry("when it was discovered, and a wider selector had kept it until an edit", "are deleted", deleting, discovered, aPass, widening, aPass, deselecting, aPass, narrowing),
+	Entry("when it was discovered, and the Set is deleted", "are deleted", deleting, discovered, aPass, setGoes),
+	Entry("when it was discovered, and the Set is deleted after its labels changed", "are released", deleting, discovered, aPass, deselecting, setGoes),
 
 	Entry("when the Set is deleted", "are deleted", setGoes),
 	Entry("when a paused Set is deleted", "are deleted", pausing, setGoes),

@@ -121,11 +121,11 @@ func (t *trial) createTarget(name string, kubeconfig []byte) error {
 		t.source.Create(ctx, &graftv1alpha1.Target{ObjectMeta: named, Spec: spec}))
 }
 
-func (t *trial) awaitTargets(many int, create func()) {
+func (t *trial) awaitTargets(many int, create func()) float64 {
 	isReady := func(target *graftv1alpha1.Target) bool {
 		return meta.IsStatusConditionTrue(target.Status.Conditions, graftv1alpha1.Ready)
 	}
-	timeUntil(t.source, &graftv1alpha1.TargetList{}, t.namespace, many, isReady, create)
+	return timeUntil(t.source, &graftv1alpha1.TargetList{}, t.namespace, many, isReady, create)
 }
 
 func measureDeadTargets(l *lab) sample {

@@ -71,6 +71,9 @@ var rows = []row{
 		[]figure{measure("perTarget", "%.2f MiB per Target", 1), measure("ratio", "%.2f ×", 3), count("restWrites", "%.0f writes", 0), aside("floor", "floor %.2f s")}},
 	{"fleet-scale", "200 Targets against 20", "time and memory grow at most 12 ×", fleet,
 		[]figure{measure("time", "time %.1f ×", 12), measure("memory", "memory %.1f ×", 12), aside("peak", "%.0f MiB at 200")}},
+	{"discovery", "200 clusters appear in an inventory at once", "all are Targets and connected within 10 s; no writes at rest",
+		&experiment{2, measureDiscovery},
+		[]figure{measure("seconds", "%.1f s", 10), count("restWrites", "%.0f writes", 0)}},
 }
 
 // table returns Markdown.

@@ -136,6 +136,11 @@ func (c *ControlPlane) StartAPIServer() (err error) {
 	return c.waitForPaths(c.apiServer, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system")
 }
 
+// StartControllers is for a control plane that has none yet. Its garbage collector then knows at once the CRDs that came before.
+func (c *ControlPlane) StartControllers(names ...string) error {
+	return c.startControllerManager(names)
+}
+
 func (c *ControlPlane) start(opts Options) error {
 	ports, err := freePorts(3)
 	if err != nil {

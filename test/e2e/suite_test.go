@@ -15,6 +15,7 @@ import (
 	_ "github.com/graft/graft/test/e2e/cli"
 	_ "github.com/graft/graft/test/e2e/controller"
 	_ "github.com/graft/graft/test/e2e/differences"
+	_ "github.com/graft/graft/test/e2e/discovery"
 	_ "github.com/graft/graft/test/e2e/fleet"
 	_ "github.com/graft/graft/test/e2e/health"
 	_ "github.com/graft/graft/test/e2e/helm"

@@ -76,7 +76,7 @@ func NewNamespace(further ...*Cluster) string {
 // emptyNamespace stops leftovers from keeping the shared graft busy. It does not
 // wait, and it leaves the namespace, whose deletion costs a hundred requests.
 func emptyNamespace(name string) {
-	for _, kind := range []string{"ManagedResourceSet", "ManagedResource", "Target"} {
+	for _, kind := range []string{"TargetDiscovery", "ManagedResourceSet", "ManagedResource", "Target"} {
 		all := Source.Object(kind, name, "").Stub()
 		_ = Source.DeleteAllOf(Ctx, all, client.InNamespace(name)) // The spec's verdict does not hang on tidying up.
 	}

@@ -50,6 +50,7 @@ func ResolveKind(kind string) schema.GroupVersionKind {
 		"Event":                    "events.k8s.io/v1",
 		"ManagedResource":          "resources.gardener.cloud/v1alpha1",
 		"ManagedResourceSet":       "graft.dev/v1alpha1",
+		"TargetDiscovery":          "graft.dev/v1alpha1",
 		"Target":                   "graft.dev/v1alpha1",
 	}[kind]; ok {
 		return schema.FromAPIVersionAndKind(apiVersion, kind)

@@ -309,6 +309,8 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 
 	It("serves a platform team and two tenants, with no right of its own to what they apply", func() { chartTenants(main) })
 
+	It("discovers clusters with the rights of rbac.discovery, and changes nothing without them", func() { main.checkDiscovery(namespace()) })
+
 	It("leaves another release's CRDs alone, and says so", func() {
 		Expect(chartNamespace(hub, "second").install()).To(ContainAll("belong to something else", "targets.graft.dev"))
 		Expect(crd().Annotations()).To(HaveKeyWithValue("meta.helm.sh/release-namespace", main.namespace))

@@ -1,0 +1,2 @@
+// Package discovery tests that Targets follow their inventories, and that nothing in one deletes a workload.
+package discovery
