@@ -75,8 +75,8 @@ func (c *Cluster) ServeInventory(group, kind string, versions ...string) {
 		spec.WithVersions(&WidgetCRDManifest(group).Spec.Versions[0])
 		spec.Versions[len(spec.Versions)-1].WithName(version).WithServed(isServed).WithStorage(version == stored)
 	}
-	manifest := apiextensionsac.CustomResourceDefinition(crd.Key.Name).WithSpec(spec)
-	Expect(c.Apply(Ctx, manifest, client.ForceOwnership)).To(Succeed())
+	manifest := ParseManifests(YAMLOf(apiextensionsac.CustomResourceDefinition(crd.Key.Name).WithSpec(spec)))[0]
+	Expect(c.Apply(Ctx, client.ApplyConfigurationFromUnstructured(manifest), client.ForceOwnership)).To(Succeed())
 	for _, version := range versions {
 		list := &metav1.PartialObjectMetadataList{}
 		list.SetGroupVersionKind(ResolveKind(group + "/" + version + "/" + kind + "List"))

@@ -20,7 +20,7 @@ const listPatience = 10 * time.Second
 // atRest reports whether nothing has changed since a pass that left nothing to do.
 func (r *reconciler) atRest(p *pass) bool {
 	m := p.memory
-	if !m.settled || m.inputs != p.inputs || !r.tracker.isCurrent(p.mr) || p.route.Usable() != nil || r.updateIsDue(m) {
+	if !m.settled || p.leaving || m.inputs != p.inputs || !r.tracker.isCurrent(p.mr) || p.route.Usable() != nil || r.updateIsDue(m) {
 		return false
 	}
 	for _, entry := range m.entries {

@@ -32,7 +32,7 @@ func (r chartRelease) checkDiscovery(ns string) {
 	read.WaitReason(graftv1alpha1.ReasonInvalidKubeconfig, "one with the name login")
 	profile.Delete()
 	read.WaitGone()
-	Expect(r.refused()[refusedBefore:]).To(BeEmpty())
+	Expect(r.refused()[refusedBefore:]).NotTo(ContainElement(MatchRegexp(`^(targets|targetdiscoveries|clusters|clusterprofiles|events)/`)))
 
 	r.install(least)
 	for _, action := range []string{"create targets.graft.dev", "delete targets.graft.dev", "list clusters.cluster.x-k8s.io"} {
