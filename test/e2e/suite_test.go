@@ -14,6 +14,7 @@ import (
 	_ "github.com/graft/graft/test/e2e/apply"
 	_ "github.com/graft/graft/test/e2e/cli"
 	_ "github.com/graft/graft/test/e2e/controller"
+	_ "github.com/graft/graft/test/e2e/credentials"
 	_ "github.com/graft/graft/test/e2e/differences"
 	_ "github.com/graft/graft/test/e2e/discovery"
 	_ "github.com/graft/graft/test/e2e/fleet"
