@@ -21,6 +21,15 @@ target:
   kubeconfigSecret: ""
   kubeconfigKey: kubeconfig
 
+# The exec plugins with which Targets may log in. See docs/credentials.md.
+credentials:
+  # The list of --credential-providers.
+  providers: []
+  # Init containers, each {name, image, command}, that copy plugins into /plugins.
+  plugins: []
+  # Added to graft's environment, which plugins inherit. Entries are a container's, so valueFrom works.
+  env: []
+
 # One more Deployment for each name, serving the Targets labelled graft.dev/shard=<name>.
 shards: []
 

@@ -32,6 +32,7 @@ const (
 	unhealthy    = `graft_managed_resources{pod="a", condition="ResourcesHealthy", status="False"}`
 	unreachable  = `graft_targets{pod="a", reason="Unreachable"}`
 	suspended    = `graft_managed_resource_causes{pod="a", cause="Suspension"}`
+	expiring     = `graft_target_credentials{pod="a", state="Expiring"}`
 	halted       = `graft_sets{pod="a", reason="Halted"}`
 )
 
@@ -66,6 +67,9 @@ var histories = []struct {
 		[]string{"GraftBuiltInTargetDown 20 graft cannot use its built-in target."}},
 	{"Targets of two shards are unreachable", scrapes{unreachable: "0x9 1x80", `graft_targets{pod="eu-a", reason="Unreachable"}`: "0x9 2x80"},
 		[]string{"GraftTargetNotReady 25 3 Targets are not ready: Unreachable."}},
+	{"credentials near their end, and pass it", scrapes{expiring: "0x9 2x2 0x77", `graft_target_credentials{pod="a", state="Expired"}`: "0x12 2x77"},
+		[]string{"GraftCredentialsExpiring 15 The credentials of 2 Targets are about to run out, or have."}},
+	{"credentials are renewed late, or name no end", scrapes{expiring: "0x9 1x3 0x76", `graft_target_credentials{state="Valid"}`: "2x90", `graft_target_credentials{state="Unknown"}`: "1x90"}, nil},
 	{"applies fail", scrapes{failing: "0x9 2x80"},
 		[]string{"GraftApplyFailing 25 2 ManagedResources cannot be applied."}},
 	{"a delete is held", scrapes{waiting: "0x9 1x80"},

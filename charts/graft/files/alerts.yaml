@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: "{{ $value }} Targets are not ready: {{ $labels.reason }}."
           description: Run `kubectl get targets -A`.
+      - alert: GraftCredentialsExpiring
+        expr: sum by (namespace, job) (graft_target_credentials{job="graft", state=~"Expiring|Expired"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The credentials of {{ $value }} Targets are about to run out, or have.
+          description: Run `kubectl get targets -A -o wide`. If graft is to renew them, the Target's RenewalFailed Events say why it cannot.
       - alert: GraftApplyFailing
         expr: sum by (namespace, job) (graft_managed_resources{job="graft", condition="ResourcesApplied", status="False"}) > 0
         for: 15m

@@ -9,12 +9,19 @@
 {{- if and (or $tenants.trustedNamespaces $tenants.namespaces) (not $tenants.enabled) }}
 {{- fail "without tenants.enabled every namespace has graft's own rights; set it to true, or empty the lists under tenants" }}
 {{- end }}
+{{- /* helm upgrade --reuse-values from an older release has none of these. */}}
+{{- $credentials := .Values.credentials | default dict }}
+{{- if and (or $credentials.plugins $credentials.env) (not $credentials.providers) }}
+{{- fail "credentials.plugins and credentials.env have no effect without credentials.providers" }}
+{{- end }}
 {{- /* The empty name is the main Deployment. */}}
 {{- range $shard := prepend .Values.shards "" }}
 {{- with $ }}
 {{- $name := print (include "graft.name" .) (include "graft.suffix" $shard) }}
 {{- $selector := set (include "graft.selector" . | fromYaml) "app.kubernetes.io/component" (ternary "controller" (printf "shard-%s" $shard) (empty $shard)) }}
 {{- $hasRemoteTarget := and .Values.target.kubeconfigSecret (not $shard) }}
+{{- $providers := $credentials.providers }}
+{{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -29,7 +36,10 @@ spec:
   template:
     metadata:
       labels: {{- merge (dict) $selector .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- /* graft reads its providers once, so new ones take a new pod. */}}
+      {{- with $providers }}{{ $_ := set $annotations "checksum/credential-providers" (toYaml . | sha256sum) }}{{ end }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -39,6 +49,18 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      {{- if $providers }}
+      # The pod's first process then reaps what a killed plugin leaves behind.
+      shareProcessNamespace: true
+      {{- with $credentials.plugins }}
+      initContainers:
+        {{- range . }}
+        {{- $defaults := dict "securityContext" (merge (dict "runAsUser" 65532) $confined) "resources" $.Values.resources }}
+        {{- $mounts := dict "volumeMounts" (list (dict "name" "plugins" "mountPath" "/plugins")) }}
+        - {{- mergeOverwrite (deepCopy $defaults) . $mounts | toYaml | nindent 10 }}
+        {{- end }}
+      {{- end }}
+      {{- end }}
       containers:
         - name: graft
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -64,6 +86,9 @@ spec:
             {{- if $hasRemoteTarget }}
             - --target-kubeconfig=/etc/graft/target/{{ .Values.target.kubeconfigKey }}
             {{- end }}
+            {{- if $providers }}
+            - --credential-providers=/etc/graft/credentials/providers.yaml
+            {{- end }}
             {{- range $policy, $value := .Values.policies }}
             - --{{ $policy }}={{ $value }}
             {{- end }}
@@ -73,6 +98,14 @@ spec:
             - {{ quote . }}
             {{- end }}
             {{- end }}
+          {{- if $providers }}
+          env:
+            # Plugins keep their caches there, and the root is read-only.
+            - {name: HOME, value: /tmp}
+            {{- range $credentials.env }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}
@@ -90,18 +123,31 @@ spec:
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          {{- if $hasRemoteTarget }}
+          securityContext: {{- toYaml $confined | nindent 12 }}
+      {{- if or $hasRemoteTarget $providers }}
           volumeMounts:
+            {{- if $hasRemoteTarget }}
             - {name: target, mountPath: /etc/graft/target, readOnly: true}
+            {{- end }}
+            {{- if $providers }}
+            - {name: providers, mountPath: /etc/graft/credentials, readOnly: true}
+            - {name: plugins, mountPath: /plugins, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+            {{- end }}
       volumes:
+        {{- if $hasRemoteTarget }}
         - name: target
           secret:
             secretName: {{ .Values.target.kubeconfigSecret | quote }}
-          {{- end }}
+        {{- end }}
+        {{- if $providers }}
+        - name: providers
+          secret:
+            secretName: {{ include "graft.name" . }}-credential-providers
+        - {name: plugins, emptyDir: {}}
+        - {name: tmp, emptyDir: {}}
+        {{- end }}
+      {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

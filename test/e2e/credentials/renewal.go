@@ -88,7 +88,7 @@ var _ = Describe("a token with a TTL", func() {
 		add().OK()
 		Expect(expiryOf(eu)()).To(inADay())
 
-		CLIUser{NS: ns}.Run("target", "remove", "eu", "--purge").OK()
+		CLIUser{NS: ns}.Look("target", "remove", "eu", "--purge").OK()
 		for _, kind := range []string{"ServiceAccount", "Role", "RoleBinding"} {
 			Target.Object(kind, "kube-system", account.Name).WaitGone()
 		}

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -81,6 +82,9 @@ func (r chartRelease) start(name string) *controlplane.Graft {
 func (r chartRelease) mount(pod *corev1.Pod) []string {
 	args := strings.Join(pod.Spec.Containers[0].Args, "\n")
 	for i, mount := range pod.Spec.Containers[0].VolumeMounts {
+		if pod.Spec.Volumes[i].Secret == nil {
+			continue
+		}
 		var secret corev1.Secret
 		Expect(r.Get(Ctx, client.ObjectKey{Namespace: r.namespace, Name: pod.Spec.Volumes[i].Secret.SecretName}, &secret)).To(Succeed())
 		folder := GinkgoT().TempDir()
@@ -269,6 +273,30 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 		}
 	})
 
+	It("runs a plugin, and renews a token, with a shard's rights", func() {
+		ns := namespace()
+		plugin, account := NewPlugin(ns), NewAccount(ns)
+		plugin.Set("mode", "token").Set("token", account.Token(time.Hour).Token)
+		main.install("--values=" + TempFile("values.yaml", "{shards: [eu], credentials: {providers: ["+plugin.ProviderYAML(ns, "")+"],"+
+			" plugins: [{name: copy, image: plugin, command: [cp, /plugin, /plugins/]}], env: [{name: REGION, value: eu}]}}"))
+		Expect(hub.Object("Deployment", main.namespace, "graft").Field("spec.template.spec.initContainers.0.volumeMounts.0.mountPath")).To(Equal("/plugins"))
+		g := main.start("graft-shard-eu")
+
+		byPlugin := hub.AddTargetVia(ns, "by-plugin", Target, "graft.dev/shard: eu", PluginKubeconfig(Target.URL)).WaitReason("Connected")
+		renewed := hub.AddTargetVia(ns, "renewed", Target, "graft.dev/shard: eu", TokenKubeconfig(account.SignedToken(-2*time.Hour, time.Hour)))
+		renewed.Secret().Annotate(graftv1alpha1.TokenTTL, "24h")
+		Eventually(func() bool {
+			expiry := renewed.Typed().Status.CredentialsExpire
+			return expiry != nil && time.Until(expiry.Time) > 23*time.Hour
+		}).Should(BeTrue())
+		for _, t := range []*FleetTarget{byPlugin, renewed} {
+			t.Delete()
+			t.WaitGone()
+		}
+		Expect(main.refused()).To(BeEmpty())
+		Expect(g.Terminate()).To(BeZero())
+	})
+
 	It("lets each Deployment renew only its own Lease, and keeps the main one's rights from the shards", func() {
 		const renew = "update leases.coordination.k8s.io "
 		main.install("--values=" + chartPath("examples", "fleet.yaml"))
@@ -348,7 +376,7 @@ func chartExpectServed(served string) {
 		for _, selector := range selectors {
 			name := selector[1] + selector[3]
 			Expect(served).To(MatchRegexp(`(?m)^%s[{ ]`, name), "%s uses %s", file, selector[0])
-			for _, match := range regexp.MustCompile(`(condition|status|reason)(?:=~?|!=)"([^"]*)"`).FindAllStringSubmatch(selector[2], -1) {
+			for _, match := range regexp.MustCompile(`(condition|status|reason|state)(?:=~?|!=)"([^"]*)"`).FindAllStringSubmatch(selector[2], -1) {
 				for value := range strings.SplitSeq(match[2], "|") {
 					Expect(served).To(MatchRegexp(`(?m)^%s\{.*%s="%s"`, name, match[1], value), "%s uses %s", file, selector[0])
 				}
@@ -402,6 +430,8 @@ var _ = Describe("the chart's values", func() {
 		},
 		Entry(nil, "replicaCount=2", "replicaCount"),
 		Entry(nil, "tenants.trustedNamespaces={platform}", "without tenants.enabled"),
+		Entry(nil, "credentials.providers[0].name=aws", "servers"),
+		Entry(nil, "credentials.env[0].name=A", "without credentials.providers"),
 		Entry(nil, "policies.cascade=yes", "cascade"),
 		Entry(nil, "shards={eu},rbac.fleet=false", "shards need the rights"),
 	)
