@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
 )
 
 func tokenWith(claims string) string {
@@ -20,6 +21,18 @@ var _ = DescribeTable("a token's life",
 	Entry("is unknown with an end that no status can hold", tokenWith(`{"exp": 1e18}`), Validity{}),
 	Entry("is unknown in another form", "a.b.c", Validity{}),
 )
+
+var _ = It("replaces a token however its kubeconfig was saved, and leaves other data alone", func() {
+	const text = `{apiVersion: v1, kind: Config, contexts: [{name: c, context: {cluster: c, user: u}}],
+  clusters: [{name: c, cluster: {server: "https://a"}}], users: [{name: u, user: {token: old}}]}`
+	wide := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("---\r\n" + text))
+	for _, saved := range []string{text, wide} {
+		Expect(must(Parse(ReplaceToken([]byte(saved), "old", "new"))).Config).To(And(HaveField("BearerToken", "new"), HaveField("Host", "https://a")))
+	}
+	for _, other := range []string{text, "", "older"} {
+		Expect(string(ReplaceToken([]byte(other), "older", "new"))).To(Equal(other))
+	}
+})
 
 const day = 24 * time.Hour
 

@@ -99,6 +99,24 @@ func (k *Kubeconfig) Access(namespace string, providers *Providers) (a Access, e
 	return a, err
 }
 
+// ReplaceToken returns a kubeconfig with next in place of the token old. Any other data comes back as it is.
+func ReplaceToken(data []byte, old, next string) []byte {
+	kubeconfig, err := clientcmd.Load(data)
+	if err != nil {
+		return data
+	}
+	found := false
+	for _, user := range kubeconfig.AuthInfos {
+		if user.Token == old {
+			user.Token, found = next, true
+		}
+	}
+	if replaced, err := clientcmd.Write(*kubeconfig); found && err == nil {
+		return replaced
+	}
+	return data
+}
+
 func refusedField(user, field, instead string) error {
 	return fmt.Errorf("the kubeconfig's user %q has %s, which is refused in a Secret; use %s", user, field, instead)
 }

@@ -61,7 +61,10 @@ func newPlugin(p *provider, args []string, cluster *clientcmdapi.Cluster) (*Plug
 
 // run is a Renew.
 func (p *Plugin) run(ctx context.Context, _ Credential) (credential Credential, err error) {
+	patience := 2 * p.provider.Timeout.Duration
 	select {
+	case <-time.After(patience): // Behind many that hang, a Target would pass for connected for as long as it waits.
+		return credential, &PluginError{Provider: p.provider.Name, cause: fmt.Errorf("it had no turn within %s, as other runs hang or maxConcurrent is too low", patience)}
 	case p.provider.slots <- struct{}{}:
 		defer func() { <-p.provider.slots }()
 	case <-ctx.Done():

@@ -49,6 +49,12 @@ var _ = Describe("a plugin", func() {
 		Consistently(beats, "200ms").Should(Equal(beats()))
 	})
 
+	It("does not wait for its turn without end", func(ctx context.Context) {
+		plugin, _ := scriptPlugin("answer one", "maxConcurrent: 1, timeout: 50ms")
+		plugin.provider.slots <- struct{}{}
+		Expect(plugin.run(ctx, Credential{})).Error().To(MatchError(ContainSubstring("no turn within 100ms")))
+	})
+
 	It("runs only so often at once", func(ctx context.Context) {
 		plugin, dir := scriptPlugin("touch $DIR/run-$$; until [ -e $DIR/go ]; do sleep 0.02; done; answer one", "maxConcurrent: 2")
 		started := func() ([]string, error) { return filepath.Glob(filepath.Join(dir, "run-*")) }

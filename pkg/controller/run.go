@@ -159,7 +159,8 @@ func newGauges(mgr manager.Manager, pool *target.Pool, source source, opts Optio
 		return found && !route.Elsewhere || opts.ResourceClass == resourcesv1alpha1.AllClasses
 	}
 	state.Validity = func(t *graftv1alpha1.Target) credentials.Validity {
-		if route, _ := pool.Get(t.Namespace, t.Class()); route.Target == t.Name && route.Cluster != nil {
+		isBorrowed := t.Spec.KubeconfigSecretRef.From == graftv1alpha1.FromTargets // Its lender counts.
+		if route, _ := pool.Get(t.Namespace, t.Class()); route.Target == t.Name && route.Cluster != nil && !isBorrowed {
 			return route.Cluster.Validity()
 		}
 		return credentials.Validity{}

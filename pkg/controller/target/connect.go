@@ -63,7 +63,8 @@ func (r *reconciler) credentialsUnchanged(ctx context.Context, s *session, t *gr
 
 // useKubeconfig keeps a connection, with its watches, if nothing but the credentials has changed.
 func (r *reconciler) useKubeconfig(s *session, t *graftv1alpha1.Target, data []byte, tokenTTL string) error {
-	sum, samePin := sha256.Sum256(append([]byte(tokenTTL+"\x00"), data...)), s.pin == t.Pin()
+	// The Secret counts too: a renewal has to be stored in the one that the Target names.
+	sum, samePin := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", t.CredentialsSecret(), tokenTTL, data)), s.pin == t.Pin()
 	if samePin && sum == s.kubeconfig {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -72,7 +71,7 @@ func (r tokenRenewer) renew(ctx context.Context, old credentials.Credential) (ne
 	return next, nil
 }
 
-// store changes nothing but the token. If that is gone, someone has put in newer credentials, which a pass is about to use.
+// store changes nothing if the old token is gone: someone has put in newer credentials, which a pass is about to use.
 func (r tokenRenewer) store(ctx context.Context, old, next string) error {
 	secret := &corev1.Secret{}
 	if err := r.live.Get(ctx, r.secret, secret); err != nil {
@@ -80,7 +79,7 @@ func (r tokenRenewer) store(ctx context.Context, old, next string) error {
 	}
 	before := secret.DeepCopy()
 	for key, value := range secret.Data {
-		secret.Data[key] = bytes.ReplaceAll(value, []byte(old), []byte(next))
+		secret.Data[key] = credentials.ReplaceToken(value, old, next)
 	}
 	return r.client.Patch(ctx, secret, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
