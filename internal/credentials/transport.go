@@ -82,7 +82,7 @@ func (t *transport) send(request *http.Request) (*http.Response, *Credential, er
 }
 
 // presenting returns the transport for a credential's certificate. A new certificate takes a
-// new connection. Watches stay on the old one until they end, and it then closes as idle.
+// new connection. Watches stay on the old one until they end, and the server then closes it as idle.
 func (t *transport) presenting(credential *Credential) (http.RoundTripper, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

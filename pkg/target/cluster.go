@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -146,17 +145,7 @@ func (c *Cluster) buildClients(config *rest.Config) error {
 		c.limiter = flowcontrol.NewFakeAlwaysRateLimiter() // The server's priority and fairness sets the pace.
 	}
 	config.RateLimiter, config.QPS = nil, -1
-	// A dialer of its own also gives the cluster connections of its own.
-	network := &net.Dialer{Timeout: probeTimeout, KeepAlive: 30 * time.Second}
-	c.dialer = connrotation.NewDialer(func(ctx context.Context, kind, address string) (net.Conn, error) {
-		c.identity.dials.Add(1)
-		return network.DialContext(ctx, kind, address)
-	})
-	config.Dial = c.dialer.DialContext
-	if config.Proxy == nil {
-		// This is the default, but keeps the transport out of client-go's cache, which would hold the dialer, and with it c, for ever.
-		config.Proxy = http.ProxyFromEnvironment
-	}
+	c.ownConnections(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return opaqueTransport{next} })
 	apiserver.RefuseForeign404(config)
 

@@ -25,6 +25,8 @@ const (
 	// warmUpRotations fill the pools and buffers that the first few would count as growth.
 	warmUpRotations = 50
 	rotated         = "rotated"
+	// pingTimer is how long HTTP/2 holds on to a connection that is closed.
+	pingTimer = 30 * time.Second
 )
 
 func measureTokenRotation(l *lab) sample {
@@ -45,7 +47,8 @@ func measureTokenRotation(l *lab) sample {
 	t.serveRotated(next())
 	defer t.stop()
 	start := len(must(t.target.Requests()))
-	s := sample{"growth": t.heapGrowth(next), "watches": 0, "writes": 0}
+	s := t.heapGrowth(next, 0)
+	s["watches"], s["writes"] = 0, 0
 	for _, request := range must(t.target.Requests())[start:] {
 		switch {
 		case request.User != "system:serviceaccount:"+account.Namespace+":"+account.Name:
@@ -82,7 +85,7 @@ func measureReconnection(l *lab) sample {
 	}
 	t.serveRotated(next())
 	defer t.stop()
-	return sample{"growth": t.heapGrowth(next)}
+	return t.heapGrowth(next, pingTimer)
 }
 
 // serveRotated starts graft with one Target, and returns once a bundle there is at rest.
@@ -95,8 +98,8 @@ func (t *trial) serveRotated(kubeconfig []byte) {
 	time.Sleep(settling)
 }
 
-// heapGrowth returns the MiB that the rotations add to the live heap. Each waits until graft has connected with it.
-func (t *trial) heapGrowth(next func() []byte) float64 {
+// heapGrowth returns the MiB that the rotations add to the live heap, at once and after a rest. Each waits until graft has connected with it.
+func (t *trial) heapGrowth(next func() []byte, rest time.Duration) sample {
 	rotate := func(times int) {
 		for range times {
 			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: rotated}}
@@ -110,9 +113,12 @@ func (t *trial) heapGrowth(next func() []byte) float64 {
 		}
 	}
 	rotate(warmUpRotations)
+	time.Sleep(rest)
 	before := t.liveHeap()
 	rotate(rotations)
-	return t.liveHeap() - before
+	atOnce := t.liveHeap() - before
+	time.Sleep(rest)
+	return sample{"atOnce": atOnce, "growth": t.liveHeap() - before}
 }
 
 var heapAlloc = regexp.MustCompile(`# HeapAlloc = (\d+)`)

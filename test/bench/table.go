@@ -71,7 +71,7 @@ var rows = []row{
 		[]figure{count("watches", "%.0f watches", 0), count("writes", "%.0f writes", 0), measure("growth", "%+.2f MiB", 0.25)}},
 	{"servers", "1,000 changes of server or CA", "the live heap grows by under 2 MiB",
 		&experiment{1, measureReconnection},
-		[]figure{measure("growth", "%+.2f MiB", 2)}},
+		[]figure{measure("growth", "%+.2f MiB after 30 s", 2), aside("atOnce", "%+.1f MiB at once")}},
 	{"fleet", "200 Targets (namespaces of two real clusters), each with its own connection and watches, and a Set of 10 objects",
 		"1 MiB more per Target; rolled out within 3 × floor; no writes at rest", fleet,
 		[]figure{measure("perTarget", "%.2f MiB per Target", 1), measure("ratio", "%.2f ×", 3), count("restWrites", "%.0f writes", 0), aside("floor", "floor %.2f s")}},
