@@ -143,7 +143,7 @@ var _ = Describe("a shared bundle", func() {
 
 		full := errors.New("no room")
 		bundle.reserve = func(bytes int) error { return map[bool]error{true: full}[bytes > 50<<20] }
-		Expect(bundle.Render(child, nil)).Error().To(BeIdenticalTo(full))
+		Expect(bundle.Render(child, nil)).Error().To(MatchError(full))
 	})
 })
 

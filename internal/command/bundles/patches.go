@@ -72,11 +72,12 @@ func (c *applyCommand) applyToStored(ctx context.Context, argument string) error
 
 func (c *applyCommand) submitToStored(ctx context.Context, argument string) (*view.Draft, string, error) {
 	current, err := c.Find(ctx, argument)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, "", err
-	} else if current.Set == nil {
+	case current.Set == nil:
 		return nil, "", errPatchesNeedSet
-	} else if current.Set.DeletionTimestamp != nil {
+	case current.Set.DeletionTimestamp != nil:
 		return nil, "", fmt.Errorf("%s is being deleted, and takes no change", current.Name())
 	}
 	next, err := c.storedDraft(ctx, c.Session, current)

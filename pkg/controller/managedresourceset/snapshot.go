@@ -2,6 +2,7 @@ package managedresourceset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
 )
@@ -49,7 +51,7 @@ func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (f
 	if r.loadRevision(ctx, &s, memory); s.Obstacle != nil && source.IsStale(s.Obstacle) {
 		return s, s.Obstacle
 	}
-	if r.loadDifferences(ctx, &s, memory) != nil {
+	if errors.Is(r.loadDifferences(ctx, &s, memory), budget.ErrNoRoom) {
 		return fleet.Snapshot{}, nil // The budget wakes the Set in its turn.
 	}
 	return s, nil
