@@ -50,6 +50,11 @@ func remarksOf(s status.Status) []string {
 	return strings.FieldsFunc(s.Remarks, func(r rune) bool { return r == '\n' })
 }
 
+// detail indents a line of progress, and further any lines after its first.
+func detail(text string) terminal.Line {
+	return terminal.Line{Style: terminal.Faint, Text: "  " + strings.ReplaceAll(text, "\n", "\n    ")}
+}
+
 func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal) outlook {
 	o := outlook{Verdict: report.Verdict}
 	if o.State == view.StatePending {
@@ -58,7 +63,7 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 	}
 	o.progress = []terminal.Line{terminal.Linef(statustext.StyleOf(o.State), "%s: revision %d", o.State, report.Revision)}
 	if o.Message != "" {
-		o.progress = append(o.progress, terminal.Linef(terminal.Faint, "  %s", o.Message))
+		o.progress = append(o.progress, detail(o.Message))
 	}
 	for _, stage := range report.Stages {
 		line := statustext.StageLine(stage)
@@ -77,7 +82,7 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 		}
 		if t.State != view.StateReady && troubled < shownTargets {
 			troubled++
-			o.progress = append(o.progress, terminal.Linef(terminal.Faint, "  Target %s: %s", t.Name, t.Verdict))
+			o.progress = append(o.progress, detail(fmt.Sprintf("Target %s: %s", t.Name, t.Verdict)))
 		}
 	}
 	switch counts := report.Counts; {

@@ -139,7 +139,9 @@ func changeLines(c planview.Change) []terminal.Line {
 	l, verb, cause := cmp.Or(looks[c.Action], look{sign: "?"}), string(c.Action), "it "+c.Reason
 	switch c.Action {
 	case plan.Create, plan.Update, plan.Delete, plan.CleanUp:
-		cause = ""
+		if cause = ""; c.Action == plan.Update && c.Diff == "" {
+			cause = "none of its content changes"
+		}
 	case plan.RunHook:
 		cause = c.Reason
 	case plan.Recreate:

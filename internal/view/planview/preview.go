@@ -11,6 +11,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/claims"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/suspend"
@@ -83,8 +84,8 @@ func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection, i
 	if err != nil {
 		return err
 	}
-	options.Changed = next.Changed
-	preview := applier.Preview(ctx, next, run, options)
+	options.Changed, next.Recorded = next.Changed, plan.Resume(hooks.RunOf(&j.mr.Status), asRetried(run), next.Recorded)
+	preview := applier.Preview(ctx, next, asRetried(run), options)
 	into.Remarks, into.WaitsFor = remarksOf(preview.Outcome), p.awaitedBy(ctx, j.mr, next.Recorded)
 	into.show(preview, next.Desired, run)
 	return nil

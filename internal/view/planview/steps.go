@@ -68,6 +68,14 @@ func hookChange(result apply.Result) Change {
 	return c
 }
 
+// asRetried returns a Run that has failed as it would go on. The plan is then that of a retry, which brings back the hooks that were cleaned up.
+func asRetried(run hooks.Run) hooks.Run {
+	if run.State == hooks.Failed {
+		run.State = hooks.Retry
+	}
+	return run.Resumed()
+}
+
 // show fills in the changes of a preview, and what a failed hook means for them.
 func (r *Resource) show(preview apply.Preview, desired *plan.Desired, run hooks.Run) {
 	if r.Changes, r.Steps = arrange(changesOf(preview.Outcome, desired), preview); len(r.Steps) > 0 {
@@ -86,7 +94,8 @@ func (p *planner) previewRemoval(ctx context.Context, j job, applier *apply.Appl
 	if err != nil {
 		p.reader.Warn("the delete hooks of ManagedResource %s/%s are not shown: %v", j.mr.Namespace, j.mr.Name, err)
 	}
-	into.show(applier.PreviewRemoval(ctx, cmp.Or(desired, &plan.Desired{}), leaving, run, options), &plan.Desired{}, run)
+	leaving = plan.Resume(hooks.RunOf(&j.mr.Status), asRetried(run), leaving)
+	into.show(applier.PreviewRemoval(ctx, cmp.Or(desired, &plan.Desired{}), leaving, asRetried(run), options), &plan.Desired{}, run)
 }
 
 // deleteRun returns no bundle where the controller would run no delete hook.
