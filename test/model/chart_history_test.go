@@ -21,11 +21,11 @@ type chartStep struct {
 	settles bool
 }
 
-// chartAct is a release, or else what is done to the one that is there.
+// chartAct is a release or a retry.
 type chartAct struct {
 	release *release
 	retry   bool
-	// remove is a ConfigMap to delete by hand.
+	// remove is a ConfigMap to delete by hand afterwards, if any.
 	remove string
 }
 
@@ -80,8 +80,9 @@ var anyChartHistory = rapid.Custom(func(t *rapid.T) (h chartHistory) {
 	}
 	h.steps = []chartStep{{anyChartFaults(t), anyRelease("", "", preHook), oneIn(t, 2)}}
 	for range oneOf(t, 3, 4, 5) {
-		next := anyRelease("", "", preHook, postHook)
-		act := oneOf(t, next, next, next, chartAct{retry: true}, chartAct{remove: oneOf(t, firstWave, secondWave)})
+		next := anyRelease("", "", preHook, preHook, postHook)
+		act := oneOf(t, next, next, next, chartAct{retry: true})
+		act.remove = oneOf(t, "", firstWave, secondWave)
 		h.steps = append(h.steps, chartStep{anyChartFaults(t), act, !oneIn(t, 3)})
 	}
 	h.steps, h.closing = append(h.steps, chartStep{anyChartFaults(t), anyRelease(""), true}), anyChartFaults(t)

@@ -158,16 +158,17 @@ func (c *chart) await(ctx context.Context, check func(context.Context) error) er
 	})
 }
 
-func (c *chart) do(ctx context.Context, act chartAct) error {
-	switch {
-	case act.release != nil:
-		return c.ship(ctx, *act.release)
-	case act.retry:
+func (c *chart) do(ctx context.Context, act chartAct) (err error) {
+	if act.retry {
 		c.retries, c.serving = c.retries+1, 0
-		return c.patch(ctx, `{"metadata": {"annotations": {"gardener.cloud/operation": "reconcile"}}}`)
-	default:
-		return client.IgnoreNotFound(c.in(configMaps).Delete(ctx, act.remove, metav1.DeleteOptions{}))
+		err = c.patch(ctx, `{"metadata": {"annotations": {"gardener.cloud/operation": "reconcile"}}}`)
+	} else {
+		err = c.ship(ctx, *act.release)
 	}
+	if err != nil || act.remove == "" {
+		return err
+	}
+	return client.IgnoreNotFound(c.in(configMaps).Delete(ctx, act.remove, metav1.DeleteOptions{}))
 }
 
 // ship gives each release a Secret of its own, as graft apply does, so that its number is the generation.
@@ -176,7 +177,7 @@ func (c *chart) ship(ctx context.Context, r release) error {
 	c.releases = append(c.releases, r)
 	number := len(c.releases)
 	c.mu.Unlock()
-	if r.fails != preHook || c.watches[managedResources].latest("app").GetAnnotations()["gardener.cloud/operation"] != "" {
+	if r.fails != preHook {
 		c.serving = 0
 	}
 	name := fmt.Sprint("app-", number)

@@ -27,7 +27,7 @@ var (
 	histories = flag.Int("histories", 24, "how many histories to play")
 	firstSeed = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
 	only      = flag.String("only", "", `play only the seeds of one theme, such as "ownership", "hooks" or "lost route"; "fleet" is all but the first two`)
-	together  = flag.Int("together", 24, "how many histories to play at once")
+	together  = flag.Int("together", 28, "how many histories to play at once")
 	patience  = flag.Duration("patience", 3*time.Minute, "how long graft may take to settle")
 )
 

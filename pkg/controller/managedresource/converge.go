@@ -50,6 +50,8 @@ type change struct {
 	unfinished bool
 	// run is the one to store with the inventory.
 	run hooks.Run
+	// lacksEarlier says that some objects cannot be repaired until the change has reached them.
+	lacksEarlier bool
 }
 
 // converge brings the target to what the Secrets say.
@@ -177,6 +179,9 @@ func (r *reconciler) applyOptions(ctx context.Context, p *pass, c *change, block
 
 func (r *reconciler) reportUnfinished(ctx context.Context, p *pass, c *change, outcome apply.Outcome, blocker *dependencyWait) report {
 	isApplied, cause := describeStep(describeUnfinished(outcome.Results, blocker), outcome, p.mr), outcome.Cause()
+	if c.lacksEarlier {
+		isApplied = applied(isApplied.Status, isApplied.Reason, isApplied.Message+"\n"+unrepaired)
+	}
 	if blocker != nil {
 		cause = status.Gravest(cause, blocker.cause)
 	}

@@ -47,12 +47,15 @@ func (r *reconciler) narrowToStep(ctx context.Context, p *pass, c *change, store
 			return err
 		}
 		view = c.Desired.At(c.run, stored, earlier...)
+		c.lacksEarlier = view.LacksEarlier(stored)
 	}
 	if c.Change, err = apply.Record(view, stored, inventory.Budget(p.mr)); err != nil {
 		return refuse(resourcesv1alpha1.ReasonApplyFailed, err)
 	}
 	return nil
 }
+
+const unrepaired = "Objects that the change has not reached are not repaired meanwhile, since their earlier manifests cannot be read any more."
 
 // describeStep adds to a condition which step a change is at, or which hook has stopped it.
 func describeStep(c condition, outcome apply.Outcome, mr *resourcesv1alpha1.ManagedResource) condition {

@@ -98,6 +98,21 @@ var _ = Describe("hooks", func() {
 		Expect(jobIn(ns, "migrate").Get().GetFinalizers()).To(BeEmpty())
 	})
 
+	It("say so when a restart has lost the old content of a Secret that was edited in place", func() {
+		g := StartGraft(ns, "--hooks=run")
+		b := g.NewBundle(ns, "app", ConfigMapYAML("flags", "1"), ConfigMapYAML("same", "1")).WaitHealthy()
+		g.Kill()
+		b.Update(ConfigMapYAML("flags", "2"), ConfigMapYAML("same", "1"), job("migrate", "pre-upgrade"))
+		Target.ConfigMap(ns, "same").Delete()
+		g.Restart()
+		waitCause(b, status.Hook, "are not repaired meanwhile")
+		Target.ConfigMap(ns, "same").WaitExists()
+		Expect(flags().Value()).To(Equal("1"))
+		jobIn(ns, "migrate").Delete()
+		waitCause(b, status.HookFailed, "was deleted before it ended")
+		jobIn(ns, "migrate").WaitGone()
+	})
+
 	It("let a hook that is at work finish before the next change, and end one that has not begun", func() {
 		chart := func(value string) []string {
 			return []string{ConfigMapYAML("flags", value), job("migrate-"+value, "pre-install")}
