@@ -9,7 +9,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -82,10 +81,7 @@ func (s *Sets) readSecrets(ctx context.Context, namespace string, names []string
 	}
 	for _, name := range names {
 		key, secret := client.ObjectKey{Namespace: namespace, Name: name}, source.SecretMetadata()
-		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			continue // The client refuses some such names, and that error would hold every namespace's deletes.
-		}
-		if err := s.Live.Get(ctx, key, secret); err == nil {
+		if err := source.GetMetadata(ctx, s.Live, key, secret); err == nil {
 			into[key] = secret
 		} else if !isUnavailable(err) {
 			return err

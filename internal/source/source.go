@@ -4,6 +4,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -131,4 +134,13 @@ func SecretMetadataList() *metav1.PartialObjectMetadataList {
 func SecretUnchanged(ctx context.Context, cache client.Reader, key client.ObjectKey, read string) bool {
 	cached := SecretMetadata()
 	return cache.Get(ctx, key, cached) == nil && (cached.ResourceVersion == read || Older(cached.ResourceVersion, read))
+}
+
+// GetMetadata is Get for a name that a user has written. The client of metadata does not check
+// it, so one with slashes would lead to any path of the API server, under the reader's rights.
+func GetMetadata(ctx context.Context, reader client.Reader, key client.ObjectKey, into *metav1.PartialObjectMetadata) error {
+	if key.Name == "" || len(rest.IsValidPathSegmentName(key.Name)) > 0 {
+		return apierrors.NewNotFound(schema.GroupResource{Resource: into.Kind}, cmp.Or(key.Name, `""`))
+	}
+	return reader.Get(ctx, key, into)
 }

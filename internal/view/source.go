@@ -176,6 +176,6 @@ func (r *Reader) SecretVersions(ctx context.Context, of Subject) (versions []str
 // SecretVersion is "" for a Secret that is missing.
 func (r *Reader) SecretVersion(ctx context.Context, key client.ObjectKey) (string, error) {
 	secret := source.SecretMetadata()
-	err := r.Client.Get(ctx, key, secret)
+	err := source.GetMetadata(ctx, r.Client, key, secret)
 	return secret.ResourceVersion, client.IgnoreNotFound(err)
 }

@@ -26,10 +26,11 @@ func (w *waiter) askForEcho(ctx context.Context) error {
 	case w.latest.MR != nil && status.Echoes(w.latest.MR):
 		asked = w.latest.MR.DeepCopy()
 	case w.latest.Set != nil && len(names) > 0:
-		asked = source.SecretMetadata()
-		if err := w.Source.Get(ctx, w.Key(names[0]), asked); err != nil {
+		secret := source.SecretMetadata()
+		if err := source.GetMetadata(ctx, w.Source, w.Key(names[0]), secret); err != nil {
 			return err
 		}
+		asked = secret
 	default:
 		return errNoEcho
 	}

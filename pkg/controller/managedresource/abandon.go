@@ -14,6 +14,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/scheduler"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -90,7 +91,7 @@ func (r *reconciler) referencesInSource(ctx context.Context, id inventory.ID) ([
 	mapping, err := r.client.RESTMapper().RESTMapping(id.GroupKind())
 	if err == nil {
 		object.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = r.live.Get(ctx, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, object)
+		err = source.GetMetadata(ctx, r.live, client.ObjectKey{Namespace: id.Namespace, Name: id.Name}, object)
 	}
 	if meta.IsNoMatchError(err) || target.IsAbsent(err) {
 		return nil, nil

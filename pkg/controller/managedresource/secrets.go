@@ -57,7 +57,7 @@ func secretVersions(ctx context.Context, reader client.Reader, mr *resourcesv1al
 	for _, reference := range mr.Spec.SecretRefs {
 		secret := source.SecretMetadata()
 		// One that cannot be read has no version, which is a change as well.
-		_ = reader.Get(ctx, client.ObjectKey{Namespace: mr.Namespace, Name: reference.Name}, secret)
+		_ = source.GetMetadata(ctx, reader, client.ObjectKey{Namespace: mr.Namespace, Name: reference.Name}, secret)
 		versions = append(versions, secret.ResourceVersion)
 	}
 	return versions

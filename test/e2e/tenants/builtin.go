@@ -102,13 +102,19 @@ var _ = Describe("a tenant in the built-in target", Ordered, ContinueOnFailure, 
 		}
 	})
 
-	It("holds up no delete of what it may not change, by its inventory or by a broken Set", func() {
+	It("holds up no delete of what it may not change, by its inventory or a broken Set, and has no Secret of another namespace looked at", func() {
 		b := g.NewBundle(platform, "revoked", ConfigMapYAML("revoked", "1")).WaitApplied()
 		squatter := g.NewBundle(team, "squatter", in(platform, ConfigMapYAML("revoked", "1")))
 		waitForbidden(squatter)
 		Expect(squatter.Inventory()).To(ConsistOf("ConfigMap/revoked"))
-		set := Source.CreateObjects(team, SetYAML("broken", "targetSelector: {}, template: {spec: {secretRefs: [{name: a/b}]}}"))
+		Source.PutSecret(platform, "vault", nil)
+		outside := "../../" + platform + "/secrets/vault"
+		set := Source.CreateObjects(team, SetYAML("broken", "targetSelector: {}, template: {spec: {secretRefs: [{name: "+outside+"}]}}"))
+		DraftBundle(team, "crooked").WithClass(g.Class).WithSpec(func(spec *resourcesv1alpha1.ManagedResourceSpec) { spec.SecretRefs[0].Name = outside }).Create()
+		dependent := DraftBundle(team, "curious", ConfigMapYAML("later", "1")).WithClass(g.Class).WithAnnotation(graftv1alpha1.DependsOn, "crooked").Create()
+		Eventually(dependent.Applied).Should(HaveField("Message", ContainSubstring("wait for ManagedResource")))
 		b.Remove()
+		Expect(Source.RequestsBy(g.Class, platform)).NotTo(ContainElement(HaveField("Name", "vault")))
 		Expect(Target.ConfigMap(platform, "revoked").Exists()).To(BeFalse())
 		set.Delete()
 	})

@@ -107,15 +107,15 @@ var _ = Describe("a lent Target", Ordered, ContinueOnFailure, func() {
 
 	It("takes the place of a team's own Target from before --tenants, with its bundles", func() {
 		legacy := Source.AddTarget(team, "legacy", Target, "out: x")
-		b, flags := legacy.NewBundle("legacy", "1")
+		b, flags := legacy.NewBundle("older", "1")
 		b.WaitApplied()
 		intact := ExpectIntact(flags)
 		legacy.Patch("{metadata: {labels: {graft.dev/shard: " + shard + "}}}")
 		legacy.WaitReason(graftv1alpha1.ReasonNotTrusted)
 		legacy.Patch("{spec: {kubeconfigSecretRef: {from: Targets, namespace: " + platform + ", name: prod}}}")
-		b.Update(ConfigMapYAML("legacy", "2")).WaitApplied()
+		b.Update(ConfigMapYAML("older", "2")).WaitApplied()
 		intact()
-		Expect(Target.WritesBy(lenderUser, team)).To(ContainElement(And(HaveField("Name", "legacy"), HaveField("As", userOf(team)))))
+		Expect(Target.WritesBy(lenderUser, team)).To(ContainElement(And(HaveField("Name", "older"), HaveField("As", userOf(team)))))
 	})
 
 	It("follows the lender through an outage and a pause, and shows nothing of its connection", func() {
