@@ -59,6 +59,9 @@ func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
 	if err := p.noteRetry(ctx); err != nil {
 		return report{}, err
 	}
+	if err := p.forgetEarlierCluster(ctx); err != nil {
+		return report{}, err
+	}
 	if err := r.addFinalizer(ctx, p); err != nil {
 		return report{}, err
 	}

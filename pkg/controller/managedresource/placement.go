@@ -17,6 +17,7 @@ import (
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
+	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/target"
 )
@@ -102,6 +103,23 @@ func (r *reconciler) takeOver(ctx context.Context, mr *resourcesv1alpha1.Managed
 
 func (r *reconciler) stampOf(mr *resourcesv1alpha1.ManagedResource) string {
 	return origin.Origin{ClusterID: r.ClusterID, Namespace: mr.Namespace, Name: mr.Name}.String()
+}
+
+// forgetEarlierCluster is for a Target that has moved to another cluster, where a Job with a time to live
+// would else pass for one that has run. It comes before addFinalizer, which notes the new cluster.
+func (p *pass) forgetEarlierCluster(ctx context.Context) error {
+	if _, placed := protect.PlacementOf(p.mr); placed == "" || p.route.Identity() == "" || placed == p.route.Identity() {
+		return nil
+	}
+	entries := inventory.Read(p.mr.Status.Resources)
+	for id, entry := range entries {
+		if entry.Finished() {
+			entry.State, entry.EndUnseen = inventory.Pending, false
+		}
+		entry.LiveHash = ""
+		entries[id] = entry
+	}
+	return p.writeStatus(ctx, update{inventory: entries})
 }
 
 // addFinalizer also shows who serves the ManagedResource and where, and takes a request for a pass off.

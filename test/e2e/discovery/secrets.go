@@ -101,9 +101,10 @@ var _ = Describe("a TargetDiscovery of Secrets", func() {
 		d := Source.AddDiscovery(ns, "all", fromSecrets)
 		old, rebuilt := d.WaitConnected("eu-1", Target), d.Target("eu-1", Third())
 		waitStamped(set.On(old))
+		DraftBundle(ns, "setup", MergedYAML(OneShotJobYAML("once"), "spec: {ttlSecondsAfterFinished: 0}")).WithClass("eu-1").Create().WaitApplied()
 
 		rebuilt.SetKubeconfig(KubeconfigFor(Third(), ns))
-		waitStamped(set.On(rebuilt))
+		waitStamped(set.On(rebuilt), Third().Object("Job", ns, "once"))
 		Expect(rebuilt.Typed().Pin()).To(Equal(Third().Object("Namespace", "", "kube-system").UID()))
 
 		addEntry(Source, ns, "eu-2", Target)
