@@ -111,7 +111,8 @@ var _ = DescribeTable("a labelled Secret",
 		d := all.DeepCopy()
 		d.Spec.Key = key
 		e, _ := readSecret(d, object("data: {"+data+": eA==}"))
-		Expect(e.waiting == "").To(Equal(joins))
+		isReady := e.waiting == ""
+		Expect(isReady).To(Equal(joins), e.waiting)
 	},
 	Entry("joins with a usual key", "", "value", true),
 	Entry("joins with the key that is asked for", "config", "config", true),

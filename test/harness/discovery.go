@@ -22,6 +22,7 @@ func (c *Cluster) AddDiscovery(namespace, name, spec string) *Discovery {
 	return &Discovery{c.CreateObjects(namespace, DiscoveryYAML(name, spec))}
 }
 
+// DiscoveryYAML takes the fields of its spec as YAML.
 func DiscoveryYAML(name, spec string) string {
 	return graftManifest(graftv1alpha1.DiscoveryKind, name, "", spec)
 }
