@@ -59,7 +59,7 @@ var mutants = []mutant{{
 	theme:   "deselection while paused", breaks: []error{errUnordered},
 }, {
 	name: "comparison of clusters at a class edit", file: "pkg/controller/managedresource/placement.go",
-	replace: []string{"ours.Identity() == theirs.Identity() || ours.Cluster != nil && ", ""},
+	replace: []string{"ours.Identity() == theirs.Identity() || ", ""},
 	theme:   "class edit", breaks: []error{errUnordered},
 }, {
 	name: "refusal of a foreign 404", file: "internal/apiserver/notfound.go",
