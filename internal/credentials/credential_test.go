@@ -53,7 +53,8 @@ var _ = DescribeTable("a change of a kubeconfig keeps the connection",
 	func(cluster, user string, keeps bool) {
 		before := must(kubeconfigWith(`server: "https://a"`, "token: one").Access("", nil))
 		after := must(kubeconfigWith(cluster, user).Access("", nil))
-		Expect(before.Digest == after.Digest).To(Equal(keeps))
+		kept := before.Digest == after.Digest
+		Expect(kept).To(Equal(keeps))
 		Expect(after.Config.BearerToken).To(BeEmpty())
 	},
 	Entry("with a new token", `server: "https://a"`, "token: two", true),

@@ -127,7 +127,8 @@ var heapAlloc = regexp.MustCompile(`# HeapAlloc = (\d+)`)
 func (t *trial) liveHeap() float64 {
 	time.Sleep(settling)
 	collect := func() float64 {
-		response := must(http.Get(t.graft.MetricsURL + "/debug/pprof/heap?gc=1&debug=1"))
+		response, err := http.Get(t.graft.MetricsURL + "/debug/pprof/heap?gc=1&debug=1")
+		check(err)
 		defer response.Body.Close()
 		found := heapAlloc.FindSubmatch(must(io.ReadAll(response.Body)))
 		if found == nil {

@@ -25,8 +25,8 @@ var _ = Describe("new credentials in a Target's Secret", func() {
 			return ready()
 		}
 
-		for hours := range time.Duration(3) {
-			token := account.Token((hours + 2) * time.Hour)
+		for _, life := range []time.Duration{2 * time.Hour, 3 * time.Hour, 4 * time.Hour} {
+			token := account.Token(life)
 			Expect(rotate(TokenKubeconfig(token.Token)).Reason).To(Equal("Connected"))
 			Expect(expiryOf(eu)()).To(BeTemporally("==", token.ExpirationTimestamp.Time))
 		}
