@@ -24,6 +24,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/journal"
 	"github.com/graft/graft/internal/source"
 )
@@ -173,7 +174,7 @@ func (b *Backup) readSecrets(ctx context.Context, reader client.Reader) (missing
 	return missing, err
 }
 
-// secretsOf includes the copies that a Set needs for an undo.
+// secretsOf includes the copies that a Set needs for an undo, and those that objects are repaired from while a change waits.
 func secretsOf(object client.Object) (names []string) {
 	var refs []corev1.LocalObjectReference
 	switch object := object.(type) {
@@ -183,7 +184,7 @@ func secretsOf(object client.Object) (names []string) {
 			names = append(names, ref.Name)
 		}
 	case *resourcesv1alpha1.ManagedResource:
-		names, refs = append(names, object.Annotations[graftv1alpha1.SecretValues]), object.Spec.SecretRefs
+		names, refs = append(hooks.SecretsServing(object), object.Annotations[graftv1alpha1.SecretValues]), object.Spec.SecretRefs
 	case *graftv1alpha1.ManagedResourceSet:
 		refs = slices.Clone(object.Spec.Template.Spec.SecretRefs)
 		for _, record := range object.Status.Revisions {

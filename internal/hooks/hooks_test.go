@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/pkg/bundle"
@@ -81,12 +82,22 @@ var _ = DescribeTable("the steps",
 		"Secret a WAVE: '10'", "Secret b WAVE: '-1'", "Secret c WEIGHT: '5'", "Secret d HOOK: crd-install"),
 	Entry("prune and wait for health before post hooks", hooks.Upgrade, "wave 0: S/web; prune; health before the post-upgrade hooks: S/web …; post-upgrade hooks: J/a",
 		"Job a HOOK: post-upgrade", "Service web"),
+	Entry("do not wait before Helm's post-install hooks", hooks.Install, "wave 0: S/web; prune; post-install hooks: J/a", "Job a HOOK: post-install", "Service web"),
+	Entry("but before Argo CD's", hooks.Install, "wave 0: S/web; prune; health before the post-install hooks: S/web …; post-install hooks: J/a", "Job a ARGO: PostSync", "Service web"),
 	Entry("begin with the Namespace of a pre hook", hooks.Upgrade, "prerequisites: N/shop; pre-upgrade hooks: J/a; wave 0: N/shop N/other C/c; prune",
 		"Namespace shop", "Namespace other", "CustomResourceDefinition c", "Job a HOOK: pre-upgrade"),
 	Entry("of an install begin with its definitions", hooks.Install, "prerequisites: C/c; pre-install hooks: J/a; wave 0: C/c; prune", "CustomResourceDefinition c", "Job a HOOK: pre-install"),
 	Entry("begin with the definition that an earlier wave needs", hooks.Upgrade, "prerequisites: C/c; wave -1: W/w …; wave 0: C/c; prune", "CustomResourceDefinition c", "Widget w WAVE: '-1'"),
 	Entry("of a delete", hooks.Delete, "pre-delete hooks: J/a; prune; post-delete hooks: J/a", "Job a HOOK: pre-delete", "Job a ARGO: PostDelete", "Job b ARGO: PreSync", "Service web"),
 )
+
+var _ = It("makes up for the post-install hooks of an unfinished install, and runs none of them twice", func() {
+	objects, _ := hooks.Read(manifestsOf("Service web", "Job a HOOK: post-install", "Job b HOOK: 'post-install,post-upgrade'",
+		"Job c HOOK: 'post-install,pre-upgrade'", "Secret d HOOK: 'post-install,pre-upgrade'", "Job e HOOK: pre-install"))
+	run := hooks.Run{Operation: hooks.Upgrade, EndsInstall: true}
+	Expect(describe(hooks.Sequence(run.WithOwed(objects), run.Operation, false))).To(Equal(
+		"pre-upgrade hooks: J/c; pre-upgrade hooks: S/d; wave 0: S/web; prune; post-upgrade hooks: J/a; post-upgrade hooks: J/b; post-upgrade hooks: S/d"))
+})
 
 var _ = It("prunes after the pre hooks and before the first wave under prune=first", func() {
 	objects, _ := hooks.Read(manifestsOf("Service web", "Job a HOOK: pre-upgrade"))
@@ -140,6 +151,8 @@ var _ = DescribeTable("the outcome of a hook",
 	Entry("a Pod that has succeeded", "Pod", "", "status: {phase: Succeeded}", time.Minute, inventory.HookSucceeded, ""),
 	Entry("a Pod that has failed", "Pod", "", "status: {phase: Failed}", time.Minute, inventory.HookFailed, ""),
 	Entry("another kind of Helm's", "Deployment", "annotations: {HOOK: pre-install}", "", time.Minute, inventory.HookSucceeded, ""),
+	Entry("an old object that the run has only updated", "Deployment", "annotations: {ARGO: PreSync}, "+
+		"managedFields: [{time: '2030-01-01T00:59:00Z', fieldsV1: {'f:metadata': {'f:annotations': {'f:"+graftv1alpha1.HookRun+"': {}}}}}]", "", time.Hour, inventory.HookRunning, "not healthy"),
 	Entry("another kind of Argo CD's", "Deployment", "annotations: {ARGO: PreSync}", "", time.Minute, inventory.HookRunning, "not healthy"),
 )
 
@@ -159,7 +172,7 @@ var _ = Describe("a Run", func() {
 
 	It("is stored as it always was", func() {
 		stored := resourcesv1alpha1.ManagedResourceStatus{Conditions: []resourcesv1alpha1.Condition{run.Condition()}}
-		Expect(stored.Conditions[0].Reason).To(Equal("upgrade.retry.8.2.1d.c.-.1.true"))
+		Expect(stored.Conditions[0].Reason).To(Equal("upgrade.retry.8.2.1d.c.-.1.true.false"))
 		Expect(hooks.RunOf(&stored)).To(Equal(run))
 		Expect(hooks.RunOf(&resourcesv1alpha1.ManagedResourceStatus{})).To(BeZero())
 	})

@@ -19,6 +19,8 @@ type Object struct {
 	inventory.ID
 	Spec
 	Generated bool
+	// Owed is set on a post-install hook that a later operation makes up for.
+	Owed bool
 	// Index is the manifest's among those that were read.
 	Index int
 

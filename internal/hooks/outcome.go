@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,7 +68,18 @@ func trueCondition(live *unstructured.Unstructured, name string) any {
 
 // Deadline returns when a hook that has not ended counts as failed.
 func Deadline(live *unstructured.Unstructured, policies policy.Policies) time.Time {
-	return live.GetCreationTimestamp().Add(timeLimit(live, policies))
+	return startOf(live).Add(timeLimit(live, policies))
+}
+
+// startOf is later than the creation of an object that this run has only updated.
+func startOf(live *unstructured.Unstructured) time.Time {
+	for _, managed := range live.GetManagedFields() {
+		fields, _ := json.Marshal(managed.FieldsV1) // It was read from JSON.
+		if !Runs(inventory.IDOf(live)) && managed.Time != nil && strings.Contains(string(fields), graftv1alpha1.HookRun) {
+			return managed.Time.Time
+		}
+	}
+	return live.GetCreationTimestamp().Time
 }
 
 func timeLimit(live *unstructured.Unstructured, policies policy.Policies) time.Duration {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -40,6 +41,10 @@ type Run struct {
 	Attempt int
 	// DeleteHooks says that the bundle has some, so that its Secrets are worth reading when it is deleted.
 	DeleteHooks bool
+	// EndsInstall says that it has overtaken an install whose post-install hooks had not all succeeded.
+	EndsInstall bool
+	// Since is when the Run was first stored as it is.
+	Since time.Time
 	// Failure says, for people, which hook has failed and why.
 	Failure string
 }
@@ -68,8 +73,32 @@ func (r Run) WasElsewhere(cluster string) bool {
 	return r.Active() && r.Cluster != "" && cluster != "" && r.Cluster != cluster
 }
 
-// LeftNothing reports whether the Run is an install that has not come past its pre-install hooks.
-func (r Run) LeftNothing() bool { return r.Underway() && r.Operation == Install && r.Stage < Waves }
+// MayHaveLeftNothing reports whether the Run is an install that has not come past its waves.
+func (r Run) MayHaveLeftNothing() bool {
+	return r.Underway() && r.Operation == Install && r.Stage <= Waves
+}
+
+// OwesPostInstall reports whether a Run that overtakes this one has an install to end.
+func (r Run) OwesPostInstall() bool {
+	return r.Underway() && (r.Operation == Install || r.EndsInstall) && r.Stage <= PostHooks
+}
+
+// WithOwed makes the post-install hooks post hooks of a Run that ends an install. A Job that the Run has anyway runs only then.
+func (r Run) WithOwed(objects []Object) []Object {
+	if !r.EndsInstall {
+		return objects
+	}
+	objects, post := slices.Clone(objects), Event{r.Operation, Post}
+	for i, o := range objects {
+		runsAnyway := func(other Object) bool {
+			return other.ID == o.ID && (other.RunsAt(post) || Runs(o.ID) && other.RunsIn(r.Operation))
+		}
+		if o.RunsAt(Event{Install, Post}) && !slices.ContainsFunc(objects, runsAnyway) {
+			objects[i].Owed, objects[i].events = true, append(slices.Clip(o.events), post)
+		}
+	}
+	return objects
+}
 
 // Resumed takes a Run that is to be retried back to the start of the stage that failed.
 func (r Run) Resumed() Run {
@@ -105,7 +134,7 @@ func (r Run) Repeats(entry inventory.Entry) bool {
 	return r.Made(hook) && (hook.State != inventory.HookSucceeded || hook.Gone && !Runs(entry.ID) || hook.Run == r.Mark(Event{Phase: Fail}))
 }
 
-const runFormat = "%s %s %d %d %s %s %s %d %t"
+const runFormat = "%s %s %d %d %s %s %s %d %t %t"
 
 // unknown is stored in place of an empty word.
 const unknown = "-"
@@ -117,16 +146,16 @@ func RunOf(status *resourcesv1alpha1.ManagedResourceStatus) (r Run) {
 		return Run{}
 	}
 	if _, err := fmt.Sscanf(strings.ReplaceAll(stored.Reason, ".", " "), runFormat,
-		&r.Operation, &r.State, &r.Stage, &r.Index, &r.ID, &r.Content, &r.Cluster, &r.Attempt, &r.DeleteHooks); err != nil {
+		&r.Operation, &r.State, &r.Stage, &r.Index, &r.ID, &r.Content, &r.Cluster, &r.Attempt, &r.DeleteHooks, &r.EndsInstall); err != nil {
 		return Run{}
 	}
-	r.Cluster, r.Failure = strings.TrimPrefix(r.Cluster, unknown), stored.Message
+	r.Cluster, r.Failure, r.Since = strings.TrimPrefix(r.Cluster, unknown), stored.Message, stored.LastUpdateTime.Time
 	return r
 }
 
 // Condition returns the Run as it is stored.
 func (r Run) Condition() resourcesv1alpha1.Condition {
-	reason := fmt.Sprintf(runFormat, r.Operation, r.State, r.Stage, r.Index, r.ID, r.Content, cmp.Or(r.Cluster, unknown), r.Attempt, r.DeleteHooks)
+	reason := fmt.Sprintf(runFormat, r.Operation, r.State, r.Stage, r.Index, r.ID, r.Content, cmp.Or(r.Cluster, unknown), r.Attempt, r.DeleteHooks, r.EndsInstall)
 	return resourcesv1alpha1.Condition{
 		Type: graftv1alpha1.HooksCondition, Status: resourcesv1alpha1.ConditionTrue, Reason: strings.ReplaceAll(reason, " ", "."), Message: r.Failure,
 	}

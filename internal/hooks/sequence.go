@@ -22,7 +22,7 @@ const (
 	Waves
 	SyncCleanup
 	Prune
-	// Health holds the post hooks back until every object is healthy.
+	// Health holds the post hooks back until every object is healthy. See awaitHealth.
 	Health
 	PostHooks
 	PostCleanup
@@ -52,6 +52,8 @@ type Step struct {
 	Hooks []Object
 	// AwaitsHealth says that it ends only once its Objects are healthy.
 	AwaitsHealth bool
+	// Bounded says that it also ends once the hook timeout has passed.
+	Bounded bool
 }
 
 // CleansUp reports whether the step deletes its hooks instead of running them.
@@ -96,11 +98,20 @@ func Sequence(objects []Object, operation Operation, pruneFirst bool) []Step {
 	if first := prerequisites(ordinary, pre, waves, operation); len(first) > 0 {
 		steps = append(steps, at(Prerequisites, Step{Objects: first})...)
 	}
-	if len(post) > 0 && len(ordinary) > 0 {
-		steps = append(steps, at(Health, Step{Event: post[0].Event, Objects: ordinary, AwaitsHealth: true})...)
-	}
+	steps = append(steps, awaitHealth(ordinary, post)...)
 	slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Compare(a.Stage, b.Stage) })
 	return steps
+}
+
+// awaitHealth returns the step before the post hooks, if any. Argo CD's wait for health. Helm's do not by default, so a
+// chart's workloads may need them to get healthy. After an upgrade they wait for a time, or a test would meet the old pods.
+func awaitHealth(ordinary []Object, post []Step) []Step {
+	isArgos := slices.ContainsFunc(post, func(s Step) bool { return s.Hooks[0].Argo })
+	endsInstall := slices.ContainsFunc(post, func(s Step) bool { return s.Event.Operation == Install || s.Hooks[0].Owed })
+	if len(post) == 0 || len(ordinary) == 0 || endsInstall && !isArgos {
+		return nil
+	}
+	return at(Health, Step{Event: post[0].Event, Objects: ordinary, AwaitsHealth: true, Bounded: !isArgos})
 }
 
 // HookSteps returns the steps that run an event's hooks: each of Helm's alone, and Argo CD's a wave at a time.

@@ -122,6 +122,9 @@ func (s Spec) RunsIn(operation Operation) bool {
 // LeftOut reports whether the manifest is never applied.
 func (s Spec) LeftOut() bool { return s.IsHook && len(s.events) == 0 }
 
+// Skipped reports whether the manifest has Argo CD's Skip, which leaves its object to someone else.
+func (s Spec) Skipped() bool { return s.Argo && s.LeftOut() }
+
 // Deletes reports whether the hook has a delete policy. Without any, it has BeforeCreation.
 func (s Spec) Deletes(when DeletePolicy) bool {
 	return slices.Contains(s.policies, when) || when == BeforeCreation && len(s.policies) == 0

@@ -198,7 +198,7 @@ func (p *pass) releasePins(ctx context.Context, steps []hooks.Step) bool {
 		if !entry.Hook.Pinned || isCurrent || p.isSuspended(entry.ID) {
 			continue
 		}
-		result := p.releasePin(ctx, entry)
+		result := p.releasePin(ctx, &entry)
 		if result.Ref, result.Hook = entry.Ref, entry.Hook.Event(); result.unfinished() {
 			p.report(result)
 			isClear = isClear && entry.Hook.Ended()
@@ -212,17 +212,21 @@ func (p *pass) releasePins(ctx context.Context, steps []hooks.Step) bool {
 	return isClear
 }
 
-func (p *pass) releasePin(ctx context.Context, entry inventory.Entry) Result {
+func (p *pass) releasePin(ctx context.Context, entry *inventory.Entry) Result {
 	live, err := p.Cluster.Get(ctx, entry.Ref)
 	if err != nil || live == nil || plan.UnpinPatch(live) == nil || p.Owner.IsAnothers(live) {
 		return Result{Err: err}
 	}
+	state, _ := hooks.Outcome(live, p.Owner.Policies, time.Now())
+	if state == inventory.HookSucceeded && entry.Hook.State == inventory.HookRunning {
+		entry.Hook.State = state // So an install that is ended later does not run it again.
+	}
 	// One that is left to start later could run after the change that has overtaken it.
-	if state, _ := hooks.Outcome(live, p.Owner.Policies, time.Now()); state == inventory.HookRunning && !entry.Hook.Ended() {
+	if state == inventory.HookRunning && !entry.Hook.Ended() {
 		if wait, found := p.awaitEarlier(live); found {
 			return wait
 		}
-		if p.Owner.DecideDropped(plan.Dropped{Entry: entry, Live: live}).Verb == plan.Delete {
+		if p.Owner.DecideDropped(plan.Dropped{Entry: *entry, Live: live}).Verb == plan.Delete {
 			return p.deleteHook(ctx, live, graftv1alpha1.CauseHookReplaced) // The next pass takes the finalizer off.
 		}
 	}

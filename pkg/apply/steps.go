@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/utils/ptr"
@@ -29,7 +30,8 @@ func (a *Applier) NextRun(ctx context.Context, desired *plan.Desired, stored inv
 		return run, nil
 	}
 	run := a.newRun(desired, mr)
-	switch isFresh := len(stored) == 0 || previous.LeftNothing() || previous.WasElsewhere(run.Cluster); {
+	run.EndsInstall = previous.OwesPostInstall() && !previous.WasElsewhere(run.Cluster)
+	switch isFresh := len(stored) == 0 || previous.MayHaveLeftNothing() || previous.WasElsewhere(run.Cluster); {
 	case previous.IsFor(run.Content, run.Cluster):
 		previous.Cluster = cmp.Or(previous.Cluster, run.Cluster)
 		run = previous.Resumed()
@@ -39,7 +41,7 @@ func (a *Applier) NextRun(ctx context.Context, desired *plan.Desired, stored inv
 		if exists, err := a.anyExists(ctx, desired); err != nil {
 			return previous, err
 		} else if !exists {
-			run.Operation = hooks.Install
+			run.Operation, run.EndsInstall = hooks.Install, false
 		}
 	}
 	return run.At(desired.Steps(run)), nil
@@ -141,7 +143,7 @@ func (p *pass) takeStep(ctx context.Context, step hooks.Step) bool {
 		}
 		return false
 	}
-	return p.takeHookStep(ctx, step) && (!step.AwaitsHealth || p.areHealthy(ctx, step.Objects))
+	return p.takeHookStep(ctx, step) && (!step.AwaitsHealth || p.awaitHealth(ctx, step))
 }
 
 // isStuck looks only at the step's own objects. A repair that fails must not stop the change that may mend it.
@@ -181,13 +183,21 @@ func (p *pass) afterFailure(ctx context.Context, steps []hooks.Step) {
 // maxAwaited is how many unhealthy objects a pass looks for. Each may cost a read.
 const maxAwaited = 10
 
-// areHealthy reports the objects that are not.
-func (p *pass) areHealthy(ctx context.Context, objects []hooks.Object) bool {
+// awaitHealth reports whether a step's wait is over, and else the objects that it is for.
+func (p *pass) awaitHealth(ctx context.Context, step hooks.Step) bool {
+	var until time.Time
+	var bound string
+	if limit := p.Owner.Policies.HookTimeout.Duration(); step.Bounded {
+		if until = p.run.Since.Add(limit); time.Now().After(until) {
+			return true
+		}
+		bound = fmt.Sprintf("; the hooks wait for that at most %s (graft.dev/hook-timeout)", limit)
+	}
 	awaited := 0
-	for _, object := range objects {
+	for _, object := range step.Objects {
 		entry := p.entries[object.ID]
 		if trouble, err := p.troubleOf(ctx, entry); trouble != "" || err != nil {
-			p.report(Result{Ref: entry.Ref, Action: plan.Action{Verb: plan.Wait, Reason: trouble}, Err: err, Cause: status.Wave, Pending: true})
+			p.report(Result{Ref: entry.Ref, Action: plan.Action{Verb: plan.Wait, Reason: trouble + bound}, Err: err, Cause: status.Wave, Pending: true, RetryAt: until})
 			if awaited++; awaited == maxAwaited {
 				break
 			}

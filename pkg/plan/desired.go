@@ -49,6 +49,9 @@ func (o *Owner) Desire(manifests []bundle.Manifest, served Scopes, recorded inve
 			continue
 		}
 		if sequence.place(o, i, id, manifest) {
+			if sequence.objects[i].Skipped() {
+				desired.released.Insert(id)
+			}
 			continue
 		}
 		wanted := o.want(id, manifest)

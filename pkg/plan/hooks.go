@@ -40,7 +40,7 @@ func (o *Owner) sortOut(manifests []bundle.Manifest) ([]bundle.Manifest, *sequen
 		// Turning the policy off must not let a delete hook loose on what is running.
 		manifests = slices.DeleteFunc(slices.Clone(manifests), func(m bundle.Manifest) bool {
 			spec, err := hooks.Parse(m.Object)
-			return err == nil && spec.IsHook && !isPartOfChange(spec)
+			return err == nil && spec.IsHook && !isPartOfChange(spec) && !spec.Skipped()
 		})
 		return manifests, nil, bundle.CheckWithoutHooks(manifests)
 	}
@@ -181,6 +181,8 @@ type Hook struct {
 	Event hooks.Event
 	// mark is in its entry, and token on its object. Only the token changes with a retry.
 	mark, token string
+	// once is set for a Job or Pod that an unfinished install may have run already.
+	once bool
 }
 
 // Hooks returns those of a step.
@@ -189,6 +191,7 @@ func (d *Desired) Hooks(run hooks.Run, step hooks.Step) []Hook {
 	for i, object := range step.Hooks {
 		wanted := *d.sequence.hooks[object.Index]
 		hook := Hook{Wanted: &wanted, Spec: object.Spec, Event: step.Event, mark: run.Mark(step.Event)}
+		hook.once = object.Owed && hooks.Runs(object.ID) && step.Event.Phase == hooks.Post
 		hook.token, wanted.object = fmt.Sprint(hook.mark, ".", run.Attempt), wanted.object.DeepCopy()
 		if object.Generated {
 			wanted.Name = generatedPrefix(&wanted) + status.Digest(hook.mark, d.sequence.digests[object.Index])[:8]
@@ -206,8 +209,9 @@ func (d *Desired) Hooks(run hooks.Run, step hooks.Step) []Hook {
 
 // StateIn returns how far the hook has come by an inventory, or "" if that has nothing on this run of it.
 func (h Hook) StateIn(entries inventory.Inventory) inventory.HookState {
-	if entry := entries[h.ID]; entry.Hook.Run == h.mark {
-		return entry.Hook.State
+	last := entries[h.ID].Hook
+	if last.Run == h.mark || h.once && last.State == inventory.HookSucceeded && strings.HasPrefix(last.Run, string(hooks.Post)) {
+		return last.State
 	}
 	return ""
 }

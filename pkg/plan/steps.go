@@ -29,7 +29,7 @@ func (d *Desired) Steps(run hooks.Run) []hooks.Step {
 }
 
 func (d *Desired) allSteps(run hooks.Run) []hooks.Step {
-	return hooks.Sequence(d.sequence.objects, run.Operation, d.sequence.pruneFirst)
+	return hooks.Sequence(run.WithOwed(d.sequence.objects), run.Operation, d.sequence.pruneFirst)
 }
 
 // Current returns the steps that a pass works on. That is one, but for the clean-up after
@@ -58,9 +58,9 @@ func Resume(previous, next hooks.Run, stored inventory.Inventory) inventory.Inve
 	stored = maps.Clone(stored)
 	for id, entry := range stored {
 		switch {
-		case isRetry && next.Repeats(entry):
+		case isRetry && next.Repeats(entry), isElsewhere && entry.IsHook():
 			entry.Hook.State = inventory.HookIdle
-		case isElsewhere && !entry.IsHook() && entry.Wanted():
+		case isElsewhere && entry.Wanted():
 			entry.State, entry.LiveHash = inventory.Pending, ""
 		}
 		stored[id] = entry
