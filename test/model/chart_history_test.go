@@ -86,6 +86,11 @@ var anyChartHistory = rapid.Custom(func(t *rapid.T) (h chartHistory) {
 		h.steps = append(h.steps, chartStep{anyChartFaults(t), act, !oneIn(t, 3)})
 	}
 	h.steps, h.closing = append(h.steps, chartStep{anyChartFaults(t), anyRelease(""), true}), anyChartFaults(t)
+	// Acts that are drawn one by one would rarely add up to this.
+	if failing := anyRelease(preHook); oneIn(t, 2) {
+		failing.remove = oneOf(t, firstWave, secondWave)
+		h.steps = append(h.steps, chartStep{anyChartFaults(t), failing, true})
+	}
 	return h
 })
 

@@ -23,6 +23,9 @@ import (
 
 var jobs = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
 
+// startUp is how long the first wave takes to get healthy. It is long enough for a graft that does not wait to show.
+const startUp = 800 * time.Millisecond
+
 // chart is where one history of hooks and waves is played: a ManagedResource, its controller, and a stand-in for what runs Jobs.
 type chart struct {
 	*diary
@@ -34,6 +37,8 @@ type chart struct {
 	retries        int
 	// serving is the release that is known to be in place with only failed pre-hooks after it, or 0.
 	serving int
+	// lastHealthy belongs to runWorkloads.
+	lastHealthy time.Time
 
 	mu sync.Mutex
 	// releases are numbered from 1.
@@ -102,7 +107,9 @@ func (c *chart) runWorkloads(ctx context.Context) {
 			})
 		}
 	}
-	if first := c.watches[configMaps].latest(firstWave); !first.gone && !first.isReady() {
+	if first := c.watches[configMaps].latest(firstWave); first.gone || first.isReady() {
+		c.lastHealthy = time.Now()
+	} else if time.Since(c.lastHealthy) > startUp {
 		patch := fmt.Sprintf(`{"metadata": {"resourceVersion": "%d"}, "data": {"ready": "%d"}}`, first.revision, first.release())
 		_, _ = c.in(configMaps).Patch(ctx, firstWave, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "workload"})
 	}
