@@ -13,8 +13,12 @@ import (
 	"github.com/graft/graft/pkg/target"
 )
 
-// entryGrace is how long discovery has to delete a Target after its credentials have gone.
-const entryGrace = 10 * time.Second
+const (
+	// entryGrace is how long discovery has to delete a Target after its credentials have gone.
+	entryGrace = 10 * time.Second
+	// mixUpPoll is how often a Target that leads to another's cluster looks whether that one has gone or moved.
+	mixUpPoll = 2 * time.Second
+)
 
 // keepsConnection is for a Target whose credentials are missing. They vanish together
 // with a discovered Target's entry, and the connection is needed to release its objects.
@@ -29,11 +33,20 @@ func (r *reconciler) keepsConnection(s *session, t *graftv1alpha1.Target) bool {
 	return t.DeletionTimestamp != nil || time.Since(s.missingSince) < entryGrace
 }
 
+// rebuildOf returns the change of cluster that a discovered Target has met, or nil.
+func rebuildOf(t *graftv1alpha1.Target, state target.State) *target.IdentityChangedError {
+	changed, _ := errors.AsType[*target.IdentityChangedError](state.Err)
+	if t.Discovery() == "" || t.DeletionTimestamp != nil {
+		return nil
+	}
+	return changed
+}
+
 // acceptRebuilt moves a discovered Target to the cluster that its entry now leads
 // to, unless that is the cluster of another Target: then credentials have been mixed up.
 func (r *reconciler) acceptRebuilt(ctx context.Context, t *graftv1alpha1.Target, state target.State) error {
-	changed, found := errors.AsType[*target.IdentityChangedError](state.Err)
-	if !found || t.Discovery() == "" || t.DeletionTimestamp != nil {
+	changed := rebuildOf(t, state)
+	if changed == nil {
 		return nil
 	}
 	var targets graftv1alpha1.TargetList

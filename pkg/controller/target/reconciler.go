@@ -150,6 +150,9 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 	if t.DeletionTimestamp != nil && len(users) == 0 {
 		return r.finishDeletion(ctx, s, t)
 	}
+	if rebuildOf(t, state) != nil {
+		return mixUpPoll, nil
+	}
 	return r.expireRemoval(ctx, s, t)
 }
 

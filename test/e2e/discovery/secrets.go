@@ -68,9 +68,10 @@ var _ = Describe("a TargetDiscovery of Secrets", func() {
 		waitReleased(set.On(t), ownObject)
 		Expect(own.Inventory()).To(BeEmpty())
 
-		By("bringing it back, and then taking its label")
+		By("bringing it back, and then taking its label while the Set is paused")
 		addEntry(Source, ns, "eu-1", Target)
 		waitStamped(set.On(t), ownObject)
+		set.Patch("spec: {rollout: {paused: true}}")
 		entry.Patch("metadata: {labels: {cluster: null}}")
 		t.WaitGone()
 		waitReleased(set.On(t), ownObject)
@@ -107,11 +108,15 @@ var _ = Describe("a TargetDiscovery of Secrets", func() {
 		waitStamped(set.On(rebuilt), Third().Object("Job", ns, "once"))
 		Expect(rebuilt.Typed().Pin()).To(Equal(Third().Object("Namespace", "", "kube-system").UID()))
 
-		addEntry(Source, ns, "eu-2", Target)
+		second := addEntry(Source, ns, "eu-2", Target)
 		d.WaitConnected("eu-2", Target)
 		rebuilt.SetKubeconfig(KubeconfigFor(Target, ns))
 		rebuilt.WaitReason(graftv1alpha1.ReasonIdentityChanged)
 		Consistently(rebuilt.FieldAt("status.clusterUID")).Should(BeEquivalentTo(Third().Object("Namespace", "", "kube-system").UID()))
+
+		By("following it there once the other has gone, as when a cluster takes over a name")
+		second.Delete()
+		Eventually(rebuilt.FieldAt("status.clusterUID")).Should(BeEquivalentTo(Target.Object("Namespace", "", "kube-system").UID()))
 		Expect(entry.Get().GetFinalizers()).To(BeEmpty())
 		Expect(DeletesBy(ns, ns)).To(BeEmpty())
 	})
