@@ -24,7 +24,7 @@ func (r *reconciler) logIn(s *session, t *graftv1alpha1.Target, access credentia
 	switch {
 	case access.Plugin != nil:
 		s.login.UsePlugin(access.Plugin)
-	case tokenTTL == "" || t.IsDiscovered() || t.Spec.KubeconfigSecretRef.From != "": // Another tool's Secret is that tool's to renew.
+	case tokenTTL == "" || t.Spec.KubeconfigSecretRef.From != "": // Another tool's format is that tool's to renew.
 		s.login.Use(access.Credential, nil)
 	default:
 		renewer := tokenRenewer{client: r.client, live: r.live, cluster: s.cluster, secret: secretKey(t)}

@@ -128,6 +128,7 @@ var _ = Describe("a token with a TTL", func() {
 		secret = eu.Secret()
 		secret.Annotate(graftv1alpha1.TokenTTL, "a day")
 		eu.WaitEvent("RenewalFailed", "not a duration")
+		eu.Patch("metadata: {labels: {" + graftv1alpha1.DiscoveryLabel + ": all}}") // A hand-over to discovery ends no renewal.
 		secret.Annotate(graftv1alpha1.TokenTTL, "24h")
 		b, applied := eu.NewBundle("app", "1")
 		b.WaitHealthy()
