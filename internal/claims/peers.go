@@ -62,16 +62,30 @@ type Peers struct {
 // snapshot is what a peer wanted at a time.
 type snapshot struct {
 	asked     time.Time
+	class     string
 	wanted    map[inventory.ID]string
 	suspended suspend.List
 }
 
 // Peer says whether a peer wants an object, as of some time after the call.
-// Callers that queue up share one request.
 func (p *Peers) Peer(ctx context.Context, name types.NamespacedName, id inventory.ID) (plan.Peer, error) {
 	if p.hides(name.Namespace) {
 		return plan.Peer{Wants: true}, nil // One that lets go of an object for a tenant takes its stamp off.
 	}
+	peer, err := p.snapshotOf(ctx, name)
+	if err != nil {
+		return plan.Peer{}, err
+	}
+	hash, wants := peer.wanted[id]
+	suspended := peer.suspended.Covers(id)
+	if (wants || suspended) && p.isPowerless(ctx, name, peer.class, id) {
+		return plan.Peer{}, nil
+	}
+	return plan.Peer{Wants: wants, ManifestHash: hash, Suspended: suspended}, nil
+}
+
+// snapshotOf reads a peer. Callers that queue up share one request.
+func (p *Peers) snapshotOf(ctx context.Context, name types.NamespacedName) (snapshot, error) {
 	called := time.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -82,18 +96,17 @@ func (p *Peers) Peer(ctx context.Context, name types.NamespacedName, id inventor
 		current, mr := snapshot{asked: time.Now()}, &resourcesv1alpha1.ManagedResource{}
 		switch err := p.Live.Get(ctx, name, mr); {
 		case err == nil && p.place(mr, mr.Class()) != OtherCluster:
-			current.wanted = wantedBy(mr, false)
+			current.class, current.wanted = classOf(mr, mr.Class()), wantedBy(mr, false)
 			current.suspended, _ = suspend.Active(mr, time.Now()) // The peer reports an annotation that is malformed.
 		case err != nil && !target.IsAbsent(err):
-			return plan.Peer{}, fmt.Errorf("it bears the stamp of ManagedResource %s, which cannot be read: %w", name, fromSource(err))
+			return snapshot{}, fmt.Errorf("it bears the stamp of ManagedResource %s, which cannot be read: %w", name, fromSource(err))
 		}
 		if p.snapshots == nil {
 			p.snapshots = map[types.NamespacedName]snapshot{}
 		}
 		p.snapshots[name] = current
 	}
-	hash, wants := p.snapshots[name].wanted[id]
-	return plan.Peer{Wants: wants, ManifestHash: hash, Suspended: p.snapshots[name].suspended.Covers(id)}, nil
+	return p.snapshots[name], nil
 }
 
 func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found map[inventory.ID]Claim) error {
@@ -137,7 +150,7 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 
 // addClaims adds a peer's claim for each of the objects that it wants, unless one that stays was first.
 func (p *Peers) addClaims(ctx context.Context, claim Claim, peer metav1.Object, wanted map[inventory.ID]string, ids []inventory.ID, claimants map[inventory.ID]Claim) error {
-	class, _ := resourcesv1alpha1.FinalizerClass(peer.GetFinalizers())
+	class := classOf(peer, "")
 	for _, id := range ids {
 		first, claimed := claimants[id]
 		if _, wants := wanted[id]; !wants || claimed && !first.Departing {
@@ -194,13 +207,16 @@ func (p *Peers) fetch(ctx context.Context, name types.NamespacedName, resourceVe
 	return mr, nil
 }
 
-// place goes by the class in the finalizer, which says where the inventory is.
 func (p *Peers) place(peer metav1.Object, otherwise string) Place {
-	class, found := resourcesv1alpha1.FinalizerClass(peer.GetFinalizers())
-	if !found {
-		class = otherwise
+	return p.Locate(peer.GetNamespace(), classOf(peer, otherwise))
+}
+
+// classOf goes by the finalizer, which says where the inventory is.
+func classOf(peer metav1.Object, otherwise string) string {
+	if class, found := resourcesv1alpha1.FinalizerClass(peer.GetFinalizers()); found {
+		return class
 	}
-	return p.Locate(peer.GetNamespace(), class)
+	return otherwise
 }
 
 // wantedBy returns the manifest hashes of the objects that a ManagedResource claims.

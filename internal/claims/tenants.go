@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/target"
 )
@@ -47,6 +49,12 @@ func (p *Peers) admit(ctx context.Context, claim Claim, class string, id invento
 		return Claim{Kind: claim.Kind, Name: claim.Name, Apart: true, Hidden: p.hides(namespace)}, nil
 	}
 	return claim, nil
+}
+
+// isPowerless reports whether a peer is known to be a tenant that may not change an object. Its stamp then holds nothing.
+func (p *Peers) isPowerless(ctx context.Context, peer types.NamespacedName, class string, id inventory.ID) bool {
+	admitted, err := p.admit(ctx, Claim{Kind: resourcesv1alpha1.Kind, Name: peer}, class, id)
+	return err == nil && admitted.Kind == ""
 }
 
 // mayPatch asks on the tenant's own connection, or on the asker's if that is down or another shard's.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 	"sync"
 	"weak"
 
@@ -34,9 +35,10 @@ type tenant struct {
 	endSession      context.CancelCauseFunc
 	closed          bool
 
-	// confirmedIn is the session in which the cluster was seen to take the tenant's name.
+	// confirmedIn is the session in which the cluster was seen to take the tenant's name, and confirmedAt the count of dials then.
 	confirming  sync.Mutex
 	confirmedIn context.Context
+	confirmedAt int64
 }
 
 // As returns the cluster as a namespace's tenant sees it. It shares the connection and its probe, but no
@@ -113,10 +115,21 @@ func (concealedError) Error() string {
 
 // conceal leaves an error as it is unless it would tell a tenant about the connection.
 func (t *tenant) conceal(err error) error {
-	if t == nil || !IsOutage(err) || errors.Is(err, ErrConnecting) || apierrors.IsServiceUnavailable(err) {
+	switch {
+	case t == nil:
 		return err
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot impersonate"):
+		return t.notImpersonable() // The server names the connection's user.
+	case !IsOutage(err) || errors.Is(err, ErrConnecting) || apierrors.IsServiceUnavailable(err):
+		return err
+	default:
+		return outage(concealedError{opaqueError{err}})
 	}
-	return outage(concealedError{opaqueError{err}})
+}
+
+func (t *tenant) notImpersonable() error {
+	return forbidden("graft may not act as the tenant; in the target cluster, grant graft's credentials impersonate on the user %s "+
+		"and the group %s, and every user create on selfsubjectreviews", t.user, tenancy.Group)
 }
 
 // CheckTenant returns a 403 if the cluster does not let this one act as its tenant.
@@ -124,8 +137,8 @@ func (c *Cluster) CheckTenant(ctx context.Context) error {
 	return c.request(ctx, func(context.Context) error { return nil })
 }
 
-// confirmTenant asks once per session who the cluster takes a tenant for. Behind a
-// proxy that drops the request for impersonation, it would have the connection's rights.
+// confirmTenant asks who the cluster takes a tenant for, once per session and after each
+// dial. Behind a proxy that drops the request for impersonation, it would have the connection's rights.
 func (c *Cluster) confirmTenant(ctx, session context.Context) error {
 	t := c.tenant
 	if t == nil {
@@ -133,14 +146,14 @@ func (c *Cluster) confirmTenant(ctx, session context.Context) error {
 	}
 	t.confirming.Lock()
 	defer t.confirming.Unlock()
-	if t.confirmedIn == session {
+	dials := c.identity.dials.Load()
+	if t.confirmedIn == session && t.confirmedAt == dials {
 		return nil
 	}
 	answer, err := c.review(ctx, authenticationv1.SchemeGroupVersion.WithResource("selfsubjectreviews"), &authenticationv1.SelfSubjectReview{})
 	switch {
 	case apierrors.IsForbidden(err):
-		return forbidden("graft may not act as the tenant; in the target cluster, grant graft's credentials impersonate on the user %s "+
-			"and the group %s, and every user create on selfsubjectreviews", t.user, tenancy.Group)
+		return t.notImpersonable()
 	case apierrors.IsNotFound(err):
 		return forbidden("the target cluster has no SelfSubjectReview, so it cannot show that graft acts as %s; tenants need Kubernetes 1.28 or later", t.user)
 	case err != nil:
@@ -148,7 +161,7 @@ func (c *Cluster) confirmTenant(ctx, session context.Context) error {
 	case content.String(answer.Object, "status", "userInfo", "username") != t.user:
 		return forbidden("the target cluster does not take graft for %s; let the Impersonate headers through the proxy in front of it", t.user)
 	}
-	t.confirmedIn = session
+	t.confirmedIn, t.confirmedAt = session, dials
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -26,7 +27,7 @@ var _ = Describe("a tenant in the built-in target", Ordered, ContinueOnFailure, 
 		private               *Object
 	)
 	// handed are the objects that the platform itself applies in the tenant's namespace.
-	handed := []string{"given", "taken"}
+	handed := []string{"given", "taken", "seized"}
 	BeforeAll(func() {
 		platform, team, other = NewNamespace(), newTenant(), newTenant()
 		g = StartGraft(platform, "--namespace="+team, "--namespace="+other, "--tenants", "--trusted-namespace="+platform, "--garbage-collector-sync-period=1h")
@@ -137,6 +138,15 @@ var _ = Describe("a tenant in the built-in target", Ordered, ContinueOnFailure, 
 		Expect(shown(b.Object) + Source.Kubectl("get", "journalentries", "-n", team, "-o=yaml").OK()).NotTo(ContainSubstring(taker.Key.Name))
 	})
 
+	It("cannot keep, by its stamp, what it may no longer change", func() {
+		g.NewBundle(team, "former", ConfigMapYAML("seized", "1")).WaitApplied()
+		b := g.NewBundle(platform, "seizer", in(team, ConfigMapYAML("seized", "2"))).WaitReason(resourcesv1alpha1.ReasonApplyFailed, "belongs to")
+		allow(team, "get, list, watch")
+		defer allow(team, everyVerb)
+		b.Reconcile().WaitApplied()
+		Expect(Target.ConfigMap(team, "seized").Stamp()).To(Equal(b.Origin()))
+	})
+
 	It("keeps the entry of what it may not delete, until it may", func() {
 		b := g.NewBundle(other, "held", ConfigMapYAML("held", "1")).WaitApplied()
 		allow(other, "get, list, watch, create, update, patch")
@@ -200,24 +210,50 @@ func configMapRef(namespace string) inventory.Ref {
 }
 
 // forgetful stands for a proxy that does not pass impersonation on.
-type forgetful struct{ next http.RoundTripper }
+type forgetful struct {
+	next  http.RoundTripper
+	works *atomic.Bool
+}
 
 func (f forgetful) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	request.Header.Del("Impersonate-User")
-	request.Header.Del("Impersonate-Group")
+	if !f.works.Load() {
+		request = request.Clone(request.Context())
+		request.Header.Del("Impersonate-User")
+		request.Header.Del("Impersonate-Group")
+	}
 	return f.next.RoundTrip(request)
 }
 
 var _ = It("sends nothing for a tenant through a proxy that drops its name", func() {
-	user := UniqueName("proxied")
+	user, works := UniqueName("proxied"), &atomic.Bool{}
 	config := rest.CopyConfig(Must(Target.NewUser(user, controlplane.Masters)).Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return forgetful{next} })
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return forgetful{next, works} })
 	cluster := Must(target.Connect(config, target.Options{}))
 	DeferCleanup(cluster.Close)
 	Expect(cluster.AwaitProbe(Ctx).Err).To(Succeed())
 
-	_, err := cluster.As("team", nil).Get(Ctx, configMapRef("default"))
-	Expect(err).To(And(MatchError(apierrors.IsForbidden, "IsForbidden"), MatchError(ContainSubstring("let the Impersonate headers through"))))
+	tenant := cluster.As("team", nil)
+	isRefused := And(MatchError(apierrors.IsForbidden, "IsForbidden"), MatchError(ContainSubstring("let the Impersonate headers through")))
+	Expect(tenant.Get(Ctx, configMapRef("default"))).Error().To(isRefused)
+
+	By("asking again after a new connection or new credentials")
+	works.Store(true)
+	Expect(tenant.CheckTenant(Ctx)).To(Succeed())
+	works.Store(false)
+	cluster.Recheck()
+	Expect(tenant.Get(Ctx, configMapRef("default"))).Error().To(isRefused)
 	Eventually(func() []controlplane.Request { return underOwnName(user) }).Should(HaveEach(HaveField("Resource", "selfsubjectreviews")))
+})
+
+var _ = It("does not name the connection's user to a tenant when that may no longer act as it", func() {
+	user := UniqueName("lender")
+	Target.Kubectl("create", "clusterrolebinding", user, "--clusterrole=cluster-admin", "--user="+user).OK()
+	cluster := Must(target.Connect(Must(Target.NewUser(user)).Config, target.Options{}))
+	DeferCleanup(cluster.Close)
+	tenant := cluster.As("team", nil)
+	read := func() error { _, err := tenant.Get(Ctx, configMapRef("default")); return err }
+	Eventually(read).Should(MatchError(ContainSubstring("cannot get")))
+
+	Target.Kubectl("delete", "clusterrolebinding", user).OK()
+	Eventually(read).Should(MatchError(ContainSubstring("graft may not act as the tenant")))
 })
