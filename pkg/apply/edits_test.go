@@ -121,6 +121,7 @@ var _ = Describe("an object with delete-on-invalid-update", func() {
 		Expect(f.writes()).NotTo(ContainElement(HavePrefix("delete")))
 	}
 	db := statefulSet([]string{"data"}, mayRecreate)
+	ownsClaims := strings.Replace(db, "spec: {", "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, ", 1)
 
 	DescribeTable("is recreated", expectRecreated,
 		Entry("when a Service becomes headless", service("", mayRecreate), service("clusterIP: None", mayRecreate)),
@@ -133,10 +134,17 @@ var _ = Describe("an object with delete-on-invalid-update", func() {
 	DescribeTable("stays", expectStays,
 		Entry("if its manifest is invalid by itself", service("", mayRecreate), service("type: Wrong", mayRecreate), "spec.type"),
 		Entry("also with a new claim template", db, strings.Replace(statefulSet([]string{"data", "logs"}, mayRecreate), "spec: {", "spec: {replicas: -1, ", 1), "spec.replicas"),
-		Entry("if Kubernetes would delete its claims",
-			strings.Replace(db, "spec: {", "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, ", 1),
-			statefulSet([]string{"data", "logs"}, mayRecreate), "=Orphan"),
+		// Kubernetes 1.31 takes a mount without a volume, so it needs the other service name to refuse the update.
+		Entry("if Kubernetes would delete its claims", ownsClaims,
+			strings.Replace(statefulSet([]string{"data", "logs"}, mayRecreate), "spec: {", "spec: {serviceName: other, ", 1), "=Orphan"),
 	)
+
+	It("stays and names a grown claim template if Kubernetes would delete its claims", func() {
+		f.apply(ownsClaims)
+		f.apply(strings.Replace(ownsClaims, "1Gi", "2Gi", 1))
+		Expect(f.writes()).NotTo(ContainElement(HavePrefix("delete")))
+		Expect(f.remarks()).To(ContainElement(ContainSubstring("spec.volumeClaimTemplates")))
+	})
 
 	It("is recreated for a rule with its own message, but not for one that a new object breaks too", func() {
 		widget := f.defineWidget(`properties: {size: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf, message: pick once}, {rule: self < 9, message: too big}]}}`)
