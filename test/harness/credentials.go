@@ -21,6 +21,7 @@ import (
 // Account is an all-powerful ServiceAccount of the shared target.
 type Account struct{ *corev1.ServiceAccount }
 
+// NewAccount creates one in a namespace.
 func NewAccount(namespace string) Account {
 	GinkgoHelper()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "graft"}}

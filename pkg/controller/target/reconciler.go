@@ -151,7 +151,7 @@ func (r *reconciler) record(ctx context.Context, s *session, t *graftv1alpha1.Ta
 		return r.finishDeletion(ctx, s, t)
 	}
 	if rebuildOf(t, state) != nil {
-		return mixUpPoll, nil
+		return mixUpPoll, nil //nolint:nilerr // The status has it.
 	}
 	return r.expireRemoval(ctx, s, t)
 }

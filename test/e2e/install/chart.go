@@ -357,6 +357,11 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("has CRDs that --install-crds can restore and update", func() {
+		var leftOver graftv1alpha1.ManagedResourceSetList // No graft runs that could take their finalizers off.
+		Expect(hub.List(Ctx, &leftOver)).To(Succeed())
+		for _, set := range leftOver.Items {
+			hub.Object("ManagedResourceSet", set.Namespace, set.Name).Patch("metadata: {finalizers: null}")
+		}
 		hub.Object("CustomResourceDefinition", "", "managedresourcesets.graft.dev").Delete()
 		hub.Object("CustomResourceDefinition", "", "managedresourcesets.graft.dev").WaitGone()
 		crd().Patch("{spec: {names: {categories: [outdated]}}}")
