@@ -156,6 +156,9 @@ func (c *converter) scalar(node *yaml.Node, p place, depth int) (any, error) {
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
 		c.warn(c.at(node), "YAML reads a word that starts with ! as a tag, and drops it; quote the value")
 	}
+	if key, _, found := strings.Cut(node.Value, ":\u00A0"); found && node.Style == 0 && !strings.ContainsAny(key, " \u00A0") {
+		c.warn(c.at(node), "a no-break space follows a colon, so YAML reads key and value as one text; use a plain space, or quote the text")
+	}
 	if text, isText := value.(string); isText && c.filledLine == 0 && hasPlaceholder(text) {
 		if c.values == nil {
 			return text, nil // It is checked once it is filled.

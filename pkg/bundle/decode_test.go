@@ -151,6 +151,8 @@ spec:
 		Entry("of a merge that overrides", "a: &a {p: 1}\nb: {p: 2, <<: *a}", "line 4: the key is given more than once"),
 		Entry("of a key that YAML respells, once", "a: &a {on: 1}\nb: *a", "line 4: YAML reads the key"),
 		Entry("of a value that is taken for a tag", "a: !hunter2", "line 4: YAML reads a word"),
+		Entry("of a no-break space after a key", "a:\n  replicas:\u00a05", "line 5: a no-break space follows a colon"),
+		Entry("not of one in a sentence", "a: mind this:\u00a0text"),
 	)
 
 	It("caps the warnings", func() {
