@@ -7,15 +7,34 @@
 //	LeftBundle          plan.Owner.DecideDropped          pkg/apply/prune.go
 //	StatefulSetDeleted  plan.Owner.ClaimsOf, IsClaimOf    pkg/apply/volumes.go
 //	ImmutableField      plan.Wanted.DecideRecreate        pkg/apply/recreate.go
-//	HookReplaced        plan.Hook.Replaces                pkg/apply/hooks.go
+//	HookReplaced        plan.Hook.Replaces                pkg/apply/hooks.go, makeWay
+//	HookReplaced        a newer change overtook its run   pkg/apply/hooks.go, releasePin
 //	HookSucceeded       plan.Hook.CleanupCause            pkg/apply/hooks_delete.go
 //	HookFailed          plan.Hook.CleanupCause            pkg/apply/hooks_delete.go
 //	Unreferenced        isCandidate, referencesOf         pkg/controller/garbagecollector
 //
-// Every other cause says why a whole bundle left its cluster: protect.DecideDeparture
-// decides that for a ManagedResource, and internal/fleet/removal.go decides Deselected
-// and SetDeleted. Its objects are then pruned as for LeftBundle. What can hold a delete
-// is in pkg/apply/holds.go and cascade.go, and in package claims.
+// An object also leaves its bundle when a Set's patch omits it or a value renames it, so a change of a Target's labels can do it.
+//
+// Every other cause of a delete says why a whole bundle left its cluster: protect.DecideDeparture decides that for a ManagedResource,
+// and internal/fleet/removal.go decides Deselected and SetDeleted. Its objects are then pruned as for LeftBundle.
+//
+// What keeps an object:
+//
+//   - The annotation resources.gardener.cloud/keep-object, or Helm's, Argo CD's or Flux's like it (pkg/plan/keep.go), on the object.
+//     The garbage collector does not read these: it spares what is referred to, lacks its label, or is a tenant's.
+//   - Against a prune: another bundle that wants it (package claims), or a stamp that is not this bundle's.
+//   - When a whole bundle leaves: spec.keepObjects. For Deselected, also a whenDeselected other than Delete, unless the deleted
+//     Target's graft.dev/on-removal overrides it. A Target that a Set loses through discovery always keeps its objects.
+//   - StatefulSetDeleted needs spec.deletePersistentVolumeClaims. ImmutableField needs the annotation delete-on-invalid-update,
+//     except on an immutable ConfigMap or Secret, or a Job or Pod that was a hook. A hook goes by its delete policy, but a Job
+//     or Pod is replaced whatever that says.
+//
+// What holds a delete (pkg/apply/holds.go and cascade.go):
+//
+//   - The policy protect, if it is on: the emptying of a bundle, and the loss of a PersistentVolumeClaim, Namespace or CRD.
+//   - The policy prune-limit, if it is set: a change that prunes too much. It counts no hooks, and lets a whole bundle leave.
+//   - The policy cascade, by default: a Namespace or CRD that would take others' objects along.
+//   - A suspension, a paused Target, or RBAC in the target, where a tenant's bundle deletes with the tenant's rights.
 //
 // A delete names the UID and resourceVersion that the rule saw, so the API server
 // refuses it if the object has changed since. What Kubernetes deletes in turn, such

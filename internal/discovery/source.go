@@ -2,7 +2,8 @@
 //
 // Every pass lists the inventory live, so that a failed list changes nothing, and a
 // watch only decides when the next pass is due. The package deletes Targets and never a
-// workload: internal/fleet releases whatever leaves a discovered Target.
+// workload: a Set that loses a Target through its inventory releases the objects there.
+// But an entry's labels can change a Set's values and patches, and that rollout may prune.
 package discovery
 
 import (
