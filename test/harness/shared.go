@@ -67,7 +67,7 @@ func ResetEventuallyTimeout() {
 
 // Cleanups that the first process registers here run once all processes have finished.
 func startShared() SharedState {
-	startSource, startTarget := inBackground(), inBackground()
+	startSource, startTarget := inBackground(controlplane.Options{Audit: true}), inBackground(sharedOptions)
 	binary := Must(controlplane.GraftBinary())
 	sourcePlane, targetPlane := Must(startSource()), Must(startTarget())
 
@@ -84,6 +84,8 @@ func startShared() SharedState {
 		Expect(graft.Terminate()).To(BeZero(), "the shared graft did not stop cleanly:\n%s", controlplane.Tail(graft.Logs(), 100))
 	})
 	Expect(graft.WaitReady()).To(Succeed())
+	// Only now that graft has installed its CRDs: a garbage collector takes up to 30 s to notice later ones.
+	Expect(sourcePlane.StartControllers(controlplane.DefaultControllers...)).To(Succeed())
 
 	return SharedState{
 		SourceDir: sourcePlane.Dir, TargetDir: targetPlane.Dir, ThirdURL: serveThird(),
@@ -94,8 +96,8 @@ func startShared() SharedState {
 var sharedOptions = controlplane.Options{Controllers: controlplane.DefaultControllers, Audit: true}
 
 // inBackground starts a shared control plane, and returns the function that waits for it.
-func inBackground() func() (*controlplane.ControlPlane, error) {
-	start := sync.OnceValues(func() (*controlplane.ControlPlane, error) { return controlplane.Start(sharedOptions) })
+func inBackground(options controlplane.Options) func() (*controlplane.ControlPlane, error) {
+	start := sync.OnceValues(func() (*controlplane.ControlPlane, error) { return controlplane.Start(options) })
 	go start() //nolint:errcheck // The caller gets the same result.
 	DeferCleanup(func() error {
 		plane, err := start()
