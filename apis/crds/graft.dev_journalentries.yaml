@@ -37,7 +37,7 @@ spec:
       openAPIV3Schema:
         description: |-
           JournalEntry records that graft was about to delete, recreate, release or adopt
-          objects. It is stored before the act, so it is an intent: the act may have failed.
+          objects, or to roll a Target back. It is stored before the act, so it is an intent: the act may have failed.
           It has no owner, and outlives the ManagedResource.
         properties:
           apiVersion:
@@ -130,6 +130,26 @@ spec:
                 description: revision is the hash of the Set's revision that the child
                   was at.
                 type: string
+              rollback:
+                description: rollback is set, in place of objects, where a Set takes
+                  the child back from its revision.
+                properties:
+                  message:
+                    description: message is the failure that led to it, for people.
+                    type: string
+                  time:
+                    description: time is when it was made.
+                    format: date-time
+                    type: string
+                  toRevision:
+                    description: toRevision is the hash of the revision that the Targets
+                      go back to.
+                    type: string
+                required:
+                - message
+                - time
+                - toRevision
+                type: object
               set:
                 description: set is the ManagedResourceSet of which it is a child,
                   if any.
@@ -143,7 +163,6 @@ spec:
                 format: date-time
                 type: string
             required:
-            - objects
             - time
             type: object
             x-kubernetes-validations:

@@ -254,6 +254,15 @@ spec:
                     maximum: 2147483647
                     minimum: 0
                     type: integer
+                  onFailure:
+                    description: |-
+                      onFailure says what happens then. Halt waits. Rollback takes the Targets that got the revision
+                      back to status.stableRevision, past approvals and windows, unless that could do harm or no
+                      good. It does not touch the spec. When unset, it is Halt.
+                    enum:
+                    - Halt
+                    - Rollback
+                    type: string
                   paused:
                     description: |-
                       paused stops children from being created, updated or removed. Each cluster is
@@ -278,12 +287,25 @@ spec:
                       description: Stage is a group of Targets that is updated before
                         the next.
                       properties:
+                        approval:
+                          description: |-
+                            approval makes every change of this stage's Targets wait for an Approval: a
+                            revision, new values, patches or secret values, and the first content of a new Target.
+                          type: boolean
                         maxConcurrent:
                           description: |-
                             maxConcurrent is how many Targets of this stage may be updating at a time.
                             When unset, there is no limit.
                           format: int32
                           maximum: 2147483647
+                          minimum: 1
+                          type: integer
+                        maxConcurrentPercent:
+                          description: |-
+                            maxConcurrentPercent is the same as a share of the stage's Targets, rounded
+                            down, but at least one. With both set, the lower limit counts.
+                          format: int32
+                          maximum: 100
                           minimum: 1
                           type: integer
                         name:
@@ -704,6 +726,11 @@ spec:
                   observedInputs is a checksum of the generation, the Secrets and the Targets
                   that this status describes, so that a client can tell when it is outdated.
                 type: string
+              rejectedRevision:
+                description: |-
+                  rejectedRevision is the hash of the revision that was rolled back. The Targets stay at
+                  stableRevision, which the counts are then about, until the spec has another, or graft rollout retry asks for this one again.
+                type: string
               revision:
                 description: revision is the hash of the revision being rolled out.
                 type: string
@@ -1036,6 +1063,25 @@ spec:
                   type: object
                 maxItems: 200
                 type: array
+              rollback:
+                description: rollback says when and why. It is set together with rejectedRevision.
+                properties:
+                  message:
+                    description: message is the failure that led to it, for people.
+                    type: string
+                  time:
+                    description: time is when it was made.
+                    format: date-time
+                    type: string
+                  toRevision:
+                    description: toRevision is the hash of the revision that the Targets
+                      go back to.
+                    type: string
+                required:
+                - message
+                - time
+                - toRevision
+                type: object
               stableRevision:
                 description: |-
                   stableRevision is the hash of the last revision that got through every stage.
@@ -1066,6 +1112,35 @@ spec:
                     name:
                       description: name is the stage's name.
                       type: string
+                    request:
+                      description: |-
+                        request is what an Approval would let through. A stage has one if it
+                        needs approval, or if a window has held up its present change.
+                      properties:
+                        approvedBy:
+                          description: approvedBy is the name of the Approval that
+                            answers the request, if one does.
+                          type: string
+                        id:
+                          description: id changes with the Set's UID, the revision,
+                            and the stage's Targets, their values, patches and secret
+                            values.
+                          type: string
+                        outdated:
+                          description: outdated are the UIDs of the Approvals without
+                            a request that were there before this one, and so do not
+                            answer it.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        revision:
+                          description: revision is the revision's hash.
+                          type: string
+                      required:
+                      - id
+                      - revision
+                      type: object
                     soakingUntil:
                       description: soakingUntil is when the stage's soak ends. It
                         is set only during the soak.
@@ -1101,6 +1176,26 @@ spec:
                   is under way. Trouble on a Target that has had none since is no part of it.
                 format: date-time
                 type: string
+              waiting:
+                description: waiting says since when Ready has had its reason. It
+                  is unset while Ready is True.
+                properties:
+                  since:
+                    description: since is when it began.
+                    format: date-time
+                    type: string
+                  stage:
+                    description: stage is the one that holds the rollout up, if one
+                      does.
+                    type: string
+                  until:
+                    description: until is when the next window opens, if the wait
+                      is for one and an opening is in sight.
+                    format: date-time
+                    type: string
+                required:
+                - since
+                type: object
             type: object
         required:
         - spec

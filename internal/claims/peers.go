@@ -48,7 +48,7 @@ type Peers struct {
 	OnRead func(types.NamespacedName)
 	// Sets is nil where there are no ManagedResourceSets.
 	Sets *Sets
-	// IgnoredSet claims nothing. It is for the dry run of a change to that Set.
+	// IgnoredSet claims nothing. It is for the dry run of a change to that Set, and for a RejectingSet.
 	IgnoredSet types.NamespacedName
 	// OnSet is optional. It is called for a Set that holds a delete.
 	OnSet func(types.NamespacedName)

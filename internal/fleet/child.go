@@ -56,6 +56,8 @@ func (p *Plan) health(at *placement) rollout.Health {
 		return health
 	}
 	switch since, isAwaited := awaitedSince(live); {
+	case isPending && at.repaired == nil && !suspectedAt(live).IsZero():
+		health.Since = rollout.UpdatedAt(live) // Being asked whether it still fails gives it no more time.
 	case isAwaited && isPending && since.After(health.Since):
 		health.Since = since
 	case isAwaited:
@@ -99,6 +101,7 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 	differences := p.differences(a.revision, a.Target, a.Live)
 	child := rollout.ChildWithValues(p.Set, a.Target, a.revision, differences[graftv1alpha1.Values])
 	maps.Copy(child.Annotations, differences)
+	maps.Copy(child.Annotations, p.trialMarks(a.revision, a.Live))
 	rollout.MarkUpdated(child, p.Now)
 	p.noteSelector(child, a.Target)
 	if a.Live == nil || !needsMarkers(a.Live) {
@@ -109,11 +112,8 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 	}
 	previous, _ := find(p.history, a.Live.Annotations[graftv1alpha1.Revision])
 	// A confirmation or a check was for the content that the child had, which may come back.
-	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion, graftv1alpha1.CheckRequested, graftv1alpha1.RolledBack)
-	if isRollback(p.Set, a.revision) && a.Live.Annotations[graftv1alpha1.Revision] != a.revision.Hash {
-		metav1.SetMetaDataAnnotation(&child.ObjectMeta, graftv1alpha1.RolledBack, a.revision.Hash)
-	}
-	child = rollout.Merge(without(live, differenceKeys...), child, previous.Template.Metadata)
+	live := without(a.Live, protectKey, graftv1alpha1.Removal, graftv1alpha1.ConfirmDeletion, graftv1alpha1.CheckRequested, graftv1alpha1.Suspected)
+	child = rollout.Merge(without(live, slices.Concat(differenceKeys, trialKeys)...), child, previous.Template.Metadata)
 	markRepatched(child, a.Live)
 	return p.awaiting(a.Live, child)
 }

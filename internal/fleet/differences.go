@@ -39,7 +39,7 @@ func (p *Plan) differences(revision graftv1alpha1.RevisionRecord, target *graftv
 }
 
 func (p *Plan) secretValuesAt(revision graftv1alpha1.RevisionRecord, target *graftv1alpha1.Target) SecretValues {
-	if p.NeedsNoSecretValues && revision.Hash == p.Revision.Hash {
+	if slices.Contains(p.WithoutSecretValues, revision.Hash) {
 		return SecretValues{}
 	}
 	return p.SecretValues[target.Name]

@@ -62,7 +62,8 @@ var _ = Describe("differences between clusters", func() {
 
 	It("give a new Target the stable revision's patches and its secret values", func() {
 		w := differing()
-		w.Set.Spec.Patches, w.NeedsNoSecretValues = nil, true
+		w.Set.Spec.Patches = nil
+		w.WithoutSecretValues = []string{w.plan().Revision.Hash}
 		w.Targets = append(w.Targets, graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Name: "new", Labels: map[string]string{"small": "yes"}}})
 		w.SecretValues["new"] = SecretValues{Copy: "n1"}
 		Expect(w.pass()).To(Equal("promote canary, create new"))

@@ -60,6 +60,7 @@ func (p *Plan) departures() (ends []End) {
 	for _, at := range p.unwanted {
 		action := actions[at.child.Name]
 		child := cmp.Or(action.Child, at.child).DeepCopy()
+		delete(child.Annotations, graftv1alpha1.Reverting) // It counts for nothing once the child is deleted.
 		if action.Cause != "" {
 			protect.MarkRemoval(child, action.Cause)
 		}

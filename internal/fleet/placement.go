@@ -30,6 +30,10 @@ type placement struct {
 	read status.Status
 	// repaired is the child as it should be at its own revision, if it is not so.
 	repaired *resourcesv1alpha1.ManagedResource
+	// stage is as in rollout.Member.
+	stage int
+	// returning says that the child goes back from the rejected revision now, and suspected that it is asked whether it still fails.
+	returning, suspected bool
 }
 
 // pairChildren returns the placements of the selected Targets, in their order, and those of the Set's other children.
@@ -116,6 +120,9 @@ func Validate(set *graftv1alpha1.ManagedResourceSet) error {
 		if _, found := template.Metadata.Annotations[key]; found {
 			return fmt.Errorf("spec.template: graft writes the annotation %s; use spec.patches, or a Target's spec.secretValuesRef", key)
 		}
+	}
+	if value, found := template.Metadata.Annotations[graftv1alpha1.Irreversible]; found && value != "true" && value != "false" {
+		return fmt.Errorf(`spec.template: the annotation %s is %q; it must be "true" or "false"`, graftv1alpha1.Irreversible, value)
 	}
 	_, policyErr := policy.Policies{}.ForResource(template.Metadata.Annotations)
 	_, valuesErr := rollout.Values(template, &graftv1alpha1.Target{})

@@ -22,9 +22,12 @@ type Snapshot struct {
 	// Revision is what rollout.Revise makes of the spec and its Secrets. SecretVersions are those of the Set's InputSecrets.
 	Revision       graftv1alpha1.RevisionRecord
 	SecretVersions []string
-	// SecretValues are by the Target's name. NeedsNoSecretValues says that only earlier revisions may use them.
+	// SecretValues are by the Target's name. WithoutSecretValues are the hashes of the revisions that are known to use none.
 	SecretValues        map[string]SecretValues
-	NeedsNoSecretValues bool
+	WithoutSecretValues []string
+	Gates               Gates
+	// Harms answer a Plan's Uninspected, by their Key: why going back would do harm, or "" if it would not.
+	Harms map[string]string
 	// Obstacle says why there is no Revision to roll out.
 	Obstacle *source.Problem
 	// BuiltInClass and Policies are the controller's flags.
@@ -65,11 +68,16 @@ type Action struct {
 	// Cause is set on a Remove that deletes the objects. The child is marked with it only after
 	// its delete, so that no crash leaves a live child that would empty its cluster.
 	Cause graftv1alpha1.JournalCause
+	// Rollback is set on a Promote that takes a child back from the rejected revision.
+	Rollback *graftv1alpha1.Rollback
 
 	// revision is the one that Create or Promote gives.
 	revision graftv1alpha1.RevisionRecord
-	// inTurn says that the stages allow it now.
-	inTurn bool
+	// inTurn says that the stages allow it now, and consent is that of its Target's stage.
+	inTurn  bool
+	consent consent
+	// returning says that it only undoes what the rejected revision did.
+	returning bool
 	// hold is what has to be confirmed first, if anything.
 	hold *graftv1alpha1.Hold
 }
@@ -87,6 +95,8 @@ type Plan struct {
 	Actions []Action
 	// HasDepartures says that a child is leaving, or is to leave.
 	HasDepartures bool
+	// Uninspected are the ways back that a rollback needs the Harms of.
+	Uninspected []WayBack
 
 	Snapshot
 
@@ -94,9 +104,15 @@ type Plan struct {
 	ignoresGates     bool
 	selected         []*graftv1alpha1.Target
 	wanted, unwanted []placement
-	// history ends with the current revision.
+	// history ends with the newest revision.
 	history []graftv1alpha1.RevisionRecord
-	past    rollout.Past
+	// rollback is set while the newest revision is rejected. halt says what has kept a failed one from that.
+	rollback *graftv1alpha1.Rollback
+	halt     halt
+	past     rollout.Past
+	calendar calendar
+	// consents has one entry for each stage, and for the rest.
+	consents []consent
 	// members has one entry for each of wanted.
 	members  []rollout.Member
 	decision rollout.Decision
@@ -105,11 +121,13 @@ type Plan struct {
 	token string
 	// paused names the deselected Targets that wait for the pause to end.
 	paused []string
+	// shut are the Targets on which a delete waits for a window.
+	shut []*graftv1alpha1.Target
 }
 
 // Decide returns the next step of a Set.
 func Decide(s Snapshot) *Plan {
-	p := &Plan{Snapshot: s, history: safeguarded(s.Set, s.Set.Status.Revisions)}
+	p := &Plan{Snapshot: s, history: safeguarded(s.Set, s.Set.Status.Revisions), calendar: newCalendar(s)}
 	if s.Set.DeletionTimestamp != nil {
 		p.planDeletion()
 		return p
@@ -124,7 +142,11 @@ func Decide(s Snapshot) *Plan {
 	if p.Obstacle == nil {
 		p.history = safeguarded(s.Set, rollout.Record(s.Set, attributed(s.Set, s.Revision), p.revisionsInUse(), s.Now))
 	}
+	p.rollback = p.standingRollback()
 	p.decideTurns()
+	if p.rollsBack() {
+		p.decideTurns()
+	}
 	started, rechecked := sets.New(p.decision.Start...), sets.New(p.decision.Recheck...)
 	for i, at := range p.wanted {
 		p.takeFirst(p.proposals(at, p.members[i].Position, started.Has(i), rechecked.Has(i))...)
@@ -136,21 +158,57 @@ func Decide(s Snapshot) *Plan {
 }
 
 // Next is when time alone changes the plan, or zero if it never does.
-func (p *Plan) Next() time.Time { return p.decision.Next }
+func (p *Plan) Next() time.Time {
+	return earliest(earliest(p.decision.Next, p.calendar.next), p.halt.next)
+}
+
+// earliest takes zero for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
 
 func (p *Plan) decideTurns() {
 	stages, _ := stageSelectors(p.Set) // A broken one is the Obstacle.
 	p.members = make([]rollout.Member, len(p.wanted))
 	for i := range p.wanted {
 		at := &p.wanted[i]
+		at.stage = stageIndex(at.target, stages)
 		p.members[i] = p.observe(at)
-		p.members[i].Stage = stageIndex(at.target, stages)
+		p.members[i].Stage = at.stage
 	}
+	p.consents = p.findConsents()
 	// What a gate keeps back must not count as started.
 	spec := RolloutOf(p.Set)
 	spec.Paused = p.closedGate(Action{Verb: Promote, inTurn: true}) != open
+	for i := range p.wanted {
+		switch at, member := &p.wanted[i], &p.members[i]; {
+		case member.Position >= rollout.Current || spec.Paused:
+		case p.returns(*at):
+			member.Position, member.Health = rollout.Current, rollout.Health{Since: p.Now, Message: "it has just been taken back"}
+			at.returning = true
+		default:
+			member.Gated = p.closedGate(p.giving(*at, p.current(), true)) != open
+		}
+	}
 	p.past = rollout.Past{Stable: p.current().Hash == p.Set.Status.StableRevision, Stages: p.Set.Status.Stages}
 	p.decision = rollout.Decide(spec, p.members, p.past, p.Now)
+	for i := range p.decision.Stages {
+		p.decision.Stages[i].Request = p.consents[i].request
+	}
+}
+
+// giving proposes a revision for a Target.
+func (p *Plan) giving(at placement, revision graftv1alpha1.RevisionRecord, inTurn bool) Action {
+	action := Action{Verb: Promote, Target: at.target, Live: at.child, revision: revision, inTurn: inTurn, consent: p.consents[at.stage]}
+	if at.child == nil {
+		action.Verb = Create
+	} else if p.isAtRejected(at.child) {
+		action.Rollback = p.rollback
+	}
+	return action
 }
 
 // proposals returns what a selected Target's child needs, the most wanted first.
@@ -161,13 +219,19 @@ func (p *Plan) proposals(at placement, position rollout.Position, started, reche
 	}
 	switch position {
 	case rollout.Absent:
-		propose(Action{Verb: Create, revision: p.current(), inTurn: started})
+		propose(p.giving(at, p.current(), started))
 		// A new cluster does not stay empty for as long as a rollout is halted.
-		if stable, found := find(p.history, p.Set.Status.StableRevision); found && p.secretValuesAt(stable, at.target).Problem == nil {
-			propose(Action{Verb: Create, revision: stable, inTurn: true})
+		if stable := p.stable(); stable.Hash != "" && p.secretValuesAt(stable, at.target).Problem == nil {
+			propose(p.giving(at, stable, true))
 		}
 	case rollout.OldRevision, rollout.OldValues:
-		propose(Action{Verb: Promote, revision: p.current(), inTurn: started})
+		propose(p.giving(at, p.current(), started))
+	case rollout.Current:
+		if at.returning {
+			back := p.giving(at, p.current(), true)
+			back.returning = true
+			propose(back)
+		}
 	case rollout.Leaving:
 		// Whoever deleted it, its objects are wanted here, and its successor adopts them. What an earlier Set ordered stands.
 		if !keeps(at.child.Spec) && !hasEarlierOwner(p.Set, at.child) {
@@ -182,6 +246,8 @@ func (p *Plan) proposals(at placement, position rollout.Position, started, reche
 	}
 	if rechecked {
 		propose(Action{Verb: Recheck, Child: p.awaiting(at.child, rollout.Recheck(at.child, p.Now))})
+	} else if at.suspected {
+		propose(Action{Verb: Recheck, Child: p.awaiting(at.child, suspecting(at.child, p.Now))})
 	}
 	return proposals
 }
@@ -191,10 +257,13 @@ func (p *Plan) takeFirst(proposals ...Action) {
 	for _, action := range proposals {
 		closed := p.closedGate(action)
 		// A deselection's token is only in the status, so it stays there until the child has its mark.
-		if closed == unconfirmed || closed == open && action.hold != nil && action.hold.Cause == graftv1alpha1.HoldDeselection {
+		if closed == unconfirmed || (closed == open || closed == outsideWindow) && action.hold != nil && action.hold.Cause == graftv1alpha1.HoldDeselection {
 			p.noteHold(*action.hold)
-		} else if closed == paused && action.Verb == Remove {
+		}
+		if closed == paused && action.Verb == Remove {
 			p.paused = append(p.paused, action.TargetName())
+		} else if closed == outsideWindow && action.deletes() {
+			p.shut = append(p.shut, action.Target)
 		}
 		if closed == open {
 			if action.givesContent() {
@@ -216,7 +285,21 @@ func (p *Plan) revisionsInUse() sets.Set[string] {
 	return inUse
 }
 
+// current is the revision that the Targets are to have: the newest or, while that is rejected, the stable one.
 func (p *Plan) current() graftv1alpha1.RevisionRecord {
+	if p.rollback != nil {
+		return p.stable()
+	}
+	return p.newest()
+}
+
+// stable has no hash if there is none.
+func (p *Plan) stable() graftv1alpha1.RevisionRecord {
+	stable, _ := find(p.history, p.Set.Status.StableRevision)
+	return stable
+}
+
+func (p *Plan) newest() graftv1alpha1.RevisionRecord {
 	if len(p.history) == 0 {
 		return graftv1alpha1.RevisionRecord{}
 	}

@@ -17,18 +17,35 @@ import (
 const (
 	maxListedFailures = 10
 	// maxSummary leaves room in a message for the remarks.
-	maxSummary = 700
+	maxSummary = 900
 )
 
 // Intent returns the status that has to be stored before any Action, if there is one: a new revision,
-// and that it has reached a stage. Only the first tells the next revision which labels and annotations
-// to take away, and only the second shows that a stage whose Targets have gone was not passed.
+// that it has reached a stage, or a rollback. Only the first tells the next revision which labels and annotations
+// to take away, only the second shows that a stage whose Targets have gone was not passed, and without
+// the third a child that has gone back would look as if it had yet to get the revision.
 func (p *Plan) Intent() (graftv1alpha1.ManagedResourceSetStatus, bool) {
 	intent := p.Set.Status
-	_, isRecorded := find(intent.Revisions, p.current().Hash)
+	_, isRecorded := find(intent.Revisions, p.newest().Hash)
 	isEntered := func(stage graftv1alpha1.StageStatus) bool { return stage.InProgress && !p.past.InProgress(stage.Name) }
 	intent.Revisions, intent.Stages = p.history, p.decision.Stages
-	return intent, p.Obstacle == nil && len(p.Actions) > 0 && len(p.wanted) > 0 && (!isRecorded || slices.ContainsFunc(intent.Stages, isEntered))
+	intent.RejectedRevision, intent.Rollback = p.rejected(), p.rollback
+	return intent, p.NewRollback() != nil || p.Obstacle == nil && len(p.Actions) > 0 && len(p.wanted) > 0 && (!isRecorded || slices.ContainsFunc(intent.Stages, isEntered))
+}
+
+// NewRollback returns the rollback that this plan has decided on, if any.
+func (p *Plan) NewRollback() *graftv1alpha1.Rollback {
+	if p.rollback == p.Set.Status.Rollback {
+		return nil
+	}
+	return p.rollback
+}
+
+func (p *Plan) rejected() string {
+	if p.rollback == nil {
+		return ""
+	}
+	return p.newest().Hash
 }
 
 // Status describes the Set once the Actions have been carried out, but for those that the source refused.
@@ -39,8 +56,10 @@ func (p *Plan) Status(refused []graftv1alpha1.Failure) graftv1alpha1.ManagedReso
 	status := graftv1alpha1.ManagedResourceSetStatus{
 		ObservedGeneration: p.Set.Generation,
 		ObservedInputs:     p.Set.Inputs(p.SecretVersions, p.selected),
-		Revision:           p.current().Hash,
+		Revision:           p.newest().Hash,
 		StableRevision:     p.Set.Status.StableRevision,
+		RejectedRevision:   p.rejected(),
+		Rollback:           p.rollback,
 		Revisions:          p.history,
 		Stages:             p.stages(),
 		Holds:              p.holds,
@@ -55,9 +74,9 @@ func (p *Plan) Status(refused []graftv1alpha1.Failure) graftv1alpha1.ManagedReso
 	}
 	// Some Target has to have shown the revision to work.
 	if p.decision.Complete && status.Done > 0 {
-		status.StableRevision = cmp.Or(status.Revision, status.StableRevision)
+		status.StableRevision = cmp.Or(p.current().Hash, status.StableRevision)
 	}
-	progress := p.progress(status.StableRevision == status.Revision)
+	progress := p.progress(status.StableRevision == p.current().Hash)
 	status.UpdatingSince, status.Failures = progress.updatingSince, p.failures(refused, progress)
 	reason, message := p.summary(refused, progress)
 	p.setReady(&status, reason, source.Truncate(message, maxSummary)+p.remarks())
@@ -68,9 +87,12 @@ func (p *Plan) Status(refused []graftv1alpha1.Failure) graftv1alpha1.ManagedReso
 func (p *Plan) deletionStatus() graftv1alpha1.ManagedResourceSetStatus {
 	status := *p.Set.Status.DeepCopy()
 	status.ObservedGeneration, status.Holds, status.Lease = p.Set.Generation, p.holds, p.Lease
-	if p.IsHeld() {
+	switch {
+	case p.IsHeld():
 		p.setReady(&status, graftv1alpha1.ReasonDeletionPending, p.describeHolds())
-	} else {
+	case len(p.shut) > 0:
+		p.setReady(&status, graftv1alpha1.ReasonOutsideWindow, p.describeShut())
+	default:
 		p.setReady(&status, graftv1alpha1.ReasonDeletionPending, "its children are being removed")
 	}
 	return status
@@ -84,6 +106,7 @@ func (p *Plan) setReady(status *graftv1alpha1.ManagedResourceSetStatus, reason, 
 	if reason == graftv1alpha1.ReasonRolledOut || reason == graftv1alpha1.ReasonNoTargets {
 		ready.Status = metav1.ConditionTrue
 	}
+	status.Waiting = p.waiting(*status, ready)
 	meta.SetStatusCondition(&status.Conditions, ready)
 }
 

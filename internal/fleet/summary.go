@@ -53,16 +53,32 @@ func (p *Plan) isBroken(member int) bool {
 
 // summary returns the reason and the message of the Ready condition.
 func (p *Plan) summary(refused []graftv1alpha1.Failure, pr progress) (reason, message string) {
-	isOver := pr.finished || p.decision.Complete
-	switch missing := p.missing(); {
+	switch {
 	case p.Obstacle != nil:
 		return p.Obstacle.Reason, p.Obstacle.Error()
 	case len(refused) > 0:
 		return graftv1alpha1.ReasonWriteFailed, fmt.Sprintf("cannot write the child of Target %s: %s", refused[0].Target, refused[0].Message)
 	case p.IsHeld():
 		return graftv1alpha1.ReasonDeletionPending, p.describeHolds()
+	}
+	reason, message = p.describeCurrent(pr)
+	switch {
+	case p.rollback == nil:
+		return reason, message
+	case reason == graftv1alpha1.ReasonRolledOut:
+		return graftv1alpha1.ReasonRolledBack, p.DescribeRollback()
+	default:
+		return graftv1alpha1.ReasonRolledBack, p.DescribeRollback() + ". Meanwhile, " + message
+	}
+}
+
+// describeCurrent says how far the revision is that the Targets are to have.
+func (p *Plan) describeCurrent(pr progress) (reason, message string) {
+	switch missing, isOver := p.missing(), pr.finished || p.decision.Complete; {
 	case len(p.members) > 0 && !isOver:
 		return p.describeRollout(pr)
+	case len(p.shut) > 0:
+		return graftv1alpha1.ReasonOutsideWindow, p.describeShut()
 	case len(pr.troubled)+len(pr.unsettled) > 0:
 		return p.describeTrouble(pr)
 	case len(missing) > 0:
@@ -81,10 +97,16 @@ func (p *Plan) describeRollout(pr progress) (reason, message string) {
 	number, spec, stages := p.current().Number, RolloutOf(p.Set), p.decision.Stages
 	soaking := slices.IndexFunc(stages, func(stage graftv1alpha1.StageStatus) bool { return stage.SoakingUntil != nil })
 	switch {
+	case p.halt.isUndecided:
+		return graftv1alpha1.ReasonProgressing, fmt.Sprintf("revision %d has missed its deadline, and is rolled back if the failure is confirmed. %s",
+			number, describe(p.failure(p.decision.Failed[0])))
 	case p.decision.Halted:
 		advice := "fix it"
 		if stable := p.Set.Status.StableRevision; stable != "" && !p.past.Stable {
 			advice = "fix it, or go back with 'graft rollout undo " + p.Set.Name + " --to-stable'"
+		}
+		if p.halt.why != "" {
+			advice += ". It is not rolled back: " + p.halt.why
 		}
 		return graftv1alpha1.ReasonHalted, fmt.Sprintf("revision %d has failed on more Targets than maxFailures (%d) allows; %s. %s",
 			number, spec.MaxFailures, advice, describe(p.failure(p.decision.Failed[0])))
@@ -98,6 +120,12 @@ func (p *Plan) describeRollout(pr progress) (reason, message string) {
 	}
 	// The earliest stage holds up the others, and in it a broken Target says most.
 	awaited := slices.Concat(pr.unsettled, p.decision.Start, p.decision.Recheck)
+	if len(p.decision.Gated) > 0 && !slices.ContainsFunc(awaited, func(i int) bool { return p.members[i].Stage <= p.gatedStage() && !p.isShut(i) }) {
+		return p.describeGate()
+	}
+	if len(awaited) > 0 && !slices.ContainsFunc(awaited, func(i int) bool { return !p.isShut(i) }) {
+		return graftv1alpha1.ReasonOutsideWindow, p.describeShut()
+	}
 	if len(awaited) == 0 {
 		return graftv1alpha1.ReasonProgressing, fmt.Sprintf("revision %d is rolling out", number)
 	}
@@ -112,6 +140,8 @@ func (p *Plan) describeRollout(pr progress) (reason, message string) {
 	}
 	return graftv1alpha1.ReasonProgressing, fmt.Sprintf("revision %d is rolling out; stage %s waits for %s. %s", number, stages[stage].Name, p.list(awaited), describe(why))
 }
+
+func (p *Plan) isShut(member int) bool { return slices.Contains(p.shut, p.wanted[member].target) }
 
 // describeTrouble is for Targets that are not done although no rollout is under way.
 func (p *Plan) describeTrouble(pr progress) (reason, message string) {
@@ -145,7 +175,7 @@ func (p *Plan) remarks() (text string) {
 			text += fmt.Sprintf("; stage %s selects no Target", stage.Name)
 		}
 	}
-	if own := p.Set.Spec.Template.Spec.SecretRefs; len(own) > 0 && slices.Equal(own, p.current().Template.Spec.SecretRefs) {
+	if own := p.Set.Spec.Template.Spec.SecretRefs; len(own) > 0 && slices.Equal(own, p.newest().Template.Spec.SecretRefs) {
 		text += "; the template names the copies that an undo put there, so edits of other Secrets do nothing until secretRefs names them again"
 	}
 	return text

@@ -30,7 +30,11 @@ const (
 func split(intent graftv1alpha1.JournalEntrySpec, ownNamespace string) (entries []*graftv1alpha1.JournalEntry) {
 	content, _ := json.Marshal(intent) // API types always have a JSON form.
 	sum := sha256.Sum256(content)
-	for objects := range slices.Chunk(intent.Objects, objectsPerEntry) {
+	chunks := slices.Collect(slices.Chunk(intent.Objects, objectsPerEntry))
+	if intent.Rollback != nil {
+		chunks = append(chunks, nil)
+	}
+	for _, objects := range chunks {
 		entry := &graftv1alpha1.JournalEntry{Spec: intent, ObjectMeta: metav1.ObjectMeta{
 			Name: fmt.Sprintf("%s-%x-%d", intent.Time.UTC().Format(timeLayout), sum[:4], len(entries)),
 			Labels: map[string]string{

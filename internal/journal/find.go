@@ -68,7 +68,7 @@ func (q Query) pick(entry graftv1alpha1.JournalEntry) (graftv1alpha1.JournalEntr
 	if q.Object != nil {
 		spec.Objects = slices.DeleteFunc(slices.Clone(spec.Objects), func(object graftv1alpha1.JournalObject) bool { return !q.Object(object) })
 	}
-	return entry, len(spec.Objects) > 0 && !spec.Time.Time.Before(q.Since) &&
+	return entry, (len(spec.Objects) > 0 || spec.Rollback != nil && q.Object == nil) && !spec.Time.Time.Before(q.Since) &&
 		(q.Name == "" || q.Name == spec.ManagedResource.Name || q.Name == spec.Set) &&
 		(q.Target == "" || q.Target == spec.Target)
 }

@@ -25,6 +25,7 @@ var (
 	released  = counter("graft_objects_released_total", "Objects left in a target without their stamp.")
 	conflicts = counter("graft_conflicts_total", "Objects not applied because they belong to someone else.")
 	repaired  = counter("graft_drift_repairs_total", "Objects put right after someone changed or deleted them.")
+	rollbacks = counter("graft_rollbacks_total", "Revisions that a ManagedResourceSet has rejected and rolled back.")
 
 	applyDuration = factory.NewHistogram(prometheus.HistogramOpts{
 		Name:    "graft_apply_duration_seconds",
@@ -47,6 +48,9 @@ func Conflict() { conflicts.Inc() }
 
 // Repaired counts a repair of drift.
 func Repaired() { repaired.Inc() }
+
+// RolledBack counts a revision that a Set has rejected.
+func RolledBack() { rollbacks.Inc() }
 
 // Held counts a delete held back. The reason is cascade, prune-limit, hand-over or protect.
 func Held(reason string) { held.WithLabelValues(reason).Inc() }

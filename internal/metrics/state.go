@@ -45,6 +45,7 @@ var (
 		graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonHalted, graftv1alpha1.ReasonDegraded, graftv1alpha1.ReasonInvalidSpec,
 		graftv1alpha1.ReasonWriteFailed, graftv1alpha1.ReasonCannotReadSecret, graftv1alpha1.ReasonDeletionPending,
 		graftv1alpha1.ReasonUnreachable, graftv1alpha1.ReasonSuspended, graftv1alpha1.ReasonTargetMissing,
+		graftv1alpha1.ReasonAwaitingApproval, graftv1alpha1.ReasonOutsideWindow, graftv1alpha1.ReasonRolledBack,
 	}
 )
 

@@ -97,6 +97,15 @@ func (l *Loaded) Render(mr *resourcesv1alpha1.ManagedResource, values *corev1.Se
 	return editor.Bundle, nil
 }
 
+// WithoutSecretValues returns the manifests for one Target, with the placeholders of its secret values left in.
+func (l *Loaded) WithoutSecretValues(d Differences) (*bundle.Bundle, error) {
+	editor, err := l.patched(d, bundle.DecodeOptions{KeepSecretPlaceholders: true})
+	if err != nil {
+		return nil, err
+	}
+	return editor.Bundle, nil
+}
+
 // Template returns the manifests with their placeholders, and without patches.
 func (l *Loaded) Template() (*bundle.Bundle, error) {
 	editor, err := l.filled("", bundle.DecodeOptions{Unfilled: true})

@@ -6,6 +6,7 @@
 package status
 
 import (
+	"slices"
 	"time"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -52,6 +53,12 @@ func (s Status) Applied() bool {
 
 // NeedsAction reports whether waiting will not help.
 func (s Status) NeedsAction() bool { return s.Cause.IsHold() || s.Cause.isFailure() }
+
+// BlamesContent reports whether other manifests could mend what is wrong. An outage, a suspension or a wait for another bundle does not.
+func (s Status) BlamesContent() bool {
+	return s.Phase == Unhealthy || s.Phase == RollingOut ||
+		slices.Contains([]Cause{BadInput, HookFailed, Forbidden, Conflict, Refused, Wave}, s.Cause) && s.Phase != Deleting
+}
 
 // Of reads a status against the ManagedResource itself. That is all there is to
 // it where the Secrets are immutable, as those of a Set's child are.

@@ -9,6 +9,7 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/discovery"
+	"github.com/graft/graft/internal/journal"
 	"github.com/graft/graft/internal/options"
 	"github.com/graft/graft/pkg/controller/managedresourceset"
 	targetcontroller "github.com/graft/graft/pkg/controller/target"
@@ -17,7 +18,7 @@ import (
 
 // addFleet adds the controllers of Targets, Sets and TargetDiscoveries, if the source has them. It returns
 // the function that says whether every Target has its route, or nil if there are none.
-func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence transport.WrapperFunc, opts Options) (func() bool, error) {
+func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence transport.WrapperFunc, entries *journal.Journal, opts Options) (func() bool, error) {
 	if !source.hasFleet {
 		return nil, nil
 	}
@@ -36,7 +37,10 @@ func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence trans
 		OnStarted:     func() { started.Store(true) },
 	})
 	if err == nil && opts.Shard == "" {
-		err = managedresourceset.Add(mgr, managedresourceset.Options{ResourceClass: opts.ResourceClass, Policies: opts.Policies, Lease: leaseName(opts)})
+		err = managedresourceset.Add(mgr, managedresourceset.Options{
+			ResourceClass: opts.ResourceClass, Policies: opts.Policies, Lease: leaseName(opts),
+			Tenancy: opts.Tenancy, WatchesGates: source.watchesGates, Journal: entries,
+		})
 	}
 	if err != nil || !source.discovers {
 		return started.Load, err

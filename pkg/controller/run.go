@@ -123,7 +123,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 			return err
 		}
 	}
-	started, err := addFleet(mgr, pool, source, fence, opts)
+	started, err := addFleet(mgr, pool, source, fence, entries, opts)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type source struct {
 	uid       types.UID // Empty if graft may not read kube-system.
 	hasFleet  bool      // Targets and Sets can be served.
 	discovers bool      // TargetDiscoveries are served by this process.
+	// watchesGates says that it can watch Approvals and ChangeWindows.
+	watchesGates bool
 }
 
 // prepareSource fails at once on what would otherwise be retried in the background until the cache times out.
@@ -53,9 +55,13 @@ func prepareSource(ctx context.Context, mgr manager.Manager, server rest.Interfa
 	if found.uid, err = readUID(ctx, mgr.GetAPIReader()); err != nil {
 		return source{}, err
 	}
-	if found.hasFleet, err = canServeFleet(ctx, mgr.GetAPIReader(), opts); found.hasFleet && opts.Shard == "" {
-		found.discovers, err = canDiscover(ctx, mgr.GetAPIReader(), opts)
+	if found.hasFleet, err = canServeFleet(ctx, mgr.GetAPIReader(), opts); !found.hasFleet || opts.Shard != "" {
+		return found, err
 	}
+	if found.discovers, err = canWatch(ctx, mgr.GetAPIReader(), opts, "Running without TargetDiscoveries", graftv1alpha1.DiscoveryKind); err != nil {
+		return source{}, err
+	}
+	found.watchesGates, err = canWatch(ctx, mgr.GetAPIReader(), opts, "Running without a watch on Approvals and ChangeWindows", graftv1alpha1.ApprovalKind, graftv1alpha1.WindowKind)
 	return found, err
 }
 
@@ -99,16 +105,17 @@ func canServeFleet(ctx context.Context, reader client.Reader, opts Options) (boo
 	}
 }
 
-func canDiscover(ctx context.Context, reader client.Reader, opts Options) (bool, error) {
-	switch err := tryList(ctx, reader, opts.Namespaces, graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.DiscoveryKind)); {
-	case err == nil:
-		return true, nil
-	case isNotServed(err) || apierrors.IsForbidden(err):
-		opts.Log.Info("Running without TargetDiscoveries", "reason", err.Error(), "remedy", "to use them, install their CRD, grant access and restart graft")
-		return false, nil
-	default:
-		return false, fmt.Errorf("cannot list TargetDiscoveries in the source cluster: %w", err)
+// canWatch is for kinds that graft can run without, which it then logs.
+func canWatch(ctx context.Context, reader client.Reader, opts Options, without string, kinds ...string) (bool, error) {
+	for _, kind := range kinds {
+		if err := tryList(ctx, reader, opts.Namespaces, graftv1alpha1.GroupVersion.WithKind(kind)); isNotServed(err) || apierrors.IsForbidden(err) {
+			opts.Log.Info(without, "reason", err.Error(), "remedy", "to use them, install their CRD, grant access and restart graft")
+			return false, nil
+		} else if err != nil {
+			return false, fmt.Errorf("cannot list the kind %s in the source cluster: %w", kind, err)
+		}
 	}
+	return true, nil
 }
 
 func tryList(ctx context.Context, reader client.Reader, namespaces []string, kinds ...schema.GroupVersionKind) error {

@@ -179,7 +179,7 @@ func (o *Owner) ReleasePatchFor(dropped Dropped, comesBack bool) map[string]any 
 }
 
 // ComesBack reports whether a bundle that leaves for a cause is expected back: as the
-// successor of a Set's child, or under another name of the same cluster.
+// successor of a Set's child, or under another name of the same cluster. What a rollback releases, a retry or a fix wants again.
 func (o *Owner) ComesBack(cause graftv1alpha1.JournalCause) bool {
 	switch cause {
 	case graftv1alpha1.CauseResourceDeleted, graftv1alpha1.CauseSetUnknown:
@@ -187,7 +187,7 @@ func (o *Owner) ComesBack(cause graftv1alpha1.JournalCause) bool {
 	case graftv1alpha1.CauseClassChanged, graftv1alpha1.CauseNoLongerServed:
 		return true
 	default:
-		return false
+		return o.rollsBack()
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/types"
@@ -129,6 +130,8 @@ type Owner struct {
 	isChild  bool
 	// ranHooks says that the policy hooks has been run.
 	ranHooks bool
+	// trial is when the revision began that a rollback takes it back from, or zero.
+	trial    time.Time
 	reverted *regexp.Regexp
 }
 
@@ -144,6 +147,7 @@ func NewOwner(mr *resourcesv1alpha1.ManagedResource, settings Settings, inSource
 		inSource: inSource,
 		isChild:  mr.Labels[graftv1alpha1.SetLabel] != "",
 		ranHooks: hooks.RunOf(&mr.Status).State != "",
+		trial:    trialOf(mr),
 		reverted: compileManagers(settings.RevertManagers),
 	}
 	owner.stamp = owner.Origin.String()

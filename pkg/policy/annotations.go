@@ -13,7 +13,7 @@ import (
 var (
 	resourceKeys = []string{
 		graftv1alpha1.DependsOn, graftv1alpha1.Values, graftv1alpha1.Origin, graftv1alpha1.ControllerFlags, graftv1alpha1.Revision,
-		graftv1alpha1.ConfirmDeletion, graftv1alpha1.Suspend, graftv1alpha1.Patches, graftv1alpha1.SecretValues,
+		graftv1alpha1.ConfirmDeletion, graftv1alpha1.Suspend, graftv1alpha1.Patches, graftv1alpha1.SecretValues, graftv1alpha1.Irreversible,
 	}
 	manifestKeys = []string{graftv1alpha1.IgnoreFields, graftv1alpha1.HealthyWhen}
 )

@@ -51,7 +51,7 @@ var _ = Describe("a child", func() {
 	It("keeps its last recheck, and only that, through a repair", func() {
 		wanted := childOf(newSet(nil), newTarget("eu", nil))
 		live := Recheck(Recheck(wanted, noon), noon.Add(time.Hour))
-		Expect(recheckedAt(live)).To(BeTemporally("==", noon.Add(time.Hour)))
+		Expect(RecheckedAt(live)).To(BeTemporally("==", noon.Add(time.Hour)))
 		KeepRecheck(wanted, live)
 		Expect(wanted.Spec).To(Equal(live.Spec))
 	})
@@ -66,7 +66,7 @@ var _ = Describe("a child", func() {
 			wanted := childOf(newSet(nil), newTarget("eu", nil))
 			KeepRecheck(wanted, live)
 			live = admitted(RecheckRepair(wanted, live, noon.Add(time.Duration(hours)*time.Hour)))
-			Expect(recheckedAt(live)).To(BeTemporally("==", noon))
+			Expect(RecheckedAt(live)).To(BeTemporally("==", noon))
 		}
 	})
 

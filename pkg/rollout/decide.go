@@ -52,6 +52,8 @@ type Member struct {
 	Position Position
 	// Health is that of the child, at whatever it has been given.
 	Health Health
+	// Gated says that it may not be given anything now, whether or not it is its turn.
+	Gated bool
 }
 
 // Past is what a Set's status says of its rollouts so far.
@@ -71,6 +73,8 @@ func (p Past) InProgress(stage string) bool {
 type Decision struct {
 	// Start lists the Members that get the current revision and values now.
 	Start []int
+	// Gated lists the Members whose stage has been reached, and that wait for a gate.
+	Gated []int
 	// Recheck lists the Members that have soaked, and are asked to confirm their health.
 	Recheck []int
 	// Failed lists the Members that count against the failure budget.
@@ -89,10 +93,7 @@ type Decision struct {
 
 // Decide returns the next step of a rollout.
 func Decide(spec graftv1alpha1.Rollout, members []Member, past Past, now time.Time) Decision {
-	d := decider{spec: spec, members: members, past: past, now: now, deadline: defaultDeadline, open: true}
-	if spec.ProgressDeadline != nil {
-		d.deadline = spec.ProgressDeadline.Duration
-	}
+	d := decider{spec: spec, members: members, past: past, now: now, open: true}
 	// A soak protects the Targets after it, and vouches for a new revision.
 	d.soaks = !past.Stable || slices.ContainsFunc(members, func(m Member) bool { return m.Position != Current })
 
@@ -110,15 +111,19 @@ func Decide(spec graftv1alpha1.Rollout, members []Member, past Past, now time.Ti
 	return d.Decision
 }
 
+// Deadline returns when a Target that has not been done since a time counts as failed.
+func Deadline(spec graftv1alpha1.Rollout, since time.Time) time.Time {
+	return since.Add(cmp.Or(spec.ProgressDeadline, &metav1.Duration{Duration: defaultDeadline}).Duration + precision)
+}
+
 type decider struct {
 	Decision
 
-	spec     graftv1alpha1.Rollout
-	members  []Member
-	past     Past
-	soaks    bool
-	now      time.Time
-	deadline time.Duration
+	spec    graftv1alpha1.Rollout
+	members []Member
+	past    Past
+	soaks   bool
+	now     time.Time
 	// open says that every stage so far has been passed.
 	open bool
 }
@@ -128,6 +133,7 @@ type tally struct {
 	graftv1alpha1.Counts
 
 	outdated  []int
+	gated     []int
 	done      []int
 	updating  int
 	doneSince time.Time
@@ -136,13 +142,13 @@ type tally struct {
 func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
 	t, reached := d.count(indices), d.open
 	// Only failures up to this stage count, so a dead cluster further on cannot keep a fix from the canary.
-	// Without stages there is no order for a failure to protect.
-	d.Halted = len(d.spec.Stages) > 0 && len(d.Failed) > int(d.spec.MaxFailures)
+	// Without stages there is no order for a failure to protect, but there may be a rollback to make.
+	d.Halted = (len(d.spec.Stages) > 0 || d.spec.OnFailure == graftv1alpha1.OnFailureRollback && !d.past.Stable) && len(d.Failed) > int(d.spec.MaxFailures)
 	d.open = d.open && !d.Halted
 
 	slots := 0
 	if d.open {
-		slots = int(cmp.Or(stage.MaxConcurrent, math.MaxInt32)) - t.updating
+		slots, d.Gated = concurrency(stage, len(indices))-t.updating, append(d.Gated, t.gated...)
 	}
 	started := d.choose(t.outdated, slots)
 	d.Start = append(d.Start, started...)
@@ -167,6 +173,14 @@ func (d *decider) decideStage(stage graftv1alpha1.Stage, indices []int) {
 	d.Stages = append(d.Stages, status)
 }
 
+func concurrency(stage graftv1alpha1.Stage, members int) int {
+	limit := int(cmp.Or(stage.MaxConcurrent, math.MaxInt32))
+	if stage.MaxConcurrentPercent > 0 {
+		return min(limit, max(members*int(stage.MaxConcurrentPercent)/100, 1))
+	}
+	return limit
+}
+
 // confirmed reports whether every Member has been found healthy since a soak ended, and asks those that have not.
 func (d *decider) confirmed(members []int, end time.Time) bool {
 	stale := slices.DeleteFunc(members, func(i int) bool {
@@ -187,6 +201,8 @@ func (d *decider) count(indices []int) tally {
 			t.Updated++
 		}
 		switch {
+		case member.Position < Current && member.Gated:
+			t.gated = append(t.gated, i)
 		case member.Position < Current:
 			t.outdated = append(t.outdated, i)
 		case member.Position == Current && member.Health.Done:
@@ -226,7 +242,7 @@ func (d *decider) choose(outdated []int, slots int) []int {
 }
 
 func (d *decider) overdue(member Member) bool {
-	return d.reached(member.Health.Since.Add(d.deadline + precision))
+	return d.reached(Deadline(d.spec, member.Health.Since))
 }
 
 // reached reports whether a time has come, and else notes it as one to wake at.

@@ -23,16 +23,16 @@ var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 const canary, prod, rest = 0, 1, 2
 
 func done(stage int, position Position, ago time.Duration) Member {
-	return Member{stage, position, Health{Done: true, Since: noon.Add(-ago)}}
+	return Member{Stage: stage, Position: position, Health: Health{Done: true, Since: noon.Add(-ago)}}
 }
 
 // soaked is done, and has just confirmed it.
 func soaked(stage int, ago time.Duration) Member {
-	return Member{stage, Current, Health{Done: true, Since: noon.Add(-ago), Checked: noon}}
+	return Member{Stage: stage, Position: Current, Health: Health{Done: true, Since: noon.Add(-ago), Checked: noon}}
 }
 
 func notDone(stage int, position Position, ago time.Duration) Member {
-	return Member{stage, position, Health{Since: noon.Add(-ago)}}
+	return Member{Stage: stage, Position: position, Health: Health{Since: noon.Add(-ago)}}
 }
 
 func old(stage int) Member { return done(stage, OldRevision, time.Hour) }
@@ -87,7 +87,7 @@ var _ = DescribeTable("the rollout of a new revision",
 	Entry("asks for a new verdict after the soak", staged(),
 		[]Member{soaked(canary, 6*time.Minute), done(canary, Current, 6*time.Minute), old(prod)}, outcome{Recheck: []int{1}}),
 	Entry("asks again if the last one is from before the end of the soak", staged(),
-		[]Member{{canary, Current, Health{Done: true, Since: noon.Add(-6 * time.Minute), Checked: noon.Add(-time.Minute)}}, old(prod)}, outcome{Recheck: []int{0}}),
+		[]Member{{Stage: canary, Position: Current, Health: Health{Done: true, Since: noon.Add(-6 * time.Minute), Checked: noon.Add(-time.Minute)}}, old(prod)}, outcome{Recheck: []int{0}}),
 	Entry("does not ask while paused", staged(paused),
 		[]Member{done(canary, Current, 6*time.Minute), old(prod)}, outcome{}),
 	Entry("moves on after the soak and that verdict", staged(),

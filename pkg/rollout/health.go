@@ -26,9 +26,9 @@ func Assess(child *resourcesv1alpha1.ManagedResource) Health {
 	health := Health{Done: read.Ready(), Since: later(UpdatedAt(child), read.Since), Reason: read.Reason, Message: read.Message}
 	switch read.Phase {
 	case status.Ready:
-		health.Checked = recheckedAt(child)
+		health.Checked = RecheckedAt(child)
 	case status.Pending:
-		health.Since, health.Message = later(health.Since, recheckedAt(child)), "no graft has reported on it since it changed; check its Target"
+		health.Since, health.Message = later(health.Since, RecheckedAt(child)), "no graft has reported on it since it changed; check its Target"
 	}
 	return health
 }

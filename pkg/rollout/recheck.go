@@ -65,8 +65,8 @@ func KeepRecheck(wanted, live *resourcesv1alpha1.ManagedResource) {
 	}
 }
 
-// recheckedAt returns when a child was last asked for a verdict, or zero.
-func recheckedAt(child *resourcesv1alpha1.ManagedResource) (asked time.Time) {
+// RecheckedAt returns when a child was last asked for a verdict, or zero.
+func RecheckedAt(child *resourcesv1alpha1.ManagedResource) (asked time.Time) {
 	if seconds, err := strconv.ParseInt(child.Annotations[graftv1alpha1.CheckRequested], 10, 64); err == nil && status.Echoes(child) {
 		asked = time.Unix(seconds, 0)
 	}

@@ -59,8 +59,8 @@ const (
 )
 
 // The reasons of a ManagedResourceSet's Ready condition. Only ReasonRolledOut
-// and ReasonNoTargets come with True. ReasonProgressing and ReasonSoaking pass
-// by themselves; the others need attention.
+// and ReasonNoTargets come with True. ReasonProgressing, ReasonSoaking and most often
+// ReasonOutsideWindow pass by themselves; the others need attention.
 const (
 	ReasonRolledOut   = "RolledOut"
 	ReasonNoTargets   = "NoTargets"
@@ -71,6 +71,10 @@ const (
 	ReasonDegraded    = "Degraded"
 	ReasonInvalidSpec = "InvalidSpec"
 	ReasonWriteFailed = "WriteFailed"
+
+	ReasonAwaitingApproval = "AwaitingApproval"
+	ReasonOutsideWindow    = "OutsideWindow"
+	ReasonRolledBack       = "RolledBack"
 )
 
 // ReasonSuspended is a reason of a ManagedResource's ResourcesApplied, and of a Set's Ready.

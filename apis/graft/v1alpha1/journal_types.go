@@ -6,7 +6,7 @@ import (
 )
 
 // JournalEntry records that graft was about to delete, recreate, release or adopt
-// objects. It is stored before the act, so it is an intent: the act may have failed.
+// objects, or to roll a Target back. It is stored before the act, so it is an intent: the act may have failed.
 // It has no owner, and outlives the ManagedResource.
 //
 // +kubebuilder:object:root=true
@@ -60,8 +60,12 @@ type JournalEntrySpec struct {
 	// +optional
 	Author string `json:"author,omitempty"`
 	// objects are those concerned.
+	// +optional
 	// +kubebuilder:validation:MaxItems=1000
-	Objects []JournalObject `json:"objects"`
+	Objects []JournalObject `json:"objects,omitempty"`
+	// rollback is set, in place of objects, where a Set takes the child back from its revision.
+	// +optional
+	Rollback *Rollback `json:"rollback,omitempty"`
 }
 
 // JournalSubject names a ManagedResource, which may be in another namespace than the entry.

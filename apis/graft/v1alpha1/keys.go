@@ -51,6 +51,12 @@ const (
 	Placement = metaPrefix + "placement"
 	// RolledBack is the hash of the revision that a child was given by a rollback. On a Set it is <hash>@<number>.
 	RolledBack = metaPrefix + "rolled-back"
+	// OnTrial says when a child left its Set's stable revision, and for which, as <number>@<Unix seconds>.
+	OnTrial = metaPrefix + "on-trial"
+	// Suspected repeats the CheckRequested by which a Set asks a child whether it still fails, before a rollback.
+	Suspected = metaPrefix + "suspected"
+	// Reverting marks a child that its Set has taken back from a rejected revision. It is when that trial began, in Unix seconds.
+	Reverting = metaPrefix + "reverting"
 	// Serving lists, as JSON, the Secrets and values that the objects of a bundle with hooks or waves were applied from.
 	Serving = metaPrefix + "serving"
 )

@@ -15,12 +15,15 @@ const (
 	SetKind          = "ManagedResourceSet"
 	JournalEntryKind = "JournalEntry"
 	DiscoveryKind    = "TargetDiscovery"
+	ApprovalKind     = "Approval"
+	WindowKind       = "ChangeWindow"
 )
 
 // AddToScheme registers the kinds of this group and their lists.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion, &Target{}, &TargetList{}, &ManagedResourceSet{}, &ManagedResourceSetList{},
-		&JournalEntry{}, &JournalEntryList{}, &TargetDiscovery{}, &TargetDiscoveryList{})
+		&JournalEntry{}, &JournalEntryList{}, &TargetDiscovery{}, &TargetDiscoveryList{},
+		&Approval{}, &ApprovalList{}, &ChangeWindow{}, &ChangeWindowList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -21,6 +21,12 @@ const AwaitedLabel = Prefix + "awaited"
 // AuthoredRevision on a Set is the hash of the revision that its annotation Author is about.
 const AuthoredRevision = "meta." + Prefix + "authored-revision"
 
+// Retry on a Set asks for its rejected revision again. Its value is status.rollback.time, so it is good for one rollback.
+const Retry = Prefix + "retry"
+
+// Irreversible set to "true" in a Set's template keeps that revision from being rolled back without a person.
+const Irreversible = Prefix + "irreversible"
+
 // ReasonTargetMissing is a reason of a Set's Ready condition, and of one of its failures.
 // A Set also has ReasonUnreachable and ReasonDeletionPending.
 const ReasonTargetMissing = "TargetMissing"

@@ -1,6 +1,7 @@
 package planview
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/origin"
@@ -66,7 +68,7 @@ func (l locator) isBuiltIn(class string) bool {
 
 func (p *planner) newPeers(mr *resourcesv1alpha1.ManagedResource, clusterID string, here types.UID) *apply.Peers {
 	where := locator{Overview: p.Overview, mr: mr, clusterID: clusterID, here: here, builtIn: p.builtInUID}
-	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: p.reader.Client, Locate: where.locate, Sets: p.sets, IgnoredSet: p.plannedSet}
+	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: p.reader.Client, Locate: where.locate, Sets: p.sets, IgnoredSet: cmp.Or(p.plannedSet, claims.RejectingSet(mr))}
 	if p.Overview.Namespace != "" {
 		peers.Namespaces = []string{p.Overview.Namespace}
 	}

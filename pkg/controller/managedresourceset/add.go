@@ -23,6 +23,7 @@ import (
 	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/tenancy"
 	"github.com/graft/graft/pkg/policy"
 )
 
@@ -46,6 +47,14 @@ type Options struct {
 	Policies policy.Policies
 	// Lease is the namespace/name of the Lease that the controller runs under, if any.
 	Lease string
+	// Tenancy says whose ChangeWindows bind a Target that borrows its cluster.
+	Tenancy tenancy.Policy
+	// WatchesGates says that the source lets graft watch Approvals and ChangeWindows. Otherwise each pass asks for them.
+	WatchesGates bool
+	// Journal, if set, stores which Targets a rollback is about to take back.
+	Journal interface {
+		Store(context.Context, graftv1alpha1.JournalEntrySpec) (stored bool)
+	}
 }
 
 // Add runs the controller of ManagedResourceSets in a manager. Shards do not run it.
@@ -76,10 +85,14 @@ func Add(mgr manager.Manager, opts Options) error {
 	}
 	// Annotations confirm a Set's deletions, and say what becomes of a deleted Target's objects.
 	specChanged := predicate.Or(predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}, predicate.AnnotationChangedPredicate{})
-	return builder.ControllerManagedBy(mgr).
+	b := builder.ControllerManagedBy(mgr)
+	if opts.WatchesGates {
+		b.Watches(&graftv1alpha1.Approval{}, r.batched(setOfApproval)).Watches(&graftv1alpha1.ChangeWindow{}, r.batched(r.setsBoundBy))
+	}
+	return b.
 		For(&graftv1alpha1.ManagedResourceSet{}, builder.WithPredicates(specChanged)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, r.batched(r.setsOfChild)).
-		Watches(&graftv1alpha1.Target{}, r.batched(r.setsOfNamespace), builder.WithPredicates(specChanged)).
+		Watches(&graftv1alpha1.Target{}, r.batched(r.setsBoundBy), builder.WithPredicates(specChanged)).
 		WatchesMetadata(&corev1.Secret{}, r.batched(r.setsOfSecret)).
 		WatchesRawSource(eventsource.Func(func(_ context.Context, q queue) error { woken = q; return nil })).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).
@@ -115,9 +128,9 @@ func valuesSecret(object client.Object) []string {
 	return nil
 }
 
-func (r *reconciler) setsOfChild(ctx context.Context, child client.Object) []string {
+func (r *reconciler) setsOfChild(ctx context.Context, child client.Object) []client.ObjectKey {
 	if name := owningSet(child); name != "" {
-		return []string{name}
+		return []client.ObjectKey{{Namespace: child.GetNamespace(), Name: name}}
 	}
 	if len(setKeys(child)) > 0 {
 		return r.setsOfNamespace(ctx, child)
@@ -125,11 +138,15 @@ func (r *reconciler) setsOfChild(ctx context.Context, child client.Object) []str
 	return nil
 }
 
-func (r *reconciler) setsOfNamespace(ctx context.Context, object client.Object) []string {
+func setOfApproval(_ context.Context, approval client.Object) []client.ObjectKey {
+	return []client.ObjectKey{{Namespace: approval.GetNamespace(), Name: approval.(*graftv1alpha1.Approval).Spec.Set}}
+}
+
+func (r *reconciler) setsOfNamespace(ctx context.Context, object client.Object) []client.ObjectKey {
 	return r.setNames(ctx, client.InNamespace(object.GetNamespace()))
 }
 
-func (r *reconciler) setsOfSecret(ctx context.Context, secret client.Object) []string {
+func (r *reconciler) setsOfSecret(ctx context.Context, secret client.Object) []client.ObjectKey {
 	var targets graftv1alpha1.TargetList
 	err := r.cache.List(ctx, &targets, client.InNamespace(secret.GetNamespace()), client.MatchingFields{byValues: secret.GetName()}, client.UnsafeDisableDeepCopy)
 	if err != nil || len(targets.Items) > 0 {
@@ -139,24 +156,23 @@ func (r *reconciler) setsOfSecret(ctx context.Context, secret client.Object) []s
 	return append(users, r.setsOfChild(ctx, secret)...)
 }
 
-func (r *reconciler) setNames(ctx context.Context, opts ...client.ListOption) []string {
+func (r *reconciler) setNames(ctx context.Context, opts ...client.ListOption) []client.ObjectKey {
 	var sets graftv1alpha1.ManagedResourceSetList
 	if err := r.cache.List(ctx, &sets, append(opts, client.UnsafeDisableDeepCopy)...); err != nil {
 		log.FromContext(ctx).Error(err, "Cannot list ManagedResourceSets")
 	}
-	names := make([]string, len(sets.Items))
+	names := make([]client.ObjectKey, len(sets.Items))
 	for i := range sets.Items {
-		names[i] = sets.Items[i].Name
+		names[i] = client.ObjectKeyFromObject(&sets.Items[i])
 	}
 	return names
 }
 
 // batched wakes Sets after a delay that grows with their size. A pass looks at every
 // Target, so a pass for each event would cost the square of their number.
-func (r *reconciler) batched(setsOf func(context.Context, client.Object) []string) handler.EventHandler {
+func (r *reconciler) batched(setsOf func(context.Context, client.Object) []client.ObjectKey) handler.EventHandler {
 	wake := func(ctx context.Context, object client.Object, q queue) {
-		for _, name := range setsOf(ctx, object) {
-			key := client.ObjectKey{Namespace: object.GetNamespace(), Name: name}
+		for _, key := range setsOf(ctx, object) {
 			q.AddAfter(reconcile.Request{NamespacedName: key}, r.batchDelay(key))
 		}
 	}

@@ -32,6 +32,9 @@ func (r *reconciler) carryOut(ctx context.Context, plan *fleet.Plan) (refused []
 	group.SetLimit(parallelWrites)
 	for i, action := range plan.Actions {
 		group.Go(func() error {
+			if action.Rollback != nil {
+				r.journalReturn(ctx, plan.Set, action)
+			}
 			if action.Verb == fleet.Remove {
 				errs[i] = r.removeChild(ctx, plan.Set, action)
 			} else {

@@ -19,25 +19,35 @@ import (
 	"github.com/graft/graft/internal/source"
 )
 
-// loadDifferences checks a revision's patches, and adds the Targets' secret values to a snapshot. Its error is budget.ErrNoRoom.
+// loadDifferences checks a revision's patches, and adds the Targets' secret values to a snapshot.
 func (r *reconciler) loadDifferences(ctx context.Context, s *fleet.Snapshot, memory *memory) error {
 	selected, _ := s.Set.Select(s.Targets) // The plan reports a broken selector.
 	referring := slices.DeleteFunc(slices.Clone(selected), func(t *graftv1alpha1.Target) bool { return t.Spec.SecretValuesRef == nil })
 	isChecked := s.Obstacle == nil && s.Revision.Hash != "" && len(s.Set.Spec.Patches)+len(referring) > 0
 	if isChecked {
-		switch err := r.checkRevision(ctx, s, selected, memory); {
+		switch err := r.checkRevision(ctx, s.Set, s.Revision, selected, &memory.newest); {
 		case errors.Is(err, budget.ErrNoRoom):
 			return err
 		case errors.As(err, new(*render.SpecError)):
 			s.Obstacle = &source.Problem{Reason: graftv1alpha1.ReasonInvalidSpec, Err: err}
 		case err != nil:
 			s.Obstacle = &source.Problem{Reason: graftv1alpha1.ReasonCannotReadSecret, Err: err}
-		default:
-			s.NeedsNoSecretValues = !memory.checker.UsesSecretValues()
+		case !memory.newest.UsesSecretValues():
+			s.WithoutSecretValues = []string{s.Revision.Hash}
 		}
 	}
 	held := fleet.HeldCopies(s.Children)
-	isNeeded := len(held) > 0 || isChecked && s.Obstacle == nil && !s.NeedsNoSecretValues
+	isNeeded := len(held) > 0 || isChecked && s.Obstacle == nil && len(s.WithoutSecretValues) == 0
+	if stable, mayReturn := fleet.MayReturnTo(s.Set); mayReturn && len(referring) > 0 && stable.Hash != s.Revision.Hash {
+		switch err := r.checkRevision(ctx, s.Set, stable, nil, &memory.stable); {
+		case err == nil && !memory.stable.UsesSecretValues():
+			s.WithoutSecretValues = append(s.WithoutSecretValues, stable.Hash)
+		case err == nil || apierrors.IsNotFound(err) || isMalformed(err):
+			isNeeded = true
+		default:
+			return err
+		}
+	}
 	copies := make([]knownCopy, len(referring))
 	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), parallelWrites, len(referring), func(i int) {
 		if target := referring[i]; isNeeded {
@@ -54,16 +64,17 @@ func (r *reconciler) loadDifferences(ctx context.Context, s *fleet.Snapshot, mem
 	return nil
 }
 
-func (r *reconciler) checkRevision(ctx context.Context, s *fleet.Snapshot, selected []*graftv1alpha1.Target, memory *memory) error {
-	if memory.checked != s.Revision.Hash {
-		memory.checked, memory.checker = s.Revision.Hash, render.Checker{Policies: r.Policies}
+func (r *reconciler) checkRevision(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, revision graftv1alpha1.RevisionRecord, selected []*graftv1alpha1.Target, known *checked) error {
+	if known.hash != revision.Hash {
+		*known = checked{render.Checker{Policies: r.Policies}, revision.Hash}
 	}
-	ctx, lease := r.budget.Begin(ctx, client.ObjectKeyFromObject(s.Set))
+	atRevision := &graftv1alpha1.ManagedResourceSet{Spec: graftv1alpha1.ManagedResourceSetSpec{Template: revision.Template, Patches: revision.Patches}}
+	ctx, lease := r.budget.Begin(ctx, client.ObjectKeyFromObject(set))
 	defer lease.End()
 	defer budget.StartReading(ctx)()
 	// The copies cannot change, and the children find them parsed.
-	return memory.checker.Check(s.Set, selected, sync.OnceValues(func() (*render.Loaded, error) {
-		return render.Load(ctx, r.live, s.Set.Namespace, s.Revision.Template.Spec.SecretRefs, true)
+	return known.Check(atRevision, selected, sync.OnceValues(func() (*render.Loaded, error) {
+		return render.Load(ctx, r.live, set.Namespace, revision.Template.Spec.SecretRefs, true)
 	}))
 }
 

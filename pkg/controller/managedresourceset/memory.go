@@ -22,13 +22,28 @@ type memory struct {
 	targets atomic.Int64
 	// secrets holds the template's Secrets as they were last read, by name.
 	secrets map[string]secretDigest
-	// checker has the verdicts on the revision with the hash checked.
-	checker render.Checker
-	checked string
+	// newest and stable have the verdicts on those revisions.
+	newest, stable checked
+	// harms are those of the ways back from the revision with the hash inspected.
+	harms     map[string]string
+	inspected string
 	// copies are those of secret values, by the Target's name.
 	copies map[string]knownCopy
 	// statusWritten is when the status was last written.
 	statusWritten time.Time
+}
+
+type checked struct {
+	render.Checker
+
+	hash string
+}
+
+func (m *memory) harmsOf(hash string) map[string]string {
+	if m.harms == nil || m.inspected != hash {
+		m.harms, m.inspected = map[string]string{}, hash
+	}
+	return m.harms
 }
 
 type secretDigest struct{ resourceVersion, digest string }

@@ -40,18 +40,26 @@ type reconciler struct {
 
 // Reconcile implements reconcile.Reconciler.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	snapshot, err := r.readSnapshot(ctx, request.NamespacedName)
+	wait, err := r.pass(ctx, request.NamespacedName)
+	if errors.Is(err, budget.ErrNoRoom) {
+		return reconcile.Result{}, nil // The budget wakes the Set in its turn.
+	}
+	return source.Result(wait, err)
+}
+
+func (r *reconciler) pass(ctx context.Context, name client.ObjectKey) (time.Duration, error) {
+	snapshot, err := r.readSnapshot(ctx, name)
 	if err != nil || snapshot.Set == nil {
-		return source.Result(0, err)
+		return 0, err
 	}
 	plan, err := r.plan(ctx, snapshot)
 	if err != nil {
-		return source.Result(0, err)
+		return 0, err
 	}
 	if snapshot.Set.DeletionTimestamp != nil {
-		return source.Result(0, r.finalize(ctx, plan))
+		return soonest(r.now(), plan.Next(), r.nextLookAtGates(plan)), r.finalize(ctx, plan)
 	}
-	return source.Result(r.converge(ctx, plan))
+	return r.converge(ctx, plan)
 }
 
 // converge returns how long it is until time alone calls for another pass, or 0.
@@ -72,7 +80,7 @@ func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Durat
 		err = client.IgnoreNotFound(plan.Obstacle)
 	}
 	retry := r.memoryOf(client.ObjectKeyFromObject(plan.Set)).nextRetry(r.now())
-	return soonest(r.now(), plan.Next(), postponed, retry), errors.Join(actionErr, err)
+	return soonest(r.now(), plan.Next(), postponed, retry, r.nextLookAtGates(plan)), errors.Join(actionErr, err)
 }
 
 // finalize lets a deleted Set go once every child knows what becomes of its objects, and has run its delete hooks.
@@ -80,9 +88,9 @@ func (r *reconciler) finalize(ctx context.Context, plan *fleet.Plan) error {
 	if _, err := r.carryOut(ctx, plan); err != nil {
 		return err
 	}
-	// In a foreground deletion the Set stays, and must not go on showing a hold.
-	if plan.IsHeld() || len(plan.Set.Status.Holds) > 0 {
-		if _, err := r.writeStatus(ctx, plan.Set, plan.Status(nil)); err != nil || plan.IsHeld() {
+	// In a foreground deletion the Set stays, and must not go on showing a hold or a window.
+	if plan.Waits() || len(plan.Set.Status.Holds) > 0 || reasonOf(plan.Set.Status) == graftv1alpha1.ReasonOutsideWindow {
+		if _, err := r.writeStatus(ctx, plan.Set, plan.Status(nil)); err != nil || plan.Waits() {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package managedresourceset
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,6 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
 )
@@ -51,10 +49,8 @@ func (r *reconciler) readSnapshot(ctx context.Context, name client.ObjectKey) (f
 	if r.loadRevision(ctx, &s, memory); s.Obstacle != nil && source.IsStale(s.Obstacle) {
 		return s, s.Obstacle
 	}
-	if errors.Is(r.loadDifferences(ctx, &s, memory), budget.ErrNoRoom) {
-		return fleet.Snapshot{}, nil // The budget wakes the Set in its turn.
-	}
-	return s, nil
+	err := r.loadDifferences(ctx, &s, memory)
+	return s, err
 }
 
 // readForDeletion reads live: once the finalizer is off, no pass can make up for what the cache lacked.
@@ -73,18 +69,43 @@ func (r *reconciler) readForDeletion(ctx context.Context, s fleet.Snapshot) (fle
 	return s, nil
 }
 
-// plan asks why children are leaving only if some are, and after it has seen them leave.
-func (r *reconciler) plan(ctx context.Context, s fleet.Snapshot) (*fleet.Plan, error) {
-	s.Now = r.now()
-	if plan := fleet.Decide(s); !plan.HasDepartures {
-		return plan, nil
+// plan decides from the cache, and again after each thing that costs requests and turns out to matter.
+func (r *reconciler) plan(ctx context.Context, s fleet.Snapshot) (_ *fleet.Plan, err error) {
+	gates := r.live
+	if r.WatchesGates {
+		gates = r.cache
 	}
-	var err error
-	if s.DefinitionTerminating, err = r.definitions.Terminating(ctx); err != nil {
+	if s.Gates, err = r.readGates(ctx, gates, s); err != nil {
 		return nil, err
 	}
-	s.NamespaceTerminating = r.namespaceIsTerminating(ctx, s.Set.Namespace)
-	return fleet.Decide(s), nil
+	s.Harms = r.memoryOf(client.ObjectKeyFromObject(s.Set)).harmsOf(s.Revision.Hash)
+	decide := func() *fleet.Plan {
+		s.Now = r.now()
+		return fleet.Decide(s)
+	}
+	plan := decide()
+	if len(plan.Uninspected) > 0 {
+		if err := r.inspect(ctx, s.Set, plan.Uninspected, s.Harms); err != nil {
+			return nil, err
+		}
+		plan = decide()
+	}
+	// A window that was made before the change it is to hold back may not be in the cache yet.
+	if r.WatchesGates && plan.RestsOnGates() {
+		if s.Gates, err = r.readGates(ctx, r.live, s); err != nil {
+			return nil, err
+		}
+		plan = decide()
+	}
+	// It asks why children are leaving after it has seen them leave.
+	if plan.HasDepartures {
+		if s.DefinitionTerminating, err = r.definitions.Terminating(ctx); err != nil {
+			return nil, err
+		}
+		s.NamespaceTerminating = r.namespaceIsTerminating(ctx, s.Set.Namespace)
+		plan = fleet.Decide(s)
+	}
+	return plan, nil
 }
 
 // namespaceIsTerminating asks with a dry run, which needs no right to read Namespaces.

@@ -32,6 +32,9 @@ func (r *reconciler) storeIntent(ctx context.Context, set *graftv1alpha1.Managed
 		return fmt.Errorf("cannot record the revision: %w", err)
 	}
 	set.ResourceVersion = written.ResourceVersion
+	if plan.NewRollback() != nil {
+		r.announceRollback(plan)
+	}
 	return nil
 }
 
@@ -62,7 +65,7 @@ func withoutCounts(status graftv1alpha1.ManagedResourceSetStatus) graftv1alpha1.
 		ready.Message = ""
 	}
 	for _, stage := range stages {
-		status.Stages = append(status.Stages, graftv1alpha1.StageStatus{Name: stage.Name, InProgress: stage.InProgress})
+		status.Stages = append(status.Stages, graftv1alpha1.StageStatus{Name: stage.Name, InProgress: stage.InProgress, Request: stage.Request})
 	}
 	return status
 }
@@ -73,16 +76,36 @@ var needAttention = []string{
 	graftv1alpha1.ReasonDeletionPending, graftv1alpha1.ReasonTargetMissing,
 }
 
-// announce records the start and the outcome of a rollout as Events, and the start and the end of trouble.
+// announce records the start and the outcome of a rollout as Events, each gate that it comes to, and the start and the end of trouble.
 func (r *reconciler) announce(set *graftv1alpha1.ManagedResourceSet, before graftv1alpha1.ManagedResourceSetStatus) {
 	ready := meta.FindStatusCondition(set.Status.Conditions, graftv1alpha1.Ready)
-	previous := cmp.Or(meta.FindStatusCondition(before.Conditions, graftv1alpha1.Ready), &metav1.Condition{}).Reason
+	previous := reasonOf(before)
+	r.announceApprovals(set, before)
+	isAtGate := ready.Reason == graftv1alpha1.ReasonAwaitingApproval || ready.Reason == graftv1alpha1.ReasonOutsideWindow
 	switch {
 	case ready.Reason != previous && slices.Contains(needAttention, ready.Reason):
 		r.events.Eventf(set, nil, corev1.EventTypeWarning, ready.Reason, "RollOut", "%s", ready.Message)
-	case set.Status.Revision != before.Revision, set.Status.StableRevision != before.StableRevision:
+	case set.Status.Revision != before.Revision, set.Status.StableRevision != before.StableRevision,
+		before.Rollback != nil && set.Status.Rollback == nil,
+		isAtGate && (ready.Reason != previous || before.Waiting == nil || before.Waiting.Stage != set.Status.Waiting.Stage):
 		r.events.Eventf(set, nil, corev1.EventTypeNormal, ready.Reason, "RollOut", "%s", ready.Message)
 	case ready.Status == metav1.ConditionTrue && (previous == graftv1alpha1.ReasonDegraded || previous == graftv1alpha1.ReasonUnreachable):
 		r.events.Eventf(set, nil, corev1.EventTypeNormal, "Recovered", "RollOut", "No longer %s: %s", previous, ready.Message)
 	}
+}
+
+func (r *reconciler) announceApprovals(set *graftv1alpha1.ManagedResourceSet, before graftv1alpha1.ManagedResourceSetStatus) {
+	for _, stage := range set.Status.Stages {
+		isKnown := func(earlier graftv1alpha1.StageStatus) bool {
+			return earlier.Request != nil && earlier.Request.ApprovedBy == stage.Request.ApprovedBy
+		}
+		if stage.Request != nil && stage.Request.ApprovedBy != "" && !slices.ContainsFunc(before.Stages, isKnown) {
+			r.events.Eventf(set, nil, corev1.EventTypeNormal, "Approved", "RollOut",
+				"Approval %s lets revision %s into stage %s", stage.Request.ApprovedBy, stage.Request.Revision, stage.Name)
+		}
+	}
+}
+
+func reasonOf(status graftv1alpha1.ManagedResourceSetStatus) string {
+	return cmp.Or(meta.FindStatusCondition(status.Conditions, graftv1alpha1.Ready), &metav1.Condition{}).Reason
 }
