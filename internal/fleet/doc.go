@@ -16,6 +16,9 @@
 //     Target that is not done, is soaking, has yet to answer the check that ends its
 //     soak, or has lost all its Targets; maxConcurrent others of its own stage are
 //     updating; or more have failed than maxFailures allows.
+//   - Its stage needs an Approval that answers the request in the status (approvals.go).
+//   - The Target is outside its ChangeWindows or its lender's, or those cannot be read (windows.go). That also holds deletes.
+//   - The revision has been rejected, and the Targets stay at the stable one (rollback.go).
 //   - The policy protect holds a deletion until its token is confirmed (holds.go).
 //   - The namespace is being deleted, and the Set is about to be.
 //
@@ -28,7 +31,8 @@
 //   - A dependency, a suspension, a held prune, or an object that is not healthy or not rolled out.
 //
 // A Target that is not done within spec.rollout.progressDeadline counts as failed, also while a hook still runs. Failures halt
-// only a rollout that has stages.
+// only a rollout that has stages or onFailure Rollback. That goes back once the failures are confirmed (suspects.go), unless
+// what the children have had since the stable revision (trial.go) makes that harmful (package rollback).
 //
 // A rollout has no cursor: what it has done is written on the children (child.go), so a restart at any point changes nothing.
 package fleet

@@ -36,6 +36,8 @@ type world struct {
 	// silent says that the children are served by a graft that echoes no inputs.
 	silent  bool
 	created int
+	// harm is that of every way back.
+	harm string
 }
 
 func newWorld(soak time.Duration) *world {
@@ -85,6 +87,10 @@ func (w *world) setValue(target, value string) {
 
 func (w *world) plan() *Plan {
 	w.Revision = rollout.Revise(w.Set, []string{w.content})
+	w.Harms = map[string]string{}
+	for _, way := range Decide(w.Snapshot).Uninspected {
+		w.Harms[way.Key()] = w.harm
+	}
 	return Decide(w.Snapshot)
 }
 
@@ -145,6 +151,12 @@ func (w *world) report(target string, cause status.Cause, bad ...resourcesv1alph
 	}
 	if !w.silent {
 		conditions = append(conditions, status.Conditions(status.InputsOf(child, nil), cause, "")...)
+	}
+	for i, next := range conditions {
+		conditions[i].LastUpdateTime = metav1.NewTime(w.Now)
+		if before := child.Status.Condition(next.Type); before.Reason == next.Reason {
+			conditions[i].LastUpdateTime = before.LastUpdateTime
+		}
 	}
 	child.Status.Conditions, child.Status.ObservedGeneration = conditions, child.Generation
 }

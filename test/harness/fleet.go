@@ -107,10 +107,11 @@ func (c *Cluster) AddSet(namespace, name, value, spec string) *FleetSet {
 	return set
 }
 
-func (s *FleetSet) Ship(value string) *FleetSet {
+// Ship puts the ConfigMap with a value into the Set's Secret, and further manifests beside it.
+func (s *FleetSet) Ship(value string, further ...string) *FleetSet {
 	GinkgoHelper()
 	manifest := AnnotatedYAML(ConfigMapYAML(s.ConfigMapName("${graft.target}"), value), graftv1alpha1.HealthyWhen, "self.data.key != 'bad'")
-	s.Cluster.PutSecret(s.Key.Namespace, s.Key.Name, ManifestData(s.Key.Namespace, []string{manifest}))
+	s.Cluster.PutSecret(s.Key.Namespace, s.Key.Name, ManifestData(s.Key.Namespace, append(further, manifest)))
 	return s
 }
 
@@ -176,4 +177,14 @@ func (s *FleetSet) inputs(set *graftv1alpha1.ManagedResourceSet) string {
 // FinalizersOf reads an object's finalizers, joined by commas, for Eventually.
 func FinalizersOf(o *Object) func() string {
 	return func() string { return strings.Join(o.Read().GetFinalizers(), ",") }
+}
+
+// WindowYAML takes the fields of its spec as YAML.
+func WindowYAML(name, spec string) string {
+	return graftManifest(graftv1alpha1.WindowKind, name, "", spec)
+}
+
+// ApprovalYAML takes the fields of its spec as YAML.
+func ApprovalYAML(name, spec string) string {
+	return graftManifest(graftv1alpha1.ApprovalKind, name, "", spec)
 }
