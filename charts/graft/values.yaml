@@ -55,7 +55,8 @@ crds:
 rbac:
   # If false, all Deployments share one ServiceAccount, which you bind yourself.
   create: true
-  # Grant what Targets and Sets need, which includes writing Secrets.
+  # Grant what Targets and Sets need, which includes writing Secrets. Also makes the roles for those
+  # who approve rollouts and who write ChangeWindows, and binds them to nobody.
   fleet: true
   # The inventories that TargetDiscoveries may read: any of ClusterAPI, ArgoCD, ClusterProfile, Secrets
   # and Targets. Naming one also lets graft create and delete Targets.

@@ -19,7 +19,7 @@ rules:
   resources: [secrets]
   verbs: [get, list, watch, create, update, patch, delete]
 - apiGroups: [graft.dev]
-  resources: [targets, journalentries]
+  resources: [targets, journalentries, approvals, changewindows]
   verbs: [get, list, watch]
 - apiGroups: ["", events.k8s.io]
   resources: [events]

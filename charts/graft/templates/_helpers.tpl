@@ -51,7 +51,7 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{/* A role and its binding. Takes root, shards, purpose, rules, and a namespace, which is empty for the whole cluster. */}}
+{{/* A role, and its binding if there are shards. Takes root, shards, purpose, rules, and a namespace, which is empty for the whole cluster. */}}
 {{- define "graft.role" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $metadata := dict "name" (printf "%s:%s" (include "graft.globalName" .root) .purpose) "labels" (include "graft.labels" .root | fromYaml) }}
@@ -61,6 +61,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata: {{- toYaml $metadata | nindent 2 }}
 rules: {{- .rules | trim | nindent 2 }}
+{{- if .shards }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
@@ -70,6 +71,7 @@ roleRef:
   kind: {{ $kind }}
   name: {{ $metadata.name }}
 {{ include "graft.subjects" . }}
+{{- end }}
 {{- end }}
 
 {{/* The names of the CRDs that exist and belong to something else, such as Gardener or another release. */}}

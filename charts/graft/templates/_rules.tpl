@@ -27,6 +27,9 @@
 - apiGroups: [graft.dev]
   resources: [targets/status, managedresourcesets/status, managedresourcesets/finalizers]
   verbs: [update, patch]
+- apiGroups: [graft.dev]
+  resources: [approvals, changewindows]
+  verbs: [get, list, watch]
 - apiGroups: [resources.gardener.cloud]
   resources: [managedresources]
   verbs: [create, delete]
@@ -153,4 +156,27 @@ a Target, graft reads the Lease of its last writer, which may be a shard that th
   resources: [groups]
   resourceNames: ["graft:tenants"]
   verbs: [impersonate]
+{{- end }}
+
+{{/* What someone needs to see what a Set waits for, and to approve it. */}}
+{{- define "graft.approverRules" }}
+- apiGroups: [graft.dev]
+  resources: [approvals]
+  verbs: [get, list, watch, create, delete]
+- apiGroups: [graft.dev]
+  resources: [managedresourcesets, targets, changewindows]
+  verbs: [get, list, watch]
+- apiGroups: [resources.gardener.cloud]
+  resources: [managedresources]
+  verbs: [get, list, watch]
+{{- end }}
+
+{{/* Whoever may write a ChangeWindow can lift a freeze for every Set, so neither authors nor approvers do. */}}
+{{- define "graft.windowEditorRules" }}
+- apiGroups: [graft.dev]
+  resources: [changewindows]
+  verbs: [get, list, watch, create, update, patch, delete]
+- apiGroups: [graft.dev]
+  resources: [managedresourcesets, targets, approvals]
+  verbs: [get, list, watch]
 {{- end }}

@@ -6,6 +6,11 @@
 {{- if $.Values.shards }}
 {{- include "graft.role" (dict "root" $ "shards" $.Values.shards "namespace" . "purpose" "shards" "rules" (include "graft.shardRules" $)) }}
 {{- end }}
+{{- if and $.Values.rbac.fleet (ne $.Values.resourceClass "*") }}
+{{- /* These are for people, so the chart neither binds nor aggregates them. */}}
+{{- include "graft.role" (dict "root" $ "namespace" . "purpose" "approver" "rules" (include "graft.approverRules" $)) }}
+{{- include "graft.role" (dict "root" $ "namespace" . "purpose" "window-editor" "rules" (include "graft.windowEditorRules" $)) }}
+{{- end }}
 {{- end }}
 {{- $leaseNamespace := include "graft.extraArg" (dict "root" . "flag" "--leader-election-namespace") | default .Release.Namespace }}
 {{- if .Values.namespaces }}

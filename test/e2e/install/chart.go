@@ -118,9 +118,10 @@ func (r chartRelease) may(serviceAccount, action string) bool {
 	GinkgoHelper()
 	words := append(strings.Fields(action), "")
 	resource, group, _ := strings.Cut(words[1], ".")
+	resource, subresource, _ := strings.Cut(resource, "/")
 	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 		User:               "system:serviceaccount:" + r.namespace + ":" + serviceAccount,
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: r.namespace, Verb: words[0], Group: group, Resource: resource, Name: words[2]},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: r.namespace, Verb: words[0], Group: group, Resource: resource, Subresource: subresource, Name: words[2]},
 	}}
 	Expect(r.Create(Ctx, review)).To(Succeed())
 	return review.Status.Allowed
@@ -337,6 +338,8 @@ var _ = Describe("the chart", Ordered, ContinueOnFailure, func() {
 
 	It("serves a platform team and two tenants, with no right of its own to what they apply", func() { chartTenants(main) })
 
+	It("makes approving, and writing windows, rights of their own", func() { main.checkGateRights(namespace()) })
+
 	It("discovers clusters with the rights of rbac.discovery, and changes nothing without them", func() { main.checkDiscovery(namespace()) })
 
 	It("leaves another release's CRDs alone, and says so", func() {
@@ -415,6 +418,22 @@ var _ = Describe("the chart's values", func() {
 		Expect(strings.Count(rendered, "serviceAccountName: one-graft\n")).To(Equal(2))
 		Expect(strings.Count(rendered, "kind: ServiceAccount\n")).To(Equal(1))
 	})
+
+	DescribeTable("make the role for approving only where Sets are served",
+		func(values string, want ...string) {
+			var roles []string
+			for _, object := range ParseManifests(render("--show-only=templates/rbac.yaml", "--set="+values).OK()) {
+				if object.GetName() == "one-graft:ops:approver" {
+					roles = append(roles, object.GetKind()+"/"+object.GetNamespace())
+				}
+			}
+			Expect(roles).To(ConsistOf(want))
+		},
+		Entry(nil, "shards={eu}", "ClusterRole/"),
+		Entry(nil, "namespaces={a,b}", "Role/a", "Role/b"),
+		Entry(nil, "rbac.fleet=false"),
+		Entry(nil, "resourceClass=*"),
+	)
 
 	It("grant the Lease that extraArgs names, and keep --install-crds from the shards", func() {
 		rendered := render("--set=shards={eu},crds.install=false", "--set=extraArgs={--install-crds,--leader-election-id,mine,--leader-election-namespace=locks}").OK()
