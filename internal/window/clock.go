@@ -2,7 +2,7 @@ package window
 
 import "time"
 
-// longestJump is more than the clocks of any zone change at once.
+// longestJump is the most that the clocks of any zone change at once.
 const longestJump = 3 * time.Hour
 
 // wallClock returns what a zone's clocks show at an instant, as a time in UTC.

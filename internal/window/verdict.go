@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// maxSteps bounds the search for an opening. It covers two weeks of a schedule that starts every minute.
-const maxSteps = 20000
+// The search for an opening ends at either bound, since every pass of a Set that waits repeats it.
+const (
+	horizon = 2 * 365 * 24 * time.Hour
+	// maxLookups covers a weekend of a schedule that starts every minute and lasts for one.
+	maxLookups = 4000
+)
 
 // Closure is the verdict that no change is allowed.
 type Closure struct {
@@ -21,40 +25,47 @@ type Closure struct {
 
 // Judge returns nil if the windows allow a change. They come by namespace: an Allow of one does not stand in for another's.
 func Judge(now time.Time, namespaces ...[]*Window) *Closure {
-	s := newSearch(now, namespaces)
-	by, next := s.closedAt(now)
-	if by == nil {
-		return nil
-	}
-	for range maxSteps {
-		if !next.Before(never) {
-			return &Closure{By: by}
-		}
-		closer, after := s.closedAt(next)
-		if closer == nil {
-			return &Closure{By: by, Opens: next, Next: next}
-		}
-		next = after
-	}
-	return &Closure{By: by, Next: next}
+	return newSearch(now, namespaces).judge(now)
 }
 
-// search moves through time, and only forwards.
+// search has a cursor for each window, by namespace.
 type search [][]cursor
-
-type cursor struct {
-	window *Window
-	span
-}
 
 func newSearch(now time.Time, namespaces [][]*Window) search {
 	s := make(search, len(namespaces))
 	for i, windows := range namespaces {
 		for _, w := range windows {
-			s[i] = append(s[i], cursor{w, w.first(now)})
+			s[i] = append(s[i], newCursor(w, now))
 		}
 	}
 	return s
+}
+
+func (s search) judge(now time.Time) *Closure {
+	by, next := s.closedAt(now)
+	if by == nil {
+		return nil
+	}
+	for next.Before(never) {
+		closer, after := s.closedAt(next)
+		switch {
+		case closer == nil:
+			return &Closure{By: by, Opens: next, Next: next}
+		case after.Before(never) && (next.Sub(now) > horizon || s.lookups() > maxLookups):
+			return &Closure{By: by, Next: after}
+		}
+		next = after
+	}
+	return &Closure{By: by}
+}
+
+func (s search) lookups() (sum int) {
+	for _, cursors := range s {
+		for i := range cursors {
+			sum += cursors[i].lookups
+		}
+	}
+	return sum
 }
 
 // closedAt returns the window that forbids a change for the longest from a time on, and until when. It is nil if none does.
@@ -68,9 +79,7 @@ func (s search) closedAt(t time.Time) (by *Window, until time.Time) {
 		var soonest *cursor
 		for i := range cursors {
 			c := &cursors[i]
-			for !c.end.After(t) {
-				c.span = c.window.after(c.span)
-			}
+			c.moveTo(t)
 			if !c.window.denies() && (soonest == nil || c.start.Before(soonest.start)) {
 				soonest = c
 			} else if c.window.denies() && !c.start.After(t) {

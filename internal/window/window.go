@@ -11,7 +11,6 @@ import (
 	"time"
 	_ "time/tzdata" // The image has no zone files.
 
-	"github.com/robfig/cron/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -25,7 +24,7 @@ type Window struct {
 	Fault error
 
 	targets, sets labels.Selector
-	schedule      cron.Schedule
+	schedule      *schedule
 	zone          *time.Location
 }
 
@@ -50,8 +49,12 @@ func selectorOf(field string, stored *metav1.LabelSelector) (labels.Selector, er
 func (w *Window) readTimes() (err error) {
 	spec := w.Spec
 	switch {
-	case spec.Schedule == "":
+	case spec.From != nil && spec.Until != nil && !spec.From.Before(spec.Until):
+		return errors.New("until must be after from")
+	case spec.Schedule == "" && spec.Duration == nil:
 		return nil
+	case spec.Schedule == "" || spec.From != nil || spec.Until != nil:
+		return errors.New("set either from and until, or schedule and duration")
 	case spec.Duration == nil || spec.Duration.Duration <= 0:
 		return errors.New("schedule needs a positive duration")
 	case strings.Contains(spec.Schedule, "=") || spec.TimeZone == "Local": // The library would take a zone from there, and Go the machine's.
@@ -60,11 +63,8 @@ func (w *Window) readTimes() (err error) {
 	if w.zone, err = time.LoadLocation(spec.TimeZone); err != nil {
 		return fmt.Errorf("timeZone: %w", err)
 	}
-	if w.schedule, err = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow).Parse(spec.Schedule); err != nil {
+	if w.schedule, err = parseSchedule(spec.Schedule); err != nil {
 		return fmt.Errorf("schedule %q: %w", spec.Schedule, err)
-	}
-	if w.schedule.Next(time.Unix(0, 0).UTC()).IsZero() {
-		return fmt.Errorf("schedule %q names a day that never comes", spec.Schedule)
 	}
 	return nil
 }
@@ -82,43 +82,4 @@ func (w *Window) PicksSet(set *graftv1alpha1.ManagedResourceSet) bool {
 		return w.denies() || w.sets.Matches(labels.Set{})
 	}
 	return w.sets.Matches(labels.Set(set.Labels))
-}
-
-// span is one stretch of a window. Its end is no part of it.
-type span struct {
-	start, end time.Time
-	// scheduled is the reading of the wall clock that the schedule gave for it.
-	scheduled time.Time
-}
-
-// never is later than any search goes.
-var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
-
-// first returns a span before which all have ended at a time.
-func (w *Window) first(now time.Time) span {
-	always := span{end: never}
-	switch {
-	case w.Fault != nil:
-		return always
-	case w.schedule != nil:
-		return w.after(span{scheduled: wallClock(now, w.zone).Add(-w.Spec.Duration.Duration - longestJump)})
-	}
-	if w.Spec.From != nil {
-		always.start = w.Spec.From.Time
-	}
-	if w.Spec.Until != nil {
-		always.end = w.Spec.Until.Time
-	}
-	return always
-}
-
-func (w *Window) after(previous span) span {
-	if w.schedule != nil {
-		// The library sees only UTC: it would leave out a start that the clocks skip.
-		if scheduled := w.schedule.Next(previous.scheduled); !scheduled.IsZero() {
-			start := firstShowing(scheduled, w.zone)
-			return span{start, firstShowing(wallClock(start, w.zone).Add(w.Spec.Duration.Duration), w.zone), scheduled}
-		}
-	}
-	return span{start: never, end: never}
 }
