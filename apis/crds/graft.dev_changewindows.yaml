@@ -75,9 +75,10 @@ spec:
                 - message: must be a positive duration in h, m or s, such as 48h
                   rule: duration(self) > duration('0s')
               from:
-                description: from is when a single window starts. When only until
-                  is set, it has started.
+                description: from is when a single window starts, such as 2026-12-20T00:00:00+01:00.
+                  When only until is set, it has started.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               reason:
                 description: reason is shown to those whose rollouts wait, tenants
@@ -87,20 +88,45 @@ spec:
               schedule:
                 description: |-
                   schedule is when a recurring window starts, as five cron fields: minute, hour, day of the month,
-                  month, and day of the week, where Sunday is 0. A start that the clocks skip comes when they have
-                  jumped, and one that they repeat comes the first time.
+                  month, and day of the week, where Sunday is 0 or 7. A range may wrap, as in fri-mon. If neither day
+                  is *, one of them has to match. A start that the clocks skip comes when they have jumped, and one that
+                  they repeat comes the first time.
                 maxLength: 256
                 type: string
                 x-kubernetes-validations:
-                - message: 'must be five cron fields, such as ''0 22 * * mon-fri'':
-                    minute 0-59, hour 0-23, day 1-31, month 1-12, and weekday 0-6
-                    from Sunday'
-                  rule: self.matches('(?i)^ *([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/[1-9][0-9]?)?(,([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/[1-9][0-9]?)?)*
-                    +([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*
-                    +([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*
-                    +([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*
-                    +([*?]|([0-6]|sun|mon|tue|wed|thu|fri|sat)(-([0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-6]|sun|mon|tue|wed|thu|fri|sat)(-([0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*
+                - message: 'must not name a zone: set timeZone'
+                  rule: '!self.contains(''='')'
+                - message: 'must be five cron fields with spaces between them, such
+                    as ''0 22 * * mon-fri'': minute, hour, day of the month, month
+                    and day of the week'
+                  rule: self.contains('=') || self.matches('^ *[^ =]+( +[^ =]+){4}
                     *$')
+                - message: the minute, its first field, takes 0-59, as *, a value,
+                    a range or a list, with an optional /step above 0
+                  rule: '!self.matches(''^ *[^ =]+( +[^ =]+){4} *$'') || self.matches(''(?i)^
+                    *([^ ]+ +){0}([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*(
+                    |$)'')'
+                - message: the hour, its second field, takes 0-23, as *, a value,
+                    a range or a list, with an optional /step above 0
+                  rule: '!self.matches(''^ *[^ =]+( +[^ =]+){4} *$'') || self.matches(''(?i)^
+                    *([^ ]+ +){1}([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*(
+                    |$)'')'
+                - message: the day of the month, its third field, takes 1-31, as *,
+                    a value, a range or a list, with an optional /step above 0
+                  rule: '!self.matches(''^ *[^ =]+( +[^ =]+){4} *$'') || self.matches(''(?i)^
+                    *([^ ]+ +){2}([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*(
+                    |$)'')'
+                - message: the month, its fourth field, takes 1-12 or jan-dec, as
+                    *, a value, a range or a list, with an optional /step above 0
+                  rule: '!self.matches(''^ *[^ =]+( +[^ =]+){4} *$'') || self.matches(''(?i)^
+                    *([^ ]+ +){3}([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*(
+                    |$)'')'
+                - message: the day of the week, its fifth field, takes 0-7 or sun-sat,
+                    as *, a value, a range or a list, with an optional /step above
+                    0
+                  rule: '!self.matches(''^ *[^ =]+( +[^ =]+){4} *$'') || self.matches(''(?i)^
+                    *([^ ]+ +){4}([*?]|(0?[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|(0?[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*(
+                    |$)'')'
               setSelector:
                 description: |-
                   setSelector picks Sets of this namespace by their labels. When unset, it picks all. A tenant chooses
@@ -228,6 +254,7 @@ spec:
                 description: until is when it ends. When only from is set, it lasts
                   until it is deleted.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
             required:
             - type

@@ -52,18 +52,29 @@ type ChangeWindowSpec struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, (has(e.values) && size(e.values) > 0) ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="an operator is In or NotIn with values, or Exists or DoesNotExist without"
 	SetSelector metav1.LabelSelector `json:"setSelector,omitzero"`
-	// from is when a single window starts. When only until is set, it has started.
+	// from is when a single window starts, such as 2026-12-20T00:00:00+01:00. When only until is set, it has started.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	From *metav1.Time `json:"from,omitempty"`
 	// until is when it ends. When only from is set, it lasts until it is deleted.
 	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
 	Until *metav1.Time `json:"until,omitempty"`
 	// schedule is when a recurring window starts, as five cron fields: minute, hour, day of the month,
-	// month, and day of the week, where Sunday is 0. A start that the clocks skip comes when they have
-	// jumped, and one that they repeat comes the first time.
+	// month, and day of the week, where Sunday is 0 or 7. A range may wrap, as in fri-mon. If neither day
+	// is *, one of them has to match. A start that the clocks skip comes when they have jumped, and one that
+	// they repeat comes the first time.
 	// +optional
 	// +kubebuilder:validation:MaxLength=256
-	// +kubebuilder:validation:XValidation:rule="self.matches('(?i)^ *([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/[1-9][0-9]?)?(,([*?]|[0-5]?[0-9](-[0-5]?[0-9])?)(/[1-9][0-9]?)?)* +([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)* +([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)* +([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)* +([*?]|([0-6]|sun|mon|tue|wed|thu|fri|sat)(-([0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-6]|sun|mon|tue|wed|thu|fri|sat)(-([0-6]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)* *$')",message="must be five cron fields, such as '0 22 * * mon-fri': minute 0-59, hour 0-23, day 1-31, month 1-12, and weekday 0-6 from Sunday"
+	// +kubebuilder:validation:XValidation:rule="!self.contains('=')",message="must not name a zone: set timeZone"
+	// +kubebuilder:validation:XValidation:rule="self.contains('=') || self.matches('^ *[^ =]+( +[^ =]+){4} *$')",message="must be five cron fields with spaces between them, such as '0 22 * * mon-fri': minute, hour, day of the month, month and day of the week"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^ *[^ =]+( +[^ =]+){4} *$') || self.matches('(?i)^ *([^ ]+ +){0}([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*( |$)')",message="the minute, its first field, takes 0-59, as *, a value, a range or a list, with an optional /step above 0"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^ *[^ =]+( +[^ =]+){4} *$') || self.matches('(?i)^ *([^ ]+ +){1}([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*( |$)')",message="the hour, its second field, takes 0-23, as *, a value, a range or a list, with an optional /step above 0"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^ *[^ =]+( +[^ =]+){4} *$') || self.matches('(?i)^ *([^ ]+ +){2}([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*( |$)')",message="the day of the month, its third field, takes 1-31, as *, a value, a range or a list, with an optional /step above 0"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^ *[^ =]+( +[^ =]+){4} *$') || self.matches('(?i)^ *([^ ]+ +){3}([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*( |$)')",message="the month, its fourth field, takes 1-12 or jan-dec, as *, a value, a range or a list, with an optional /step above 0"
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^ *[^ =]+( +[^ =]+){4} *$') || self.matches('(?i)^ *([^ ]+ +){4}([*?]|(0?[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|(0?[0-7]|sun|mon|tue|wed|thu|fri|sat)(-(0?[0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*( |$)')",message="the day of the week, its fifth field, takes 0-7 or sun-sat, as *, a value, a range or a list, with an optional /step above 0"
 	Schedule string `json:"schedule,omitempty"`
 	// duration is how long it lasts by the clocks of timeZone: from 22:00, 8h ends at 06:00, also in a night in which they change.
 	// +optional
