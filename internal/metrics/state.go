@@ -164,8 +164,11 @@ func (s *State) collectSets(ctx context.Context, out chan<- prometheus.Metric) {
 	counts, targets := newTally(setReasons), tally{"selected": 0, "updated": 0, "done": 0, "failed": 0}
 	held := tally{graftv1alpha1.SetKind: 0}
 	for i := range list.Items {
-		status := &list.Items[i].Status
-		held[graftv1alpha1.SetKind] += min(len(status.Holds), 1)
+		set, status := &list.Items[i], &list.Items[i].Status
+		// A confirmed hold stays in the status while its delete waits for a window.
+		if slices.ContainsFunc(status.Holds, func(hold graftv1alpha1.Hold) bool { return !protect.Confirms(set, hold.Token) }) {
+			held[graftv1alpha1.SetKind]++
+		}
 		counts.add(readyReason(status.Conditions))
 		targets["selected"] += int(status.Targets)
 		targets["updated"] += int(status.Updated)

@@ -20,7 +20,7 @@ var rulesFile = flag.String("rules", "", "the spec of the PrometheusRule of rele
 // minutes is how long a history lasts, unless it is longer.
 const minutes = 90
 
-var longer = map[string]int{"a bundle stays suspended": 260}
+var longer = map[string]int{"a bundle stays suspended": 260, "rollouts wait for an approval or a window": 260}
 
 const (
 	builtInUp    = `graft_built_in_target_up{pod="a"}`
@@ -84,6 +84,17 @@ var histories = []struct {
 	{"rollouts halt", scrapes{halted: "0x9 2x80"},
 		[]string{"GraftRolloutStopped 15 2 ManagedResourceSets cannot roll out: Halted."}},
 	{"rollouts soak or are paused", scrapes{`graft_sets{reason="Soaking"}`: "1x90", `graft_sets{reason="Paused"}`: "1x90"}, nil},
+	{"rollouts wait for an approval or a window", scrapes{
+		builtInUp: "1x260", shardLeader: "1x260", `graft_sets{reason="AwaitingApproval"}`: "1x260", `graft_sets{reason="OutsideWindow"}`: "1x260",
+		`graft_set_targets{state="selected"}`: "9x260", `graft_set_targets{state="updated"}`: "1x260",
+	}, nil},
+	{"a deleted Target waits for a window, and stays when that has opened", scrapes{
+		`graft_targets{pod="eu-a", reason="DeletionPending"}`: "1x90", `graft_sets{pod="a", reason="OutsideWindow"}`: "1x39 0x50",
+	}, []string{"GraftTargetNotReady 55 1 Targets are not ready: DeletionPending."}},
+	{"a Target is unreachable in a freeze", scrapes{unreachable: "1x90", `graft_sets{reason="OutsideWindow"}`: "1x90"},
+		[]string{"GraftTargetNotReady 15 1 Targets are not ready: Unreachable."}},
+	{"a revision is rolled back", scrapes{`graft_sets{pod="a", reason="RolledBack"}`: "0x9 2x80"},
+		[]string{"GraftRolledBack 11 2 ManagedResourceSets have rolled a revision back, and do not run what their spec says."}},
 	{"one object is repaired each sync period", scrapes{repairs: "0x9 1+1x80"},
 		[]string{"GraftKeepsRepairing 45 Something keeps changing objects that graft manages."}},
 	{"there is one burst of repairs, and later a restart", scrapes{repairs: "0x9 500x30 0x50"}, nil},
@@ -96,6 +107,7 @@ var histories = []struct {
 		`graft_targets{namespace="other", reason="Unreachable"}`:                                   "1x90",
 		`graft_managed_resources{namespace="other", condition="ResourcesApplied", status="False"}`: "1x90",
 		`graft_sets{job="two-graft", reason="Halted"}`:                                             "1x90",
+		`graft_sets{job="two-graft", reason="RolledBack"}`:                                         "1x90",
 		`graft_drift_repairs_total{job="two-graft"}`:                                               "0+9x90",
 	}, nil},
 }

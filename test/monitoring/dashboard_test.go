@@ -20,6 +20,7 @@ var busy = scrapes{
 	`graft_objects_deleted_total`:                                                              "0+240x9",
 	`graft_objects_released_total`:                                                             "0+300x9",
 	`graft_conflicts_total`:                                                                    "0+120x9",
+	`graft_rollbacks_total`:                                                                    "0+240x9",
 	`graft_holds_total{reason="cascade"}`:                                                      "0+180x9",
 	`graft_apply_duration_seconds_bucket{le="1"}`:                                              "0+50x9",
 	`graft_apply_duration_seconds_bucket{le="2.5"}`:                                            "0+100x9",
@@ -30,18 +31,18 @@ var busy = scrapes{
 
 // shown is each panel's legends and values, sorted.
 var shown = map[string]string{
-	"ManagedResources":             "=9",
-	"Failing to apply":             "=2",
-	"Unhealthy":                    "=4",
-	"Built-in targets down":        "=1",
-	"Targets not ready":            "=5",
-	"Rollouts halted":              "=6",
-	"Objects written and removed":  "create=3, delete=4, release=5",
-	"Time to apply a change":       "99th percentile=2.47, median=1",
-	"Repairs, conflicts and holds": "conflict=2, hold: cascade=3, repair=1",
-	"Targets":                      "Connected=3, Unreachable=5",
-	"Sets":                         "Halted=6, RolledOut=2",
-	"Rollout over all Sets":        "done=8",
+	"ManagedResources":                        "=9",
+	"Failing to apply":                        "=2",
+	"Unhealthy":                               "=4",
+	"Built-in targets down":                   "=1",
+	"Targets not ready":                       "=5",
+	"Rollouts halted":                         "=6",
+	"Objects written and removed":             "create=3, delete=4, release=5",
+	"Time to apply a change":                  "99th percentile=2.47, median=1",
+	"Repairs, conflicts, holds and rollbacks": "conflict=2, hold: cascade=3, repair=1, rollback=4",
+	"Targets":                                 "Connected=3, Unreachable=5",
+	"Sets":                                    "Halted=6, RolledOut=2",
+	"Rollout over all Sets":                   "done=8",
 }
 
 func TestDashboard(t *testing.T) {

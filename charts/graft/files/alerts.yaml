@@ -25,7 +25,8 @@ groups:
           summary: graft cannot use its built-in target.
           description: The ResourcesApplied condition of its ManagedResources gives the cause.
       - alert: GraftTargetNotReady
-        expr: sum by (namespace, job, reason) (graft_targets{job="graft", reason!="Connected"}) > 0
+        # A deleted Target stays until a window lets its Sets delete their objects.
+        expr: sum by (namespace, job, reason) (graft_targets{job="graft", reason!="Connected"} unless (graft_targets{job="graft", reason="DeletionPending"} and on (namespace, job) graft_sets{job="graft", reason="OutsideWindow"} > 0)) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -81,6 +82,14 @@ groups:
         annotations:
           summary: "{{ $value }} ManagedResourceSets cannot roll out: {{ $labels.reason }}."
           description: Run `kubectl get managedresourcesets -A`, then `graft status NAME`.
+      - alert: GraftRolledBack
+        # Unlike the counter, the gauge outlasts a restart, and stays up until someone has acted.
+        expr: sum by (namespace, job) (graft_sets{job="graft", reason="RolledBack"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} ManagedResourceSets have rolled a revision back, and do not run what their spec says."
+          description: Run `kubectl get managedresourcesets -A`, then `graft status NAME`. Apply a newer revision, or run `graft rollout retry NAME`.
       - alert: GraftKeepsRepairing
         expr: sum by (namespace, job) (increase(graft_drift_repairs_total{job="graft"}[10m])) > 5
         for: 30m
