@@ -88,6 +88,13 @@ func (s *step) warnings(known sets.Set[types.UID]) (warnings []string) {
 	if d, is := s.saved.(*graftv1alpha1.TargetDiscovery); is && d.Spec.From != graftv1alpha1.FromArgoCD && d.Spec.From != graftv1alpha1.FromSecrets {
 		add(" needs its inventory (%s) in this source; it releases the objects in any cluster that is not listed there, until that arrives", d.Spec.From)
 	}
+	if set, is := s.saved.(*graftv1alpha1.ManagedResourceSet); is {
+		for _, stage := range set.Status.Stages {
+			if stage.Request != nil && stage.Request.ApprovedBy != "" && stage.Updated < stage.Targets {
+				add(" needs a new approval for stage %s, since an Approval is bound to the old Set", stage.Name)
+			}
+		}
+	}
 	for _, ref := range s.saved.GetOwnerReferences() {
 		if !known.Has(ref.UID) {
 			add(" has lost its owner %s %s, which is not in the backup", ref.Kind, ref.Name)

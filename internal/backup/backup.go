@@ -32,7 +32,8 @@ import (
 // Backup is the state of graft in one namespace, or in all.
 type Backup struct {
 	Header
-	// Objects are ManagedResources, Sets, Targets, their Secrets, TargetDiscoveries and JournalEntries, as they were read.
+	// Objects are ManagedResources, Sets, Targets, their Secrets, TargetDiscoveries, ChangeWindows and JournalEntries, as they were read.
+	// Approvals are left out: each is bound to the UID of its Set, which a restore changes.
 	Objects []client.Object
 }
 
@@ -52,6 +53,7 @@ var (
 	setKind       = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.SetKind)
 	targetKind    = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.TargetKind)
 	discoveryKind = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.DiscoveryKind)
+	windowKind    = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.WindowKind)
 	entryKind     = graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.JournalEntryKind)
 	secretKind    = corev1.SchemeGroupVersion.WithKind("Secret")
 )
@@ -67,6 +69,8 @@ func newObject(kind schema.GroupVersionKind) client.Object {
 		return &graftv1alpha1.Target{}
 	case discoveryKind:
 		return &graftv1alpha1.TargetDiscovery{}
+	case windowKind:
+		return &graftv1alpha1.ChangeWindow{}
 	case entryKind:
 		return &graftv1alpha1.JournalEntry{}
 	case secretKind:
@@ -107,7 +111,12 @@ func Take(ctx context.Context, reader client.Reader, header Header) (b *Backup, 
 	for _, key := range missing {
 		warnings = append(warnings, fmt.Sprintf("Secret %s is in use and does not exist, so the backup lacks it", key))
 	}
-	if err := b.readDiscoveries(ctx, reader); apierrors.IsForbidden(err) {
+	if err := b.readOptional(ctx, reader, windowKind, &graftv1alpha1.ChangeWindowList{}); apierrors.IsForbidden(err) {
+		warnings = append(warnings, fmt.Sprintf("the backup lacks any ChangeWindow, so Sets that are restored from it keep to none: %v", err))
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("cannot list ChangeWindows: %w", err)
+	}
+	if err := b.readOptional(ctx, reader, discoveryKind, &graftv1alpha1.TargetDiscoveryList{}); apierrors.IsForbidden(err) {
 		warnings = append(warnings, fmt.Sprintf("the backup lacks any TargetDiscovery: %v", err))
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("cannot list TargetDiscoveries: %w", err)
@@ -136,9 +145,10 @@ func (b *Backup) readResources(ctx context.Context, reader client.Reader) error 
 	return nil
 }
 
-func (b *Backup) readDiscoveries(ctx context.Context, reader client.Reader) error {
-	add := func(object client.Object) { b.add(discoveryKind, object) }
-	return client.IgnoreNotFound(source.EachItem(ctx, reader, &graftv1alpha1.TargetDiscoveryList{}, add, client.InNamespace(b.Namespace)))
+// readOptional finds none where the source lacks the CRD.
+func (b *Backup) readOptional(ctx context.Context, reader client.Reader, kind schema.GroupVersionKind, list client.ObjectList) error {
+	add := func(object client.Object) { b.add(kind, object) }
+	return client.IgnoreNotFound(source.EachItem(ctx, reader, list, add, client.InNamespace(b.Namespace)))
 }
 
 func (b *Backup) readSecrets(ctx context.Context, reader client.Reader) (missing []client.ObjectKey, err error) {

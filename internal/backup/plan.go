@@ -78,7 +78,7 @@ func decide(saved, live client.Object) Action {
 		return Differs
 	case isRestoring(live):
 		return Complete
-	case !restored && len(live.GetFinalizers()) == 0 && kindOf(saved) != secretKind && kindOf(saved) != discoveryKind:
+	case !restored && len(live.GetFinalizers()) == 0 && kindOf(saved) != secretKind && kindOf(saved) != discoveryKind && kindOf(saved) != windowKind:
 		return Complete // As when Git has been synced to the new source first.
 	default:
 		return Unchanged

@@ -98,6 +98,10 @@ func copyStatus(created, saved client.Object) {
 	case *graftv1alpha1.ManagedResourceSet:
 		progress := *saved.Status.DeepCopy()
 		progress.ObservedGeneration, progress.ObservedInputs, progress.Conditions, progress.Holds, progress.Lease = 0, "", nil, nil, ""
+		progress.Waiting = nil
+		for i := range progress.Stages {
+			progress.Stages[i].Request = nil // It is bound to the old UID.
+		}
 		created.(*graftv1alpha1.ManagedResourceSet).Status = progress
 	}
 }
@@ -110,6 +114,8 @@ func contentOf(object client.Object) string {
 		content, _ = json.Marshal(corev1.Secret{Data: object.Data})
 	case *graftv1alpha1.Target:
 		content, _ = json.Marshal(graftv1alpha1.Target{ObjectMeta: metav1.ObjectMeta{Labels: object.Labels}, Spec: object.Spec})
+	case *graftv1alpha1.ChangeWindow:
+		content, _ = json.Marshal(object.Spec)
 	case *graftv1alpha1.TargetDiscovery:
 		content, _ = json.Marshal(object.Spec)
 	case *graftv1alpha1.ManagedResourceSet:

@@ -16,8 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/view"
 )
 
 // Restore is a restore that has been checked against a source, and has changed nothing yet.
@@ -170,14 +173,14 @@ func (r *Restore) createNamespaces(ctx context.Context) error {
 	return nil
 }
 
-// putObjects creates owners before what they own, and otherwise Secrets before what reads them.
+// putObjects creates owners before what they own, and otherwise ChangeWindows and Secrets before what reads them.
 func (r *Restore) putObjects(ctx context.Context) error {
 	depths := sets.New[int]()
 	for _, s := range r.steps {
 		depths.Insert(s.depth)
 	}
 	for _, depth := range sets.List(depths) {
-		for _, kind := range []schema.GroupVersionKind{secretKind, discoveryKind, targetKind, setKind, resourceKind} {
+		for _, kind := range []schema.GroupVersionKind{windowKind, secretKind, discoveryKind, targetKind, setKind, resourceKind} {
 			owners := r.owners()
 			err := r.each(ctx, func(s *step) bool { return s.depth == depth && kindOf(s.saved) == kind },
 				func(ctx context.Context, s *step) error { return r.put(ctx, s, toCreate(s.saved, owners)) })
@@ -224,6 +227,9 @@ func (r *Restore) each(ctx context.Context, picks func(*step) bool, do func(cont
 
 func (r *Restore) put(ctx context.Context, s *step, wanted client.Object) (err error) {
 	if s.live == nil {
+		if err := r.checkGates(ctx, wanted); err != nil {
+			return err
+		}
 		s.live, err = wanted, r.source.Create(ctx, wanted)
 	} else {
 		s.live.SetAnnotations(labels.Merge(s.live.GetAnnotations(), wanted.GetAnnotations()))
@@ -238,6 +244,19 @@ func (r *Restore) put(ctx context.Context, s *step, wanted client.Object) (err e
 	}
 	copyStatus(s.live, s.saved)
 	return r.source.Status().Update(ctx, s.live)
+}
+
+// checkGates asks by a dry run: a Set that an older CRD had stripped would pass for restored in a second run.
+func (r *Restore) checkGates(ctx context.Context, wanted client.Object) error {
+	set, isSet := wanted.(*graftv1alpha1.ManagedResourceSet)
+	if !isSet || view.CheckGatesKept(fleet.RolloutOf(set), &graftv1alpha1.ManagedResourceSet{}) == nil {
+		return nil // It has none to lose.
+	}
+	answer := set.DeepCopy()
+	if err := r.source.Create(ctx, answer, client.DryRunAll); err != nil {
+		return err
+	}
+	return view.CheckGatesKept(fleet.RolloutOf(set), answer)
 }
 
 // handOver gives an object that waits to graft, with the operation that it had.

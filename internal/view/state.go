@@ -58,12 +58,16 @@ func (v Verdict) String() string {
 func JudgeSet(set *graftv1alpha1.ManagedResourceSet, inputs string) Verdict {
 	ready := meta.FindStatusCondition(set.Status.Conditions, graftv1alpha1.Ready)
 	switch {
-	case set.DeletionTimestamp != nil && ready != nil && ready.Reason == graftv1alpha1.ReasonDeletionPending:
+	case set.DeletionTimestamp != nil && ready != nil && ready.Reason == graftv1alpha1.ReasonDeletionPending,
+		set.DeletionTimestamp != nil && ready != nil && ready.Reason == graftv1alpha1.ReasonOutsideWindow && set.Status.ObservedGeneration == set.Generation:
 		return StateDeleting.Because(ready.Message)
 	case set.DeletionTimestamp != nil:
 		return StateDeleting.Because("")
 	case ready == nil || set.Status.ObservedGeneration != set.Generation || inputs != "" && inputs != set.Status.ObservedInputs:
 		return StatePending.Because("no controller has seen the latest change yet")
+	case (set.Status.Rollback != nil || ready.Reason == graftv1alpha1.ReasonRolledBack) && !IsRejected(set):
+		// A retry moves no generation, and the controller takes the rollback away before it writes the condition.
+		return StatePending.Because("no controller has reported on the retry yet")
 	default:
 		return State(ready.Reason).Because(ready.Message)
 	}

@@ -31,8 +31,8 @@ func Backup(streams session.Streams) *cobra.Command {
 		Use:   "backup",
 		Short: "Write out everything that graft keeps in the source cluster",
 		Long: `Write out the ManagedResources, Sets and Targets with their inventories, histories and pinned
-clusters, the TargetDiscoveries, the journal, and the Secrets that they name. Those hold manifests and
-credentials in the clear.`,
+clusters, the TargetDiscoveries, the ChangeWindows, the journal, and the Secrets that they name. Those
+hold manifests and credentials in the clear. Approvals are left out.`,
 		Example: `  graft backup -A -f graft-backup.yaml
   graft backup -n fleet | gpg --encrypt --recipient ops > fleet.yaml.gpg`,
 		Args: session.Arguments(),
