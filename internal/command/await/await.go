@@ -63,7 +63,7 @@ type waiter struct {
 	submitted, latest view.Subject
 	before            *resourcesv1alpha1.ManagedResourceStatus
 	last              outlook
-	started           time.Time
+	patience          Patience
 	stuck             Grace
 	// heard says that a controller has had to answer during the wait, if the goal is reached.
 	heard bool
@@ -74,7 +74,7 @@ type waiter struct {
 
 // Until shows progress until the goal is reached. Otherwise it shows what is wrong.
 func Until(ctx context.Context, s *session.Session, submitted view.Subject, changed bool, goal Goal, timeout time.Duration) (view.State, error) {
-	w := &waiter{Session: s, goal: goal, started: time.Now(), heard: changed, submitted: submitted, latest: submitted, last: outlook{Verdict: view.Verdict{State: view.StatePending}}}
+	w := &waiter{Session: s, goal: goal, patience: Within(timeout), heard: changed, submitted: submitted, latest: submitted, last: outlook{Verdict: view.Verdict{State: view.StatePending}}}
 	if changed && submitted.MR != nil {
 		w.before = &submitted.MR.Status
 	}
@@ -83,8 +83,11 @@ func Until(ctx context.Context, s *session.Session, submitted view.Subject, chan
 	if w.cluster != nil {
 		w.cluster.Close()
 	}
-	switch {
-	case w.last.State == view.StateNoController && (errors.Is(err, session.ErrStuck) || errors.Is(err, context.DeadlineExceeded)):
+	gaveUp := errors.Is(err, session.ErrStuck) || errors.Is(err, context.DeadlineExceeded)
+	switch atGate := gateError(submitted.Name(), goal, w.last.State); {
+	case gaveUp && atGate != nil:
+		err = atGate
+	case gaveUp && w.last.State == view.StateNoController:
 		return w.last.State, fmt.Errorf("%s is not known to be %s: %s", submitted.Name(), goal, w.last.Message)
 	case errors.Is(err, session.ErrStuck) && w.last.refusing > 0:
 		err = fmt.Errorf("%s is not %s: it failed on %s", submitted.Name(), goal, view.Count(w.last.refusing, "Target"))
@@ -118,6 +121,7 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 		return false, err
 	} else {
 		w.last, live = setOutlook(report, fleet.RolloutOf(w.latest.Set), w.goal), report.Liveness
+		w.last.stuck = w.last.stuck && !w.patience.outlasts(w.latest.Set, w.last.State)
 	}
 	switch {
 	case live.Outage != "":
@@ -133,7 +137,7 @@ func (w *waiter) step(ctx context.Context) (bool, error) {
 			return false, err
 		}
 	}
-	if w.last.State != view.StatePending || time.Since(w.started) > QuietStart {
+	if w.last.State != view.StatePending || time.Since(w.patience.started) > QuietStart {
 		w.Log.Progress(w.last.progress...)
 	}
 	return w.last.reached, w.stuck.Check(w.last.stuck)

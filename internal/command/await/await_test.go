@@ -63,6 +63,7 @@ var _ = DescribeTable("a wait for a Set at revision 2",
 	Entry("whose child was refused, within the budget", "Progressing", 2, viewtest.Reported(1, "False", ""), Healthy, 1, "goes on"),
 	Entry("whose child was refused at revision 1", "Progressing", 1, viewtest.Reported(1, "False", ""), Healthy, 0, "goes on"),
 	Entry("whose new Secret is missing", "CannotReadSecret", 2, viewtest.Reported(2, "True True False", ""), Applied, 0, "fails"),
+	Entry("that was rolled back, while a child is still applied", "RolledBack", 2, viewtest.Reported(2, "True False", ""), Applied, 0, "fails"),
 	Entry("that has halted", "Halted", 2, viewtest.Reported(2, "True False", ""), Healthy, 0, "fails"),
 )
 
@@ -96,5 +97,6 @@ var _ = DescribeTable("the advice after a failed wait for revision b",
 	Entry("is no undo without one", "Halted", "", "rollout history web"),
 	Entry("is none for trouble that no change caused", "Degraded", "b", ""),
 	Entry("is the stable one for a change that never became a revision", "InvalidSpec", "b", "rollout undo web --to-stable"),
+	Entry("is no undo at a gate", "AwaitingApproval", "a", ""),
 	Entry("is to resume", "Paused", "a", "rollout resume web"),
 )

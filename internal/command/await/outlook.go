@@ -65,6 +65,9 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 	if o.Message != "" {
 		o.progress = append(o.progress, detail(o.Message))
 	}
+	if report.Waiting != nil && o.State == graftv1alpha1.ReasonOutsideWindow {
+		o.progress = append(o.progress, detail(statustext.Waiting(*report.Waiting)))
+	}
 	for _, stage := range report.Stages {
 		line := statustext.StageLine(stage)
 		o.progress = append(o.progress, terminal.Linef(line.Style, "  %s", line.Text))
@@ -90,6 +93,8 @@ func setOutlook(report *statusview.Report, spec graftv1alpha1.Rollout, goal Goal
 		o.reached = true
 	case o.State == graftv1alpha1.ReasonInvalidSpec || o.State == graftv1alpha1.ReasonCannotReadSecret || o.State == graftv1alpha1.ReasonDeletionPending || o.State == view.StateDeleting:
 		o.stuck = true // The counts do not cover it.
+	case o.State == graftv1alpha1.ReasonRolledBack:
+		o.stuck = true // The counts are about the stable revision.
 	case goal == Applied && counts.Updated == counts.Targets && applied == counts.Targets:
 		o.reached = true
 	case o.State == graftv1alpha1.ReasonProgressing || o.State == graftv1alpha1.ReasonSoaking || o.State == graftv1alpha1.ReasonWriteFailed:
@@ -108,6 +113,8 @@ func advice(set *graftv1alpha1.ManagedResourceSet, state view.State) (command, e
 		return "rollout resume " + set.Name, "goes on"
 	case state == view.StatePending || state == graftv1alpha1.ReasonDeletionPending:
 		return "", ""
+	case state == graftv1alpha1.ReasonAwaitingApproval || state == graftv1alpha1.ReasonOutsideWindow || state == graftv1alpha1.ReasonRolledBack:
+		return "", "" // The status names the command, and an undo is not it.
 	case stable != "" && (stable != set.Status.Revision || state == graftv1alpha1.ReasonInvalidSpec || state == graftv1alpha1.ReasonCannotReadSecret):
 		return "rollout undo " + set.Name + " --to-stable", fmt.Sprintf("goes back to revision %d, the last that passed every stage", view.RevisionNumber(set, stable))
 	case stable == "" && len(set.Status.Revisions) > 1:

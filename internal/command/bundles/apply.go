@@ -39,10 +39,14 @@ func Apply(streams session.Streams) *cobra.Command {
 
 The manifests replace the whole bundle: an object that they lack is deleted.
 'graft plan' shows that first. Settings that no flag mentions stay as they are.
-A new bundle whose manifests have Helm's or Argo CD's hooks or waves runs them.`,
+A new bundle whose manifests have Helm's or Argo CD's hooks or waves runs them.
+
+With --wait, the exit code is 1 for a failure, 3 if the revision was rolled back,
+and 4 if the rollout waits for an approval or a window.`,
 		Example: `  helm template web ./chart -n shop --include-crds | graft apply web -f - --default-namespace shop --create-namespace --wait
   graft apply web -f deploy/ --class eu-1 --wait=applied
   graft apply ingress -f deploy.yaml --selector env=prod --stage stage=canary --wait --timeout 30m
+  graft apply ingress -f deploy.yaml --stage 'stage=canary;soak=10m' --stage 'env=prod;max=10%;approval' --on-failure rollback
   graft apply ingress --patches patches.yaml    # without -f, the Set keeps its bundle`,
 		Args:              session.Arguments("NAME"),
 		ValidArgsFunction: c.CompleteNames(view.ResourceKind, view.SetKind),

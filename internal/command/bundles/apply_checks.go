@@ -1,6 +1,7 @@
 package bundles
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -33,6 +34,9 @@ func (c *applyCommand) checkSet(ctx context.Context, current *graftv1alpha1.Mana
 	}
 	if fleet.RolloutOf(next.Set).Paused {
 		c.Warn("%s is paused, so no cluster changes before %s", next.Name(), c.Hint("rollout resume "+next.Set.Name))
+	}
+	if ungated := ungatedTargets(cmp.Or(current, next.Set), next.Set, targets.Items); len(ungated) > 0 {
+		c.Warn("%s (%s) needed an approval, and will now be changed WITHOUT one", view.Count(len(ungated), "Target"), view.TargetNames(ungated))
 	}
 	if err := c.checkRendering(ctx, next, targets.Items); err != nil {
 		return fmt.Errorf("%w; nothing was applied", err)

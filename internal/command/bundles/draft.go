@@ -13,6 +13,7 @@ import (
 	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/bundle"
+	"github.com/graft/graft/pkg/rollout"
 )
 
 // bundleLabel names, on a packed Secret, the ManagedResource or Set that it was packed for.
@@ -58,6 +59,7 @@ func (d *draftFlags) prepare(ctx context.Context, s *session.Session, ref view.R
 		return nil, err
 	} else if next.Set != nil {
 		next.PatchSources = d.patches.Sources
+		warnOfRejection(s, next)
 		return next, nil
 	}
 	filled, err := next.Decode(next.MR) // A placeholder without a value is refused here, with its file.
@@ -100,6 +102,20 @@ func (d *draftFlags) packInto(ctx context.Context, s *session.Session, to view.S
 		to.Spec().SecretRefs = append(to.Spec().SecretRefs, corev1.LocalObjectReference{Name: secret.Name})
 	}
 	return &view.Draft{Subject: to, Secrets: packed.Secrets, Packed: packed.Manifests, RunsHooks: options.RunHooks}, nil
+}
+
+// warnOfRejection is for a draft that is the very revision that was rolled back.
+func warnOfRejection(s *session.Session, next *view.Draft) {
+	if next.Set == nil || !view.IsRejected(next.Set) {
+		return
+	}
+	var digests []string
+	for _, secret := range next.Secrets {
+		digests = append(digests, rollout.Digest(secret))
+	}
+	if hash := next.Set.Status.RejectedRevision; rollout.Revise(next.Set, digests).Hash == hash {
+		s.Warn("this is revision %d, which was rolled back, so no cluster gets it before %s", view.RevisionNumber(next.Set, hash), s.Hint("rollout retry "+next.Set.Name))
+	}
 }
 
 func warnOfDroppedStages(s *session.Session, current, next view.Subject) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,7 @@ type draftFlags struct {
 	createOnly       []string
 	class, selector  string
 	stages           []string
+	onFailure        string
 	patchFile        string
 	patches          render.PatchFile
 	progressDeadline time.Duration
@@ -55,7 +57,10 @@ func (d *draftFlags) addTo(cmd *cobra.Command) {
 	d.flags.StringArrayVar(&d.createOnly, "create-only", nil, "create the object `KIND/NAME`, and leave it as it is once it exists; remembered until KIND/NAME-; repeatable")
 	d.flags.StringVar(&d.class, "class", "", "class of the ManagedResource, which picks the cluster: a Target's name, for one")
 	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
-	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest; repeatable, in order; '' for no stages")
+	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest, as `SELECTOR[;SETTING]...` with the settings "+
+		"name=NAME, soak=10m, max=N, max=N% and approval; repeatable, in order; '' for no stages")
+	d.flags.StringVar(&d.onFailure, "on-failure", "", "what a failed rollout does, `rollback|halt`: go back to the stable revision, or wait (default: as last given, else halt)")
+	session.CompleteFlag(cmd, "on-failure", cobra.FixedCompletions([]string{"rollback", "halt"}, cobra.ShellCompDirectiveNoFileComp))
 	d.flags.StringVar(&d.patchFile, "patches", "", "`FILE` with the list that replaces a ManagedResourceSet's spec.patches, or - for standard input")
 	d.flags.DurationVar(&d.progressDeadline, "progress-deadline", 0, "how long a Target may take to become healthy before the rollout halts (default 10m)")
 	d.flags.BoolVar(&d.protect, "protect", false, "hold whatever would empty the bundle, or prune a claim, Namespace or CRD, until it is confirmed; --protect=false lifts that")
@@ -117,6 +122,8 @@ func (d *draftFlags) describeResource(mr *resourcesv1alpha1.ManagedResource) err
 		return errPatchesNeedSet
 	case d.flags.Changed("stage") || d.flags.Changed("progress-deadline"):
 		return errors.New("--stage and --progress-deadline are for a ManagedResourceSet, which --selector makes")
+	case d.flags.Changed("on-failure"):
+		return errors.New("--on-failure is for a ManagedResourceSet, which --selector makes")
 	case d.class != "" && len(validation.IsQualifiedName(resourcesv1alpha1.Finalizer(d.class))) > 0, d.class == resourcesv1alpha1.AllClasses:
 		return fmt.Errorf("--class: %q cannot be a class: use at most 37 letters, digits, '-', '_' and '.'", d.class)
 	case d.class != "":
@@ -152,6 +159,13 @@ func (d *draftFlags) describeSet(set *graftv1alpha1.ManagedResourceSet) (err err
 		}
 		set.Spec.Rollout = cmp.Or(set.Spec.Rollout, &graftv1alpha1.Rollout{})
 		set.Spec.Rollout.ProgressDeadline = &metav1.Duration{Duration: d.progressDeadline}
+	}
+	if d.flags.Changed("on-failure") {
+		policies := map[string]graftv1alpha1.FailurePolicy{"rollback": graftv1alpha1.OnFailureRollback, "halt": graftv1alpha1.OnFailureHalt}
+		set.Spec.Rollout = cmp.Or(set.Spec.Rollout, &graftv1alpha1.Rollout{})
+		if set.Spec.Rollout.OnFailure = policies[strings.ToLower(d.onFailure)]; set.Spec.Rollout.OnFailure == "" {
+			return fmt.Errorf("--on-failure: %q is neither rollback nor halt", d.onFailure)
+		}
 	}
 	return d.annotate(&set.Spec.Template.Metadata.Annotations)
 }

@@ -87,6 +87,9 @@ func (c *applyCommand) submitToStored(ctx context.Context, argument string) (*vi
 	if err := c.checkSet(ctx, current.Set, next); err != nil || equality.Semantic.DeepEqual(current.Set, next.Set) {
 		return next, session.Unchanged, err
 	}
+	if err := write(ctx, client.NewDryRunClient(c.Source), current, next.Clone()); err != nil {
+		return nil, "", err
+	}
 	c.claimAuthor(current, next)
 	// The lock ties the patches to the bundle that they were checked against.
 	return next, "configured", session.Write(ctx, c.Source, next.Set, client.MergeFromWithOptions(current.Set, client.MergeFromWithOptimisticLock{}))
@@ -103,6 +106,8 @@ func (d *draftFlags) storedDraft(ctx context.Context, s *session.Session, curren
 	}
 	warnOfDroppedStages(s, current, next.Subject)
 	next.RunsHooks = (*policyAnnotations(next.Subject))[hooksPolicy] == runHooks
-	next.Secrets, err = s.ReadSecrets(ctx, current)
+	if next.Secrets, err = s.ReadSecrets(ctx, current); err == nil {
+		warnOfRejection(s, next)
+	}
 	return next, err
 }

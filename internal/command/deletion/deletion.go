@@ -25,6 +25,7 @@ import (
 	"github.com/graft/graft/internal/command/await"
 	"github.com/graft/graft/internal/command/plantext"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
@@ -109,7 +110,8 @@ func addTokens(to view.Subject, tokens ...string) {
 func (c *command) await(ctx context.Context, of view.Subject, step func(context.Context) (left []*resourcesv1alpha1.ManagedResource, done bool, _ error)) error {
 	var causes []terminal.Line
 	var stuck await.Grace
-	started := time.Now()
+	var freeze *await.Freeze
+	started, patience := time.Now(), await.Within(c.timeout)
 	err := c.Poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
 		left, done, err := step(ctx)
 		if err != nil || done {
@@ -126,13 +128,18 @@ func (c *command) await(ctx context.Context, of view.Subject, step func(context.
 				causes = append(causes, terminal.Linef(terminal.Faint, "  %s: %s", mr.Name, view.VerdictOf(now)))
 			}
 		}
+		if freeze = c.freezeOf(ctx, of, left); freeze != nil {
+			causes = append(causes[:1], terminal.Linef(terminal.Yellow, "%s", freeze))
+		}
 		if time.Since(started) > await.QuietStart {
 			c.Log.Progress(causes...)
 		}
-		return false, stuck.Check(blocked > 0 && blocked == len(left))
+		return false, stuck.Check(blocked > 0 && blocked == len(left) || freeze != nil && !patience.SeesOpening(freeze.Waiting))
 	})
 	c.Log.EndProgress()
 	switch {
+	case freeze != nil && (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, session.ErrStuck)):
+		return freeze.Exit("it goes on by itself once one opens")
 	case errors.Is(err, context.DeadlineExceeded):
 		if outage := c.Leases().Of(ctx, of).Outage; outage != "" {
 			c.Warn("%s", outage)
@@ -146,6 +153,18 @@ func (c *command) await(ctx context.Context, of view.Subject, step func(context.
 	}
 	c.Log.Print(causes...)
 	return err
+}
+
+// freezeOf returns nil unless a window keeps a Set from passing a delete on to its children.
+func (c *command) freezeOf(ctx context.Context, of view.Subject, left []*resourcesv1alpha1.ManagedResource) *await.Freeze {
+	if of.Set == nil || !slices.ContainsFunc(left, func(mr *resourcesv1alpha1.ManagedResource) bool {
+		_, isOrdered := protect.RemovalOf(mr)
+		return !isOrdered
+	}) {
+		return nil
+	}
+	latest, _ := c.Reread(ctx, of) // Without it, the wait ends at its timeout.
+	return await.FreezeOf(latest.Set)
 }
 
 // warnOfLostRights names a likely reason why no controller answers in a namespace that is being deleted.

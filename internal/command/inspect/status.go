@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/command/statustext"
 	"github.com/graft/graft/internal/terminal"
@@ -70,7 +71,16 @@ func printTable(ctx context.Context, s *session.Session, allNamespaces bool) err
 	} else if len(items) == 0 {
 		s.Note("there is no ManagedResource or ManagedResourceSet in the namespace %s; -A lists all namespaces", namespace)
 	}
-	return s.Print(statusTable{items, allNamespaces})
+	if err := s.Print(statusTable{items, allNamespaces}); err != nil || s.Format != "" {
+		return err
+	}
+	// The table cuts its messages short, and its columns are what scripts read.
+	for _, row := range items {
+		if w := row.Waiting; w != nil && (w.Command != "" || w.Reason == graftv1alpha1.ReasonOutsideWindow) {
+			s.Note("%s is %s", row.ObjectName, statustext.Waiting(*w))
+		}
+	}
+	return nil
 }
 
 func (t statusTable) Lines() []terminal.Line {

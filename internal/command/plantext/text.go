@@ -117,7 +117,7 @@ func stepLines(p planview.Resource) (lines []terminal.Line) {
 	changes := p.Changes
 	take := func(belongs func(planview.Change) bool) {
 		for ; len(changes) > 0 && belongs(changes[0]); changes = changes[1:] {
-			lines = append(lines, changeLines(changes[0])...)
+			lines = append(lines, ChangeLines(changes[0])...)
 		}
 	}
 	take(func(c planview.Change) bool { return c.Step == "" || len(p.Steps) == 0 })
@@ -135,7 +135,8 @@ func stepLines(p planview.Resource) (lines []terminal.Line) {
 	return lines
 }
 
-func changeLines(c planview.Change) []terminal.Line {
+// ChangeLines shows one change, with its diff.
+func ChangeLines(c planview.Change) []terminal.Line {
 	l, verb, cause := cmp.Or(looks[c.Action], look{sign: "?"}), string(c.Action), "it "+c.Reason
 	switch c.Action {
 	case plan.Create, plan.Update, plan.Delete, plan.CleanUp:
@@ -158,8 +159,13 @@ func changeLines(c planview.Change) []terminal.Line {
 	if c.DroppedFields != "" {
 		lines = append(lines, terminal.Linef(terminal.Yellow, "    without the fields that the cluster does not know: %s", c.DroppedFields))
 	}
+	return append(lines, DiffLines(c.Diff)...)
+}
+
+// DiffLines indents and colours a unified diff.
+func DiffLines(diff string) (lines []terminal.Line) {
 	styles := map[byte]terminal.Style{'+': terminal.Green, '-': terminal.Red, '@': terminal.Faint}
-	for line := range strings.Lines(c.Diff) {
+	for line := range strings.Lines(diff) {
 		lines = append(lines, terminal.Line{Style: styles[line[0]], Text: "    " + strings.TrimSuffix(line, "\n")})
 	}
 	return lines

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,7 @@ func History(streams session.Streams) *cobra.Command {
 	s := session.New(streams)
 	cmd := &cobra.Command{
 		Use:   "history [NAME]",
-		Short: "Show what was deleted, recreated, released or adopted, and by which change",
+		Short: "Show what was deleted, recreated, released, adopted or rolled back, and by which change",
 		Long: `Show the journal, and the revisions of Sets, on one timeline. NAME is a ManagedResource or a Set, which may be gone.
 
 graft writes to the journal before it acts, so a line is an intent. An author is what 'graft apply' claimed.`,
@@ -84,10 +85,13 @@ func (t timeline) Lines() []terminal.Line {
 			name = event.Namespace + "/" + name
 		}
 		add := func(style terminal.Style, action, object, cause string) {
-			table.Add(style, event.Time.UTC().Format(time.RFC3339), name, revisionOf(event), cmp.Or(event.Target, "-"), action, object, cause, cmp.Or(event.Author, "-"))
+			table.Add(style, event.Time.UTC().Format(time.RFC3339), name, revisionOf(event.Number, event.Revision), cmp.Or(event.Target, "-"), action, object, cause, cmp.Or(event.Author, "-"))
 		}
 		if event.Type == historyview.TypeRevision {
 			add(terminal.Faint, event.Type, "-", cmp.Or(event.ChangeCause, "-"))
+		}
+		if event.Type == historyview.TypeRollback {
+			add(terminal.Red, event.Type, "-", view.Because("back to revision "+revisionOf(event.ToNumber, event.ToRevision), strings.Join(strings.Fields(event.Message), " ")))
 		}
 		for _, object := range event.Objects {
 			hasIntent = true
@@ -101,11 +105,11 @@ func (t timeline) Lines() []terminal.Line {
 	return lines
 }
 
-func revisionOf(event historyview.Event) string {
-	if event.Number > 0 {
-		return fmt.Sprint(event.Number)
+func revisionOf(number int64, hash string) string {
+	if number > 0 {
+		return fmt.Sprint(number)
 	}
-	return cmp.Or(event.Revision, "-")
+	return cmp.Or(hash, "-")
 }
 
 func causeOf(object graftv1alpha1.JournalObject, event historyview.Event) string {

@@ -47,6 +47,9 @@ func (h historyText) Lines() []terminal.Line {
 		if r.Current {
 			marks = append(marks, "current")
 		}
+		if r.Rejected {
+			marks = append(marks, "rejected")
+		}
 		if r.Stable {
 			marks = append(marks, "stable")
 		}

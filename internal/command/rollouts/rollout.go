@@ -25,11 +25,11 @@ import (
 
 // Command returns the group 'graft rollout'.
 func Command(streams session.Streams) *cobra.Command {
-	return session.NewGroup("rollout", "Follow, pause or undo the rollout of a ManagedResourceSet",
+	return session.NewGroup("rollout", "Follow, approve, pause, retry or undo the rollout of a ManagedResourceSet",
 		newRolloutStatusCommand(streams), newRolloutHistoryCommand(streams),
 		newPauseCommand(streams, "pause", "paused", "Stop a Set from updating more clusters", true),
 		newPauseCommand(streams, "resume", "resumed", "Let a paused rollout go on", false),
-		newRolloutUndoCommand(streams))
+		newRolloutUndoCommand(streams), newRolloutApproveCommand(streams), newRolloutRetryCommand(streams))
 }
 
 // newSetCommand takes each example as what follows the verb.
@@ -63,6 +63,11 @@ func bindToSet(s *session.Session, cmd *cobra.Command, run func(context.Context,
 func newRolloutStatusCommand(streams session.Streams) *cobra.Command {
 	s := session.New(streams)
 	cmd := newSetCommand("status", "Wait until a rollout is done, or say why it is not", "ingress --timeout 30m", "ingress --watch=false")
+	cmd.Long = `Wait until a rollout is done, or say why it is not.
+
+The exit code is 1 for a failure, 3 if the revision was rolled back, and 4 if the
+rollout waits for an approval, or for a window that does not open before the
+timeout. With --watch=false it is 0 whatever the state.`
 	watch := cmd.Flags().BoolP("watch", "w", true, "wait until the rollout is done")
 	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait; 0 is without end")
 	return bindToSet(s, cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (failure error) {

@@ -28,7 +28,7 @@ func newRolloutUndoCommand(streams session.Streams) *cobra.Command {
 	s := session.New(streams)
 	cmd := newSetCommand("undo", "Roll a Set back to an earlier revision", "ingress", "ingress --to-stable", "ingress --to-revision 3")
 	s.AddAuthorFlag(cmd)
-	number := cmd.Flags().Int64("to-revision", 0, "the revision to go back to (default: the one before the current)")
+	number := cmd.Flags().Int64("to-revision", 0, "the revision to go back to (default: the one before the current, or after a rollback the stable one)")
 	toStable := cmd.Flags().Bool("to-stable", false, "go back to the last revision that passed every stage")
 	cmd.MarkFlagsMutuallyExclusive("to-revision", "to-stable")
 	return bindToSet(s, cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
@@ -114,7 +114,8 @@ func (u *undoer) choose(ctx context.Context, set *graftv1alpha1.ManagedResourceS
 	if err != nil || number == 0 && !u.toStable && !report.IsCurrent {
 		return err
 	}
-	if u.toStable {
+	// After a rollback, the one before may be a revision that was no better, and that no Target has.
+	if u.toStable || number == 0 && report.Rollback != nil {
 		if number = view.RevisionNumber(set, set.Status.StableRevision); number == 0 {
 			return fmt.Errorf("%s has no stable revision, as none has passed every stage; %s lists those that it has", report.ObjectName, u.Hint("rollout history "+set.Name))
 		}
@@ -122,6 +123,9 @@ func (u *undoer) choose(ctx context.Context, set *graftv1alpha1.ManagedResourceS
 		number = report.Revision // What is to be undone never became a revision.
 	}
 	record, err := findRevision(set, number)
+	if err == nil && record.Hash == set.Status.RejectedRevision && report.Rollback != nil {
+		return fmt.Errorf("revision %d of %s was rolled back, and is still its spec; %s tries it again", number, report.ObjectName, u.Hint("rollout retry "+set.Name))
+	}
 	if err == nil {
 		u.chosen = &record
 	}

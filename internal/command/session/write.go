@@ -9,12 +9,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/view"
 )
 
-// Write sends a merge patch, or with nil creates the object. It sees to it that a Set's patches arrive whole.
+// Write sends a merge patch, or with nil creates the object. It sees to it that a Set's patches and gates arrive whole.
 func Write(ctx context.Context, to client.Writer, object client.Object, patch client.Patch) (err error) {
 	set, isSet := object.(*graftv1alpha1.ManagedResourceSet)
 	hasPatches := isSet && len(set.Spec.Patches) > 0
+	var sent graftv1alpha1.Rollout
+	if isSet {
+		sent = fleet.RolloutOf(set.DeepCopy())
+	}
 	switch {
 	case patch == nil:
 		err = to.Create(ctx, object)
@@ -25,6 +31,9 @@ func Write(ctx context.Context, to client.Writer, object client.Object, patch cl
 	}
 	if err == nil && hasPatches && len(set.Spec.Patches) == 0 {
 		return errors.New("the source cluster does not know spec.patches; upgrade graft and its CRDs there")
+	}
+	if err == nil && isSet {
+		return view.CheckGatesKept(sent, set)
 	}
 	return err
 }

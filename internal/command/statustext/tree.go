@@ -19,7 +19,8 @@ func StyleOf(s view.State) terminal.Style {
 	case view.StateReady, graftv1alpha1.ReasonRolledOut:
 		return terminal.Plain
 	case view.StatePending, view.StateApplying, view.StateChecking, view.StateRollingOut, view.StateRunning, view.StateIgnored, view.StateSuspended, view.StateDeleting, view.StateUnknown,
-		graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking, graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonNoTargets:
+		graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking, graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonNoTargets,
+		graftv1alpha1.ReasonAwaitingApproval, graftv1alpha1.ReasonOutsideWindow:
 		return terminal.Yellow
 	default:
 		return terminal.Red
@@ -45,6 +46,9 @@ func (r Tree) Lines() []terminal.Line {
 	tree.Children = append(tree.Children, r.targetNodes(func(t statusview.Target) bool {
 		return !isStaged || !slices.ContainsFunc(r.Stages, func(stage graftv1alpha1.StageStatus) bool { return stage.Name == t.Stage })
 	})...)
+	if r.Waiting != nil {
+		return append(tree.Lines(), terminal.Line{Style: terminal.Yellow, Text: Waiting(*r.Waiting)})
+	}
 	return tree.Lines()
 }
 
@@ -73,6 +77,9 @@ func StageLine(stage graftv1alpha1.StageStatus) terminal.Line {
 	line := terminal.Linef(terminal.Plain, "stage %s: %d/%d updated, %[4]d/%[3]d done", stage.Name, stage.Updated, stage.Targets, stage.Done)
 	if stage.Failed > 0 {
 		line = terminal.Linef(terminal.Red, "%s, %d failed", line.Text, stage.Failed)
+	}
+	if stage.Request != nil && stage.Request.ApprovedBy != "" {
+		line.Text += ", approved"
 	}
 	if stage.SoakingUntil != nil {
 		line.Text += ", soaking until " + stage.SoakingUntil.Local().Format(time.TimeOnly)

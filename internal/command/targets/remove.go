@@ -235,6 +235,8 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 	var left []*resourcesv1alpha1.ManagedResource
 	var held []string
 	var stuck await.Grace
+	var freeze *await.Freeze
+	patience := await.Within(c.timeout)
 	err := c.Poll(ctx, c.timeout, func(ctx context.Context) (bool, error) {
 		latest, err := view.Fetch[graftv1alpha1.Target](ctx, c.Source, client.ObjectKeyFromObject(t))
 		if err != nil || latest == nil || latest.UID != t.UID {
@@ -243,12 +245,17 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 		resources, err := c.resourcesOf(ctx, latest)
 		if err == nil {
 			left = resources
-			c.Log.Progress(terminal.Linef(terminal.Yellow, "waiting for the controller: %s left", view.Count(len(left), "ManagedResource")))
-			held = c.holdsOn(ctx, t, left)
+			progress := []terminal.Line{terminal.Linef(terminal.Yellow, "waiting for the controller: %s left", view.Count(len(left), "ManagedResource"))}
+			if held, freeze = c.holdsOn(ctx, t, left), c.freezeOn(ctx, t, left); freeze != nil {
+				progress = append(progress, terminal.Linef(terminal.Yellow, "%s", freeze))
+			}
+			c.Log.Progress(progress...)
 		}
-		return false, cmp.Or(err, stuck.Check(len(held) > 0))
+		return false, cmp.Or(err, stuck.Check(len(held) > 0 || freeze != nil && !patience.SeesOpening(freeze.Waiting)))
 	})
-	if errors.Is(err, session.ErrStuck) {
+	if freeze != nil && len(held) == 0 && (errors.Is(err, session.ErrStuck) || errors.Is(err, context.DeadlineExceeded)) {
+		return freeze.Exit("the Target goes once one opens. Run this command again then, or now with --keep")
+	} else if errors.Is(err, session.ErrStuck) {
 		return fmt.Errorf("%s is being removed, and the policy protect holds objects there; run %s, and then this command again, or run it with --keep",
 			view.NameOf(view.TargetKind, t), strings.Join(held, " and "))
 	} else if !errors.Is(err, context.DeadlineExceeded) {
@@ -258,6 +265,23 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 		c.Log.Printf(terminal.Red, "%s: %s", view.NameOf(view.ResourceKind, mr), view.VerdictOf(status.Of(mr)))
 	}
 	return fmt.Errorf("%s is still there after %s; run the command again, with --keep --abandon if the cluster is gone", view.NameOf(view.TargetKind, t), c.timeout)
+}
+
+// freezeOn returns nil unless a Set that waits for a window has yet to remove its child from the Target.
+func (c *targetRemoveCommand) freezeOn(ctx context.Context, t *graftv1alpha1.Target, left []*resourcesv1alpha1.ManagedResource) *await.Freeze {
+	if !c.purge {
+		return nil
+	}
+	sets, _ := c.ListSets(ctx, t.Namespace) // Without them, the wait ends at its timeout.
+	for i := range sets {
+		if freeze := await.FreezeOf(&sets[i]); freeze != nil && slices.ContainsFunc(left, func(mr *resourcesv1alpha1.ManagedResource) bool {
+			_, isOrdered := protect.RemovalOf(mr)
+			return !isOrdered && view.SetOf(mr) == sets[i].Name
+		}) {
+			return freeze
+		}
+	}
+	return nil
 }
 
 // holdsOn returns the commands that confirm what --purge would delete. The flag itself shows no objects, and so confirms none.

@@ -29,9 +29,11 @@ const (
 	TypeRevision = "Revision"
 	// TypeIntent is what graft was about to do to objects. The act may have failed.
 	TypeIntent = "Intent"
+	// TypeRollback is a Target that graft was about to take back from Revision.
+	TypeRollback = "Rollback"
 )
 
-// Event is a revision, or the part of a journal entry that has one cause.
+// Event is a revision, a rollback, or the part of a journal entry that has one cause.
 type Event struct {
 	Type            string      `json:"type"`
 	Time            metav1.Time `json:"time"`
@@ -47,6 +49,10 @@ type Event struct {
 	ChangeCause string                        `json:"changeCause,omitempty"`
 	Author      string                        `json:"author,omitempty"`
 	Objects     []graftv1alpha1.JournalObject `json:"objects,omitempty"`
+	// Only a rollback has these. Message is the failure that led to it.
+	ToRevision string `json:"toRevision,omitempty"`
+	ToNumber   int64  `json:"toNumber,omitempty"`
+	Message    string `json:"message,omitempty"`
 }
 
 // Read also answers for a ManagedResource, Set or Target that is gone.
@@ -111,7 +117,18 @@ func intentsOf(entry graftv1alpha1.JournalEntrySpec, set *graftv1alpha1.ManagedR
 		}
 		events[i].Objects = append(events[i].Objects, object)
 	}
+	if entry.Rollback != nil {
+		events = append(events, rollbackOf(entry, set))
+	}
 	return events
+}
+
+func rollbackOf(entry graftv1alpha1.JournalEntrySpec, set *graftv1alpha1.ManagedResourceSet) Event {
+	event := intentOf(entry, set, false)
+	event.Type, event.ToRevision, event.Message = TypeRollback, entry.Rollback.ToRevision, entry.Rollback.Message
+	entry.Revision = event.ToRevision
+	event.ToNumber = intentOf(entry, set, false).Number
+	return event
 }
 
 func intentOf(entry graftv1alpha1.JournalEntrySpec, set *graftv1alpha1.ManagedResourceSet, isByChange bool) Event {

@@ -68,7 +68,7 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 		if result.Err != nil {
 			each.Action, each.Reason = Failed, result.Err.Error()
 		} else if result.Before != nil && result.After != nil {
-			each.Diff, each.ChangedKeys = diff(result.Before, result.After), view.ChangedKeys(result.Before, result.After)
+			each.Diff, each.ChangedKeys = Diff(result.Before, result.After), view.ChangedKeys(result.Before, result.After)
 		}
 		changes = append(changes, each)
 	}
@@ -99,8 +99,8 @@ func remarksOf(outcome apply.Outcome) (remarks []string) {
 	return remarks
 }
 
-// diff compares two answers of the server, so its defaults are on both sides.
-func diff(before, after *unstructured.Unstructured) string {
+// Diff masks Secret values. Given two answers of the server, it shows none of its defaults.
+func Diff(before, after *unstructured.Unstructured) string {
 	before, after = bundle.MaskChange(before, after)
 	unified := udiff.Unified("", "", forDiff(before), forDiff(after))
 	if _, hunks, found := strings.Cut(unified, "\n@@"); found {

@@ -6,6 +6,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/view"
 )
 
 // History is the kept revisions of a Set, oldest first.
@@ -20,6 +21,7 @@ type Revision struct {
 	Time        metav1.Time `json:"time"`
 	Current     bool        `json:"current"`
 	Stable      bool        `json:"stable"`
+	Rejected    bool        `json:"rejected,omitempty"`
 	Targets     int         `json:"targets"`
 	ChangeCause string      `json:"changeCause,omitempty"`
 	Author      string      `json:"author,omitempty"`
@@ -36,6 +38,7 @@ func HistoryOf(set *graftv1alpha1.ManagedResourceSet, children map[string]*resou
 		h.Revisions = append(h.Revisions, Revision{
 			Number: record.Number, Hash: record.Hash, Time: record.Time, Targets: atRevision[record.Hash],
 			Current: record.Hash == set.Status.Revision, Stable: record.Hash == set.Status.StableRevision,
+			Rejected:    record.Hash == set.Status.RejectedRevision && view.IsRejected(set),
 			ChangeCause: fleet.ChangeCause(set, record), Author: record.Author,
 		})
 	}

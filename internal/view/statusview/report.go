@@ -43,6 +43,8 @@ type Target struct {
 	Objects []Object `json:"objects,omitempty"`
 
 	Child *resourcesv1alpha1.ManagedResource `json:"-"`
+	// Target is nil where the child is leaving.
+	Target *graftv1alpha1.Target `json:"-"`
 }
 
 // Read reports on a subject, with the objects as they are in the targets.
@@ -170,7 +172,7 @@ func judgeTargets(set *graftv1alpha1.ManagedResourceSet, selected []*graftv1alph
 	leaving := maps.Clone(children)
 	for _, t := range selected {
 		row := describe(t.Name, children[graftv1alpha1.ChildName(set.Name, t)])
-		row.Stage = fleet.StageOf(set, t)
+		row.Stage, row.Target = fleet.StageOf(set, t), t
 		if ready := meta.FindStatusCondition(t.Status.Conditions, graftv1alpha1.Ready); ready != nil && ready.Status == metav1.ConditionFalse {
 			row.Verdict = view.StateUnknown.Because(view.Because("the Target is "+ready.Reason, ready.Message))
 		} else if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == t.Name }); i >= 0 && (row.Child == nil || row.State.IsGreen()) {

@@ -29,6 +29,9 @@ type Summary struct {
 	// A Set has these.
 	Revision int64                 `json:"revision,omitempty"`
 	Counts   *graftv1alpha1.Counts `json:"counts,omitempty"`
+	Waiting  *Waiting              `json:"waiting,omitempty"`
+	// Rollback says that Revision is rejected. The Counts are then about the one that the Targets went back to.
+	Rollback *Rollback `json:"rollback,omitempty"`
 
 	// Reported is the state by the status, also where no controller is running.
 	Reported view.State    `json:"-"`
@@ -112,6 +115,9 @@ func summarise(of view.Subject, now inputs) Summary {
 			digest = set.Inputs(now.secretVersions, now.selected)
 		}
 		row.Verdict, row.Counts, row.Revision = view.JudgeSet(set, digest), &set.Status.Counts, view.RevisionNumber(set, set.Status.Revision)
+		if row.State != view.StatePending {
+			row.Waiting, row.Rollback = WaitingOf(set), rollbackOf(set)
+		}
 	} else {
 		row.Verdict, row.Class, row.ObjectCount = view.VerdictOf(view.StatusAt(of.MR, now.secretVersions)), of.MR.Class(), new(len(of.MR.Status.Resources))
 	}
