@@ -147,13 +147,22 @@ var _ = Describe("the gates of a Set, by the commands,", Label("cli"), func() {
 		crds := filepath.Join("..", "..", "apis", "crds")
 		old.Kubectl("create", "-f", crds).OK()
 		old.Kubectl("delete", "crd", "changewindows.graft.dev", "approvals.graft.dev").OK()
-		const rollout = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties"
-		old.Kubectl("patch", "crd", "managedresourcesets.graft.dev", "--type=json", "-p",
-			`[{"op":"remove","path":"`+rollout+`/onFailure"},{"op":"remove","path":"`+rollout+`/stages/items/properties/approval"}]`).OK()
 		apply := func(flags ...string) Outcome {
 			return old.Graft(append([]string{"apply", "app", "--selector=", "--allow-empty-stage", "-f", TempFile("app.yaml", JoinManifests("default", ConfigMapYAML("a", "1")))}, flags...)...)
 		}
-		Eventually(func() string { return apply("--stage=a=b;approval", "--on-failure=rollback").Stderr }).Should(ContainSubstring("does not know approval and onFailure"))
+		Eventually(func() int { return apply("--stage=a=b;approval").Code }).Should(BeZero())
+		gated := TempFile("backup.yaml", old.Graft("backup").OK())
+		old.Kubectl("delete", "managedresourceset", "app").OK()
+
+		const rollout = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties"
+		old.Kubectl("patch", "crd", "managedresourcesets.graft.dev", "--type=json", "-p",
+			`[{"op":"remove","path":"`+rollout+`/onFailure"},{"op":"remove","path":"`+rollout+`/stages/items/properties/approval"}]`).OK()
+		Eventually(func() string {
+			return old.Kubectl("create", "--dry-run=server", "-f", TempFile("set.yaml", JoinManifests("default",
+				SetYAML("probe", "targetSelector: {}, template: {spec: {secretRefs: []}}, rollout: {onFailure: Halt}")))).Stderr
+		}).Should(ContainSubstring("unknown field"))
+		Expect(old.Graft("restore", "-f", gated).Exits(1).Stderr).To(ContainSubstring("does not know approval"))
+		Expect(apply("--stage=a=b;approval", "--on-failure=rollback").Exits(1).Stderr).To(ContainSubstring("does not know approval and onFailure"))
 		apply("--stage=a=b;soak=1m", "--on-failure=halt").OK()
 		Expect(old.Graft("backup").OK()).To(ContainSubstring("kind: ManagedResourceSet"))
 		Expect(old.Graft("rollout", "approve", "app").Exits(1).Stderr).To(ContainSubstring("is outdated"))
