@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/graft/graft/test/controlplane"
 )
@@ -299,7 +303,14 @@ func (c *controller) strikeBefore(f fault, e *controlplane.Exchange) bool {
 		}
 		return false
 	case lostRoute:
-		e.LoseRoute()
+		if f.resource != "" && e.Name != "" {
+			status := apierrors.NewNotFound(schema.GroupResource{Resource: e.Resource}, e.Name).ErrStatus
+			status.APIVersion, status.Kind = "v1", "Status"
+			body, _ := json.Marshal(status) // It is plain data.
+			e.Reply(http.StatusNotFound, "application/json", string(body))
+		} else {
+			e.LoseRoute()
+		}
 		return false
 	default:
 	}

@@ -26,12 +26,17 @@ type (
 	loseRoute struct {
 		route      route
 		disconnect bool
+		// resource, if set, is all that it answers for, and in an API server's own words. Neither a probe
+		// nor the text then tells graft that the object may still be there.
+		resource string
 	}
 	// restoreSource loses the source, and creates a dump of it in any order, with owner references to the UIDs that were.
 	restoreSource struct {
 		order uint64
 		// running starts graft before the restore, not after it.
 		withStatus, running bool
+		// setsLate keeps the Sets back until their children have gone, so that no claim protects the objects.
+		setsLate bool
 	}
 	// restoreBackup loses the source between graft backup and graft restore.
 	restoreBackup struct{ running bool }
@@ -44,7 +49,7 @@ type (
 
 func (a loseRoute) do(_ context.Context, f *fleet) error {
 	f.routeLost[a.route] = true
-	f.controller.arm(fault{kind: lostRoute, route: a.route, disconnect: a.disconnect})
+	f.controller.arm(fault{kind: lostRoute, route: a.route, disconnect: a.disconnect, resource: a.resource})
 	return nil
 }
 
@@ -65,10 +70,22 @@ func (a restoreSource) do(ctx context.Context, f *fleet) error {
 		}
 	}
 	rand.New(rand.NewPCG(a.order, 0)).Shuffle(len(dump), func(i, j int) { dump[i], dump[j] = dump[j], dump[i] })
+	var late []dumped
 	for _, d := range dump {
-		if err := f.restore(ctx, d, a.withStatus); err != nil {
+		if a.setsLate && d.resource == sets {
+			late = append(late, d)
+		} else if err := f.restore(ctx, d, a.withStatus); err != nil {
 			return err
 		}
+	}
+	if a.setsLate {
+		err = f.awaitNoChildren(ctx)
+	}
+	for _, d := range late {
+		err = errors.Join(err, f.restore(ctx, d, a.withStatus))
+	}
+	if err != nil {
+		return err
 	}
 	// Kubernetes' garbage collector deletes what has lost its owner. The fleet has not settled until it has.
 	return await(ctx, func() error {
@@ -80,6 +97,21 @@ func (a restoreSource) do(ctx context.Context, f *fleet) error {
 			}
 		}
 		return nil
+	})
+}
+
+func (f *fleet) awaitNoChildren(ctx context.Context) error {
+	return await(ctx, func() error {
+		if err := errors.Join(f.checkDeletes(), f.controller.revive(ctx)); err != nil {
+			return final{err}
+		}
+		live, err := f.watches[managedResources].read(ctx)
+		for name, mr := range live {
+			if len(mr.GetOwnerReferences()) > 0 {
+				return fmt.Errorf("%w: %s outlives its Set", errUnsettled, name)
+			}
+		}
+		return err
 	})
 }
 

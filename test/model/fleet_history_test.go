@@ -49,7 +49,17 @@ var themes = []theme{{
 	acts:    func(*rapid.T) []fleetAct { return []fleetAct{soak{oneSet}, rename{oneSet}} },
 }, {
 	name: "child deleted by hand",
-	acts: func(t *rapid.T) []fleetAct { return []fleetAct{deleteChild{anySet(t), anyTarget(t)}} },
+	prepare: func(_ *rapid.T, h *fleetHistory) {
+		h.bundles[oneSet].deletesDeselected, h.bundles[oneSet].protect = true, false
+	},
+	acts: func(t *rapid.T) []fleetAct {
+		target := anyTarget(t)
+		if oneIn(t, 2) {
+			return []fleetAct{deleteChild{anySet(t), target}}
+		}
+		// A Set claims nothing on a Target that it has deselected, so only the wait for its mark protects the objects.
+		return []fleetAct{pauseSet{oneSet}, toggleSelected{target}, deleteChild{oneSet, target}}
+	},
 }, {
 	name: "deselection while paused",
 	prepare: func(_ *rapid.T, h *fleetHistory) {
@@ -66,7 +76,11 @@ var themes = []theme{{
 	name:    "lost route",
 	prepare: func(_ *rapid.T, h *fleetHistory) { h.bundles[oneSet].protect = false },
 	acts: func(t *rapid.T) []fleetAct {
-		return []fleetAct{loseRoute{oneOf(t, toTarget, toSecond), oneIn(t, 3)}, oneOf[fleetAct](t, dropPart{partA}, dropPart{volume}, deleteBundle{oneSet, false})}
+		via := oneOf(t, toTarget, toSecond)
+		if oneIn(t, 2) {
+			return []fleetAct{loseRoute{route: via, resource: configMaps.Resource}, oneOf[fleetAct](t, dropPart{partA}, deleteBundle{oneSet, false})}
+		}
+		return []fleetAct{loseRoute{route: via, disconnect: oneIn(t, 3)}, oneOf[fleetAct](t, dropPart{partA}, dropPart{volume}, deleteBundle{oneSet, false})}
 	},
 }, {
 	name: "frozen leader",
@@ -220,7 +234,7 @@ func anyFleetAct(t *rapid.T) fleetAct {
 }
 
 func anyRestore(t *rapid.T) restoreSource {
-	return restoreSource{order: rapid.Uint64().Draw(t, "order"), withStatus: oneIn(t, 2), running: oneIn(t, 2)}
+	return restoreSource{order: rapid.Uint64().Draw(t, "order"), withStatus: oneIn(t, 2), running: oneIn(t, 2), setsLate: oneIn(t, 2)}
 }
 
 func anySlot(t *rapid.T) slot     { return oneOf(t, plain, oneSet, otherSet) }
