@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,12 +13,14 @@ import (
 	"github.com/graft/graft/internal/fleet"
 )
 
-// acts are what people and clusters do, each to a Set, a Target or both.
-var acts = []struct {
+// act is what people or clusters do to a Set, a Target or both.
+type act struct {
 	weight int
 	name   string
 	do     func(w *world, s, t int)
-}{
+}
+
+var everydayActs = []act{
 	{12, "ship", func(w *world, s, _ int) { w.ship(s, w.drawContent()) }},
 	{6, "move an object to the other Set", (*world).move},
 	{2, "swap two objects", func(w *world, s, shared int) { w.move(s, shared); w.move(1-s, (shared+1)%3) }},
@@ -43,7 +46,10 @@ var acts = []struct {
 }
 
 func (w *world) act(s, t int) {
-	total := 0
+	acts, total := everydayActs, 0
+	if w.hasGates && w.oneIn(2) {
+		acts = gateActs()
+	}
 	for _, act := range acts {
 		total += act.weight
 	}
@@ -150,10 +156,12 @@ func (w *world) confirm(s int) {
 	}
 	tokens := set.Annotations[graftv1alpha1.ConfirmDeletion]
 	for _, hold := range set.Status.Holds {
-		tokens += "," + hold.Token
+		if !strings.Contains(tokens, hold.Token) { // A confirmed hold stays in the status while a window is closed.
+			tokens += "," + hold.Token
+		}
 		w.noteConfirmation(s, hold)
 	}
-	if len(set.Status.Holds) > 0 {
+	if tokens != set.Annotations[graftv1alpha1.ConfirmDeletion] {
 		w.editSet(s, func(set *graftv1alpha1.ManagedResourceSet) {
 			metav1.SetMetaDataAnnotation(&set.ObjectMeta, graftv1alpha1.ConfirmDeletion, tokens)
 		})
@@ -220,7 +228,7 @@ func (w *world) createSet(s int) {
 	}
 	set := w.dumped[s]
 	if w.dumped[s] = nil; set == nil {
-		set = &graftv1alpha1.ManagedResourceSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: setNames[s]}}
+		set = &graftv1alpha1.ManagedResourceSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: setNames[s], Labels: map[string]string{"set": setNames[s]}}}
 		set.Spec.TargetSelector.MatchLabels = map[string]string{set.Name: "yes"}
 		set.Spec.Template.Spec.SecretRefs = []corev1.LocalObjectReference{{Name: set.Name}}
 		set.Spec.Rollout = &graftv1alpha1.Rollout{MaxFailures: w.random.Int32N(4) / 3}
@@ -231,7 +239,12 @@ func (w *world) createSet(s int) {
 			}, {Name: "others", MaxConcurrent: w.random.Int32N(2)}}
 		}
 		w.note("  Set %s has %v", set.Name, set.Spec.Rollout)
-		w.drawSafeguards(&set.Spec)
+		if w.drawSafeguards(&set.Spec); w.hasGates {
+			w.drawGates(&set.Spec)
+		}
+	}
+	if set.Status.Rollback == nil {
+		w.rejected[s] = ""
 	}
 	w.touch(&set.ObjectMeta)
 	w.sets[s] = set
@@ -272,5 +285,5 @@ func (w *world) dump(_, _ int) {
 		}
 	}
 	w.crashes++
-	w.cache = w.source
+	w.catchUp()
 }

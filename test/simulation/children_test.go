@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -45,6 +46,9 @@ func newWorkshop() *workshop {
 
 func (k *workshop) ownerOf(c *child) *plan.Owner {
 	key := [2]string{c.Name, c.Annotations[protectKey]}
+	if c.Annotations[graftv1alpha1.Reverting] != "" && c.DeletionTimestamp == nil {
+		key[1] += " reverting" // Since when does not matter: see view.
+	}
 	if k.owners[key] == nil {
 		k.owners[key], _ = plan.NewOwner(&c.ManagedResource, plan.Settings{}, false) // No act makes a policy invalid.
 	}
@@ -81,6 +85,8 @@ func (k *workshop) view(o *object) *unstructured.Unstructured {
 	}
 	if k.live[o.stamp] == nil {
 		k.live[o.stamp] = &unstructured.Unstructured{}
+		// A rollback would spare an object that is older than its revision, whether or not it is a claim.
+		k.live[o.stamp].SetCreationTimestamp(metav1.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
 		k.live[o.stamp].SetAnnotations(map[string]string{resourcesv1alpha1.Origin: o.stamp})
 	}
 	return k.live[o.stamp]
@@ -103,7 +109,7 @@ func (w *world) passChild(s, t int) {
 	}
 	w.run(sets+s*targets+t, func(next func() bool) {
 		p := &childPass{world: w, s: s, t: t, next: next, mr: w.children[s][t]}
-		p.owner = w.ownerOf(p.mr)
+		p.owner = w.ownerOf(w.flaw.distortChild(p.mr))
 		switch {
 		case p.mr.DeletionTimestamp != nil:
 			p.leave()
@@ -163,7 +169,9 @@ func (p *childPass) converge() {
 	default:
 		plan.Settle(p.entries)
 		healthy := !c.bad && !strings.Contains(values, "bad") && !p.clusters[p.t].sick
-		p.noteHealth(p.s, p.t, data, healthy)
+		if p.noteHealth(p.s, p.t, data, healthy); !healthy {
+			p.noteFailure(trial{p.s, p.t, c})
+		}
 		p.report(resourcesv1alpha1.ConditionTrue, "", status.None, healthy)
 	}
 }
@@ -223,7 +231,7 @@ func (p *childPass) prune(release, empties bool) (status.Cause, bool) {
 		if !found || entry.Wanted() {
 			continue
 		}
-		live, wasWanted := objects[id], p.isWanted(p.s, p.t, id)
+		live, wasWanted := objects[id], p.isWanted(p.mr, p.s, p.t, id)
 		action := p.decideDropped(plan.Dropped{Entry: entry, Live: p.view(live), Keep: release})
 		mr := &p.mr.ManagedResource
 		isHeld := false
@@ -242,11 +250,14 @@ func (p *childPass) prune(release, empties bool) (status.Cause, bool) {
 			return cause, false
 		case action.Verb == plan.Release:
 			p.note("%s: release %s", mr.Name, id)
+			if id.Kind == claimKind && p.isBack(p.mr) {
+				p.counts[claimsSpared]++
+			}
 			objects[id] = &object{data: live.data}
 			p.version++
 		default:
 			p.note("%s: delete %s", mr.Name, id)
-			p.checkDelete(p.mr, id, wasWanted && p.isWanted(p.s, p.t, id))
+			p.checkDelete(p.mr, id, wasWanted && p.isWanted(p.mr, p.s, p.t, id))
 			delete(objects, id)
 			p.version++
 		}
@@ -268,7 +279,7 @@ func (p *childPass) decideDropped(dropped plan.Dropped) plan.Action {
 		if set == nil || set.DeletionTimestamp != nil || p.targets[p.t] == nil || !p.newest(s).has(s, id) || p.flaw == overlooksSetClaims {
 			continue
 		}
-		if selected, _ := set.Select([]graftv1alpha1.Target{*p.targets[p.t]}); len(selected) > 0 {
+		if selected, _ := set.Select([]graftv1alpha1.Target{*p.targets[p.t]}); len(selected) > 0 && claims.RejectingSet(&p.mr.ManagedResource).Name != set.Name {
 			dropped.Claimant = set.Name
 			claim := claims.Claim{Kind: graftv1alpha1.SetKind, Successor: s == p.s}
 			dropped.Keep = dropped.Keep || claim.Releases(p.mr.DeletionTimestamp != nil)
@@ -287,13 +298,14 @@ func (p *childPass) conditions(applied resourcesv1alpha1.ConditionStatus, reason
 	if healthy {
 		conditions[1].Status = resourcesv1alpha1.ConditionTrue
 	}
+	conditions = append(conditions, status.Conditions(status.InputsOf(&p.mr.ManagedResource, nil), cause, "")...)
 	for i, c := range conditions {
-		conditions[i].LastTransitionTime = metav1.NewTime(p.now)
+		conditions[i].LastTransitionTime, conditions[i].LastUpdateTime = metav1.NewTime(p.now), metav1.NewTime(p.now)
 		if before := p.mr.Status.Condition(c.Type); before.Status == c.Status && before.Reason == c.Reason {
-			conditions[i].LastTransitionTime = before.LastTransitionTime
+			conditions[i].LastTransitionTime, conditions[i].LastUpdateTime = before.LastTransitionTime, before.LastUpdateTime
 		}
 	}
-	return append(conditions, status.Conditions(status.InputsOf(&p.mr.ManagedResource, nil), cause, "")...)
+	return conditions
 }
 
 func (p *childPass) report(applied resourcesv1alpha1.ConditionStatus, reason string, cause status.Cause, healthy bool) {

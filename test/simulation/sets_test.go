@@ -27,7 +27,9 @@ func (w *world) passSet(s int) {
 			w.editSet(s, func(set *graftv1alpha1.ManagedResourceSet) { set.Finalizers = []string{graftv1alpha1.Finalizer} })
 		}
 		plan := w.planSet(s, seen)
-		w.wake[s] = plan.Next()
+		if w.flaw != sleepsAtGates || !plan.WaitsAtGate() {
+			w.wake[s] = plan.Next()
+		}
 		version := plan.Set.ResourceVersion
 		writeStatus := func(status graftv1alpha1.ManagedResourceSetStatus) bool {
 			if !next() || w.sets[s] == nil || w.sets[s].ResourceVersion != version {
@@ -51,7 +53,7 @@ func (w *world) passSet(s int) {
 		if status := plan.Status(nil); !equality.Semantic.DeepEqual(&status, &plan.Set.Status) && !writeStatus(status) {
 			return
 		}
-		if plan.Set.DeletionTimestamp != nil && !plan.IsHeld() && slices.Contains(plan.Set.Finalizers, graftv1alpha1.Finalizer) &&
+		if plan.Set.DeletionTimestamp != nil && !plan.Waits() && slices.Contains(plan.Set.Finalizers, graftv1alpha1.Finalizer) &&
 			next() && w.sets[s] != nil && w.sets[s].ResourceVersion == version {
 			w.note("Set %s loses its finalizer", plan.Set.Name)
 			w.editSet(s, func(set *graftv1alpha1.ManagedResourceSet) { removeFinalizer(&set.ObjectMeta, graftv1alpha1.Finalizer) })
@@ -77,8 +79,23 @@ func (w *world) planSet(s int, seen source) *fleet.Plan {
 	snapshot.Revision = rollout.Revise(set, []string{newest.String()})
 	w.secrets[snapshot.Revision.Template.Spec.SecretRefs[0].Name] = newest
 	w.noteRead(s)
-	w.flaw.distort(&snapshot)
-	return fleet.Decide(snapshot)
+	w.noteGates(s, snapshot.Revision.Hash)
+	snapshot.Gates, snapshot.Harms = *w.cachedGates, map[string]string{}
+	decide := func() *fleet.Plan { return fleet.Decide(w.flaw.distort(snapshot)) }
+	plan := decide()
+	if len(plan.Uninspected) > 0 {
+		for _, way := range plan.Uninspected {
+			if snapshot.Harms[way.Key()] = ""; w.secrets[way.From.Revision.Template.Spec.SecretRefs[0].Name].migrates && w.flaw != overlooksHarm {
+				snapshot.Harms[way.Key()] = "has migrated data"
+			}
+		}
+		plan = decide()
+	}
+	if w.cachedGates != w.gates && plan.RestsOnGates() && w.flaw != trustsCachedGates {
+		snapshot.Gates = *w.gates
+		plan = decide()
+	}
+	return plan
 }
 
 func (w *world) newest(s int) content {
@@ -127,6 +144,7 @@ func (w *world) removeChild(s, t int, action fleet.Action, next func() bool) boo
 			return false
 		}
 		w.note("Set %s: mark on %s", setNames[s], targetNames[t])
+		w.checkThawed(s, action)
 		w.editChild(s, t, func(c *child) {
 			marked := resourcesv1alpha1.ManagedResource{}
 			marked.UID = action.Live.UID

@@ -34,7 +34,7 @@ func TestHistories(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // Nearly all that is allocated is garbage at once.
 	var mu sync.Mutex
 	var failed []int
-	var total counts
+	total := counts{}
 	var group sync.WaitGroup
 	workers := runtime.GOMAXPROCS(0)
 	for worker := range workers {
@@ -42,21 +42,23 @@ func TestHistories(t *testing.T) {
 			k, seen := newWorkshop(), counts{}
 			var seeds []int
 			for seed := *first + worker; seed < *first+*histories; seed += workers {
-				if newWorld(seed, k, &seen).live() != "" {
+				if newWorld(seed, k, seen).live() != "" {
 					seeds = append(seeds, seed)
 				}
 			}
 			mu.Lock()
 			defer mu.Unlock()
 			failed = append(failed, seeds...)
-			total = counts{total.deletes + seen.deletes, total.promotions + seen.promotions, total.relays + seen.relays, total.confirmations + seen.confirmations}
+			for what, count := range seen {
+				total[what] += count
+			}
 		})
 	}
 	group.Wait()
 	t.Logf("%d histories: %+v", *histories, total)
 	slices.Sort(failed)
 	for i, seed := range failed[:min(len(failed), 20)] {
-		w := newWorld(seed, newWorkshop(), &counts{})
+		w := newWorld(seed, newWorkshop(), counts{})
 		if i == 0 {
 			w.log = t.Logf
 		}
@@ -77,13 +79,41 @@ const (
 	overlooksProtect     flaw = "protect is overlooked"
 	overlooksEcho        flaw = "a verdict counts whatever it is about"
 	overlooksSoak        flaw = "a soak is overlooked"
+
+	overlooksApproval    flaw = "a stage's approval is overlooked"
+	reusesApprovals      flaw = "an Approval answers a later request"
+	overlooksRequest     flaw = "an Approval's request is overlooked"
+	overlooksStage       flaw = "an Approval counts for every stage"
+	overlooksDeny        flaw = "a Deny window is overlooked"
+	overlooksAllow       flaw = "an Allow window is overlooked"
+	alwaysIgnoresWindows flaw = "every Approval ignores windows"
+	trustsCachedGates    flaw = "the gates are not read live"
+	deletesInFreeze      flaw = "a deleted Set overlooks windows"
+	sleepsAtGates        flaw = "nothing wakes a Set when a window opens"
+	alwaysRollsBack      flaw = "onFailure is overlooked"
+	blamesOutages        flaw = "an outage is blamed on the revision"
+	overlooksHarm        flaw = "the way back is not inspected"
+	prunesInRollback     flaw = "a rollback prunes like any change"
+	forgetsRollback      flaw = "a rollback is forgotten"
 )
 
-// distort hides from a plan what its guard goes by.
-func (f flaw) distort(s *fleet.Snapshot) {
-	if f == "" {
-		return
+// distortChild hides from a child's pass what its guard goes by.
+func (f flaw) distortChild(c *child) *child {
+	if f != prunesInRollback {
+		return c
 	}
+	distorted := *c
+	detach(&distorted.ObjectMeta)
+	delete(distorted.Annotations, graftv1alpha1.Reverting)
+	return &distorted
+}
+
+// distort hides from a plan what its guard goes by.
+func (f flaw) distort(s fleet.Snapshot) fleet.Snapshot {
+	if f == "" {
+		return s
+	}
+	s.Children, s.Gates.Windows, s.Gates.Approvals = slices.Clone(s.Children), slices.Clone(s.Gates.Windows), slices.Clone(s.Gates.Approvals)
 	s.Set = s.Set.DeepCopy()
 	switch f {
 	case overlooksDefinitions:
@@ -103,6 +133,50 @@ func (f flaw) distort(s *fleet.Snapshot) {
 				c.Status.ObservedGeneration = c.Generation
 			}
 		}
+	default:
+		f.distortGates(&s)
+	}
+	return s
+}
+
+func (f flaw) distortGates(s *fleet.Snapshot) {
+	s.Gates.Windows = slices.DeleteFunc(s.Gates.Windows, func(window graftv1alpha1.ChangeWindow) bool {
+		isDeny := window.Spec.Type == graftv1alpha1.WindowDeny
+		return f == overlooksDeny && isDeny || f == overlooksAllow && !isDeny || f == deletesInFreeze && s.Set.DeletionTimestamp != nil
+	})
+	for i := range s.Gates.Approvals {
+		switch spec := &s.Gates.Approvals[i].Spec; {
+		case f == overlooksRequest:
+			spec.Request = ""
+		case f == overlooksStage && spec.Stage == "canary":
+			spec.Stage = "others"
+		case f == alwaysIgnoresWindows:
+			spec.IgnoreWindows = true
+		}
+	}
+	switch f {
+	case overlooksApproval:
+		for i := range s.Set.Spec.Rollout.Stages {
+			s.Set.Spec.Rollout.Stages[i].Approval = false
+		}
+	case reusesApprovals:
+		for _, stage := range s.Set.Status.Stages {
+			if stage.Request != nil {
+				stage.Request.Outdated = nil
+			}
+		}
+	case alwaysRollsBack:
+		s.Set.Spec.Rollout.OnFailure = graftv1alpha1.OnFailureRollback
+	case forgetsRollback:
+		s.Set.Status.Rollback = nil
+	case blamesOutages:
+		for i := range s.Children {
+			if c := &s.Children[i]; status.Of(c).Cause == status.Unreachable {
+				c.Status.Conditions = slices.Clone(c.Status.Conditions)
+				c.Status.Conditions[3].Reason = string(status.Refused)
+			}
+		}
+	default:
 	}
 }
 
@@ -111,11 +185,16 @@ func TestHistoriesNoticeAMissingGuard(t *testing.T) {
 		deletesUnmarked: "on no one's order", overlooksSetClaims: "which is wanted", overlooksDefinitions: "on no one's order",
 		trustsCachedTargets: "on no one's order", recordsLast: "untracked", overlooksPause: "during a pause",
 		overlooksProtect: "on no one's order", overlooksEcho: "before its turn", overlooksSoak: "before its turn",
+
+		overlooksApproval: "without an approval", reusesApprovals: "without an approval", overlooksRequest: "without an approval", overlooksStage: "without an approval",
+		overlooksDeny: "outside its windows", overlooksAllow: "outside its windows", alwaysIgnoresWindows: "outside its windows", trustsCachedGates: "outside its windows",
+		deletesInFreeze: "in a freeze", sleepsAtGates: "does not converge", alwaysRollsBack: "it is to halt", blamesOutages: "no fault of its revision",
+		overlooksHarm: "across a migration", prunesInRollback: "a claim in a rollback", forgetsRollback: "the rejected revision again",
 	} {
 		t.Run(string(missing), func(t *testing.T) {
 			k := newWorkshop()
 			for seed := range 5000 {
-				w := newWorld(seed, k, &counts{})
+				w := newWorld(seed, k, counts{})
 				if w.flaw = missing; strings.Contains(string(w.live()), finding) {
 					t.Logf("history %d notices", seed)
 					return
@@ -126,11 +205,13 @@ func TestHistoriesNoticeAMissingGuard(t *testing.T) {
 	}
 }
 
-func newWorld(seed int, k *workshop, seen *counts) *world {
+func newWorld(seed int, k *workshop, seen counts) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(uint64(seed), 0)), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), secrets: map[string]content{}, workshop: k,
 		witness: witness{ordered: map[types.UID]bool{}, revised: map[string]int{}, counts: seen},
+		gates:   &fleet.Gates{}, hasGates: seed%2 != 0,
 	}
+	w.gateWitness = gateWitness{asked: map[string]question{}, returned: map[string]string{}, failing: map[trial][2]time.Time{}}
 	for t := range targets {
 		w.clusters[t].objects = map[inventory.ID]*object{}
 		for s := range sets {
@@ -189,6 +270,7 @@ func (w *world) settle() {
 }
 
 func (w *world) mend() {
+	w.openGates()
 	for t, target := range w.targets {
 		w.clusters[t].down, w.clusters[t].sick = false, false
 		if target != nil && target.Spec.Values["key"] == "bad" {

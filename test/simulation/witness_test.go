@@ -17,6 +17,8 @@ import (
 // witness remembers what people have asked for and what has really run. Its rules are
 // written from the manual, and ask none of graft's decisions.
 type witness struct {
+	gateWitness
+
 	// read is each Set as its latest pass found it, and byAccident whether a CRD was being deleted then.
 	read       [sets]*graftv1alpha1.ManagedResourceSet
 	byAccident [sets]bool
@@ -32,7 +34,7 @@ type witness struct {
 	healthy [sets][targets]run
 	soaked  [sets][targets]map[string]time.Duration
 
-	counts *counts
+	counts counts
 }
 
 type run struct {
@@ -41,7 +43,19 @@ type run struct {
 }
 
 // counts show that the histories get to where the rules matter.
-type counts struct{ deletes, promotions, relays, confirmations int }
+type counts map[string]int
+
+const (
+	deletes        = "deletes"
+	promotions     = "promotions"
+	relays         = "relayed confirmations"
+	confirmations  = "confirmations"
+	approved       = "approved promotions"
+	windowsIgnored = "promotions that ignore windows"
+	rollbacks      = "rollbacks"
+	returns        = "returns"
+	claimsSpared   = "claims that a rollback released"
+)
 
 // violation ends a history.
 type violation string
@@ -62,14 +76,15 @@ func selects(set *graftv1alpha1.ManagedResourceSet, target *graftv1alpha1.Target
 }
 
 // isWanted reports whether a Set's newest content has an object on a Target, or the other Set's child has recorded it.
-func (w *world) isWanted(by, t int, id inventory.ID) bool {
+// A Set wants nothing of the child that it has taken back.
+func (w *world) isWanted(asker *child, by, t int, id inventory.ID) bool {
 	if other := w.children[1-by][t]; other != nil && other.DeletionTimestamp == nil {
 		if entry, found := other.entries[id]; found && entry.Wanted() {
 			return true
 		}
 	}
 	for s, set := range w.sets {
-		if selects(set, w.targets[t]) && w.newest(s).has(s, id) {
+		if selects(set, w.targets[t]) && w.newest(s).has(s, id) && (s != by || !w.isBack(asker)) {
 			return true
 		}
 	}
@@ -103,7 +118,7 @@ func (w *world) noteOrder(s, t int) {
 }
 
 func (w *world) noteConfirmation(s int, hold graftv1alpha1.Hold) {
-	w.counts.confirmations++
+	w.counts[confirmations]++
 	w.confirmed[s][graftv1alpha1.Hold{Cause: hold.Cause, Target: hold.Target}] = true
 	if hold.Cause == graftv1alpha1.HoldPrune {
 		w.pruneConfirmed[s] = w.version
@@ -111,10 +126,12 @@ func (w *world) noteConfirmation(s int, hold graftv1alpha1.Hold) {
 }
 
 func (w *world) checkDelete(by *child, id inventory.ID, wanted bool) {
-	w.counts.deletes++
+	w.counts[deletes]++
 	switch {
 	case wanted:
 		w.fail("%s deleted %s, which is wanted", by.Name, id)
+	case id.Kind == claimKind && w.isBack(by):
+		w.fail("%s deleted a claim in a rollback", by.Name)
 	case by.DeletionTimestamp != nil && !w.ordered[by.UID]:
 		w.fail("%s deleted %s on no one's order", by.Name, id)
 	}
@@ -140,15 +157,17 @@ func (w *world) checkWrite(s, t int, plan *fleet.Plan, action fleet.Action) {
 			w.fail("a %s gave %s other content", action.Verb, action.Child.Name)
 		}
 		if action.Child.Annotations[graftv1alpha1.ConfirmDeletion] != action.Live.Annotations[graftv1alpha1.ConfirmDeletion] {
-			w.counts.relays++
+			w.counts[relays]++
+			w.checkThawed(s, action)
 			if w.pruneConfirmed[s] < w.revised[string(action.Live.UID)] {
 				w.fail("%s was told to prune on a confirmation from before its revision", action.Child.Name)
 			}
 		}
 		return
 	}
-	w.counts.promotions++
+	w.counts[promotions]++
 	w.revised[string(w.children[s][t].UID)] = w.revised[hash]
+	w.checkGates(s, action)
 	stage := stageOf(set, action.Target)
 	switch {
 	case set.Spec.Rollout.Paused:
@@ -159,6 +178,8 @@ func (w *world) checkWrite(s, t int, plan *fleet.Plan, action fleet.Action) {
 }
 
 func (w *world) checkStatus(s int, plan *fleet.Plan, next graftv1alpha1.ManagedResourceSetStatus) {
+	w.noteRequests(s, plan, next)
+	w.checkRollback(s, plan, next)
 	set := w.sets[s]
 	last := func(history []graftv1alpha1.RevisionRecord) string {
 		if len(history) == 0 {

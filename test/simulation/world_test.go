@@ -14,6 +14,7 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/pkg/inventory"
 )
@@ -36,9 +37,13 @@ type content struct {
 	version int
 	// bad never becomes healthy.
 	bad bool
+	// migrates leaves no way back.
+	migrates bool
 }
 
-func (c content) String() string { return fmt.Sprintf("%04b.%d.%t", c.objects, c.version, c.bad) }
+func (c content) String() string {
+	return fmt.Sprintf("%04b.%d.%t.%t", c.objects, c.version, c.bad, c.migrates)
+}
 
 // child is a stored ManagedResource. Like everything in the source it is replaced and never edited.
 type child struct {
@@ -67,6 +72,10 @@ type source struct {
 type world struct {
 	source
 	witness
+
+	// gates are replaced and never edited. hasGates says that the history has acts on them.
+	gates, cachedGates *fleet.Gates
+	hasGates           bool
 
 	cache    source
 	secrets  map[string]content
@@ -275,11 +284,13 @@ func (w *world) run(id int, pass func(next func() bool)) {
 	w.passes = w.passes[:len(w.passes)-1]
 }
 
+func (w *world) catchUp() { w.cache, w.cachedGates = w.source, w.gates }
+
 // round gives everything its turn, with caches that are up to date.
 func (w *world) round() {
 	for s := range sets {
-		w.cache = w.source
-		w.unlessAtRest(s, sight{set: w.sets[s], targets: w.targets, children: w.children[s], content: w.secrets[setNames[s]]}, func() { w.passSet(s) })
+		w.catchUp()
+		w.unlessAtRest(s, sight{set: w.sets[s], gates: w.gates, targets: w.targets, children: w.children[s], content: w.secrets[setNames[s]]}, func() { w.passSet(s) })
 		for t := range targets {
 			w.collect(s, t)
 			if c := w.children[s][t]; c != nil && !c.isApplied() {
@@ -298,6 +309,7 @@ func (w *world) round() {
 // sight is all that a pass depends on.
 type sight struct {
 	set         *graftv1alpha1.ManagedResourceSet
+	gates       *fleet.Gates
 	targets     [targets]*graftv1alpha1.Target
 	children    [targets]*child
 	content     content
@@ -336,13 +348,13 @@ func (w *world) step() {
 	case n < 82:
 		w.cache.targets = w.targets
 	case n < 87:
-		w.cache.children = w.children
+		w.cache.children, w.cachedGates = w.children, w.gates
 	case n < 92:
 		w.now = w.now.Add([]time.Duration{time.Second, 2 * time.Minute, 11 * time.Minute}[w.random.IntN(3)])
 	case len(w.passes) > 0:
 		w.note("graft crashes")
 		w.crashes++
-		w.cache = w.source
+		w.catchUp()
 	default:
 		w.round()
 	}
