@@ -32,6 +32,8 @@ var (
 	sets             = graftv1alpha1.GroupVersion.WithResource("managedresourcesets")
 	targets          = graftv1alpha1.GroupVersion.WithResource("targets")
 	journalEntries   = graftv1alpha1.GroupVersion.WithResource("journalentries")
+	approvals        = graftv1alpha1.GroupVersion.WithResource("approvals")
+	changeWindows    = graftv1alpha1.GroupVersion.WithResource("changewindows")
 	volumeClaims     = schema.GroupVersionResource{Version: "v1", Resource: "persistentvolumeclaims"}
 	leases           = schema.GroupVersionResource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
 )
@@ -99,7 +101,7 @@ func (c *cluster) start(ctx context.Context) (err error) {
 		return err
 	}
 	err = errors.Join(c.createNamespace(ctx, ownNamespace), c.define(ctx, []byte(widgetDefinition), widgets))
-	for _, resource := range []schema.GroupVersionResource{managedResources, sets, targets, journalEntries} {
+	for _, resource := range []schema.GroupVersionResource{managedResources, sets, targets, journalEntries, approvals, changeWindows} {
 		definition, readErr := fs.ReadFile(apis.CRDs, fmt.Sprintf("crds/%s_%s.yaml", resource.Group, resource.Resource))
 		if err = errors.Join(err, readErr); err == nil {
 			err = c.define(ctx, definition, resource)

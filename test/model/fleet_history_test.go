@@ -140,7 +140,8 @@ func firstEpisodeOf(seed int) theme {
 	if seed%100 == 50 {
 		return deletedDefinition
 	}
-	return themes[uint(seed/2)%uint(len(themes))]
+	all := slices.Concat(themes, gateThemes)
+	return all[uint(seed/2)%uint(len(all))]
 }
 
 func fleetHistoryOf(seed int) fleetHistory {

@@ -63,6 +63,8 @@ type bundleIntent struct {
 	staged, deletesDeselected bool
 	// soaking and paused keep a rollout from going on.
 	soaking, paused bool
+	// needsApproval is about the Targets after the first stage.
+	needsApproval, rollsBack bool
 
 	// The rest starts anew with each episode. held is what it may have had in an inventory.
 	held map[placement]bool

@@ -86,12 +86,12 @@ func (f *fleet) readTargets(ctx context.Context) (map[targetObject]version, erro
 	return objects, nil
 }
 
-// judge checks that the journal explains every delete.
+// judge checks that no gate was passed, and that the journal explains every delete.
 func (f *fleet) judge(ctx context.Context) error {
 	f.freeze.release()
 	f.controller.halt()
 	entries := f.watches[journalEntries]
-	err := entries.catchUp(ctx)
+	err := errors.Join(f.barrier.check(), entries.catchUp(ctx))
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, d := range f.deletes {

@@ -71,6 +71,9 @@ func (f *fleet) manifest(p part, m member, value string) *unstructured.Unstructu
 	if p == retained {
 		manifest.SetAnnotations(map[string]string{f.history.keepMark[0]: f.history.keepMark[1]})
 	}
+	if value == unhealthy {
+		manifest.SetAnnotations(map[string]string{"graft.dev/healthy-when": "has(self.data)"})
+	}
 	return manifest
 }
 
@@ -137,6 +140,12 @@ func (b *bundleIntent) object() *unstructured.Unstructured {
 			first.Soak = &metav1.Duration{Duration: time.Hour}
 		}
 		set.Spec.Rollout.Stages = []graftv1alpha1.Stage{first}
+	}
+	if b.needsApproval {
+		set.Spec.Rollout.Stages = append(set.Spec.Rollout.Stages, graftv1alpha1.Stage{Name: gatedStage, Approval: true})
+	}
+	if b.rollsBack {
+		set.Spec.Rollout.OnFailure, set.Spec.Rollout.ProgressDeadline = graftv1alpha1.OnFailureRollback, &metav1.Duration{Duration: 2 * time.Second}
 	}
 	return untyped(graftv1alpha1.GroupVersion.WithKind(graftv1alpha1.SetKind), set)
 }

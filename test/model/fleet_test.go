@@ -45,8 +45,9 @@ type fleet struct {
 	// classesUsed are those that the ManagedResource has had in this episode.
 	classesUsed map[string]bool
 	// ended says that the source can take no further edit.
-	ended  bool
-	freeze freeze
+	ended   bool
+	freeze  freeze
+	barrier barrier
 
 	mu      sync.Mutex
 	deletes []fleetDelete
@@ -137,10 +138,8 @@ func (f *fleet) playEpisode(ctx context.Context, e episode) error {
 			return err
 		}
 	}
-	for _, phase := range []func(context.Context) error{f.clearTheWay, f.settle, f.wakeLeader} {
-		if err := phase(ctx); err != nil {
-			return err
-		}
+	if err := inOrder(ctx, f.clearTheWay, f.settle, f.wakeLeader); err != nil {
+		return err
 	}
 	f.mu.Lock()
 	f.judged = len(f.deletes)
@@ -172,6 +171,7 @@ func (f *fleet) clearTheWay(ctx context.Context) error {
 func (f *fleet) starting() {}
 
 func (f *fleet) forward(_ context.Context, via route, _ fault, e *controlplane.Exchange) {
+	f.barrier.observe(via, e)
 	code := e.Forward()
 	if via != toSource && e.IsWrite() && e.Verb == "delete" && code != 0 && code < http.StatusMultipleChoices {
 		var options struct{ Preconditions struct{ UID types.UID } }

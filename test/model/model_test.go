@@ -14,6 +14,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ var (
 	histories = flag.Int("histories", 24, "how many histories to play")
 	firstSeed = flag.Int("seed", 1, "the seed of the first history; the others count up from it")
 	only      = flag.String("only", "", `play only the seeds of one theme, such as "ownership", "hooks" or "lost route"; "fleet" is all but the first two`)
-	together  = flag.Int("together", 28, "how many histories to play at once")
+	together  = flag.Int("together", 31, "how many histories to play at once")
 	patience  = flag.Duration("patience", 3*time.Minute, "how long graft may take to settle")
 )
 
@@ -47,7 +48,8 @@ func themeOf(seed int) string {
 	return firstEpisodeOf(seed).name
 }
 
-// seedsOf returns the first seeds of a theme, or of all for "". Those come with one of hooks for every six.
+// seedsOf returns the first seeds of a theme, or of all for "". Those come with one of hooks for every six,
+// and from two dozen on with one of each gate.
 func seedsOf(theme string, count int) (seeds []int) {
 	if theme == hooksAndWaves || *firstSeed < 0 {
 		for i := range count {
@@ -61,6 +63,11 @@ func seedsOf(theme string, count int) (seeds []int) {
 		}
 	}
 	if theme == "" {
+		for _, gate := range gateThemes {
+			if count >= 24 && !slices.ContainsFunc(seeds, func(seed int) bool { return themeOf(seed) == gate.name }) {
+				seeds = append(seedsOf(gate.name, 1), seeds...)
+			}
+		}
 		return append(seedsOf(hooksAndWaves, count/6), seeds...)
 	}
 	return seeds

@@ -105,6 +105,26 @@ var mutants = []mutant{{
 	name: "barrier between waves", file: "internal/hooks/sequence.go",
 	replace: []string{"AwaitsHealth: i < len(waves)-1", "AwaitsHealth: i < 0"},
 	theme:   hooksAndWaves, breaks: []error{errOutOfOrder},
+}, {
+	name: "approval gate", file: "internal/fleet/gates.go",
+	replace: []string{"a.consent.isNeeded &&", "false &&"},
+	theme:   "approval", breaks: []error{errUngated},
+}, {
+	name: "request of an Approval", file: "internal/fleet/approvals.go",
+	replace: []string{"answers := a.Spec.Request == request.ID ||", `answers := a.Spec.Request != "" ||`},
+	theme:   "approval", breaks: []error{errUngated},
+}, {
+	name: "window before a revision", file: "internal/fleet/gates.go",
+	replace: []string{"(a.givesContent() || a.deletes())", "a.deletes()"},
+	theme:   "freeze", breaks: []error{errUngated},
+}, {
+	name: "window before a delete", file: "internal/fleet/gates.go",
+	replace: []string{"(a.givesContent() || a.deletes())", "a.givesContent()"},
+	theme:   "freeze", breaks: []error{errUngated},
+}, {
+	name: "release of a claim by a rollback", file: "pkg/plan/rollback.go",
+	replace: []string{"case HoldsData(id) || ownsItsClaims(live):", "case false:"},
+	theme:   "rollback", breaks: []error{errUnordered},
 }}
 
 func TestMutants(t *testing.T) {
