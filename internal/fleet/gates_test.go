@@ -170,6 +170,11 @@ var _ = Describe("a freeze", func() {
 		Expect([]string{w.pass(), w.pass(), w.after(24 * time.Hour).pass()}).To(Equal([]string{"", "", "remove prod"}))
 	})
 
+	It("is named beside whatever else the Set waits for", func() {
+		w.Set.Spec.Rollout.Stages[0].Approval, w.target("prod").Labels["out"] = true, "x"
+		Expect(w.ship("2").ready()).To(And(HaveField("Reason", "AwaitingApproval"), HaveField("Message", HaveSuffix("a deletion also waits for a window on Target prod"))))
+	})
+
 	It("binds only what it selects", func() {
 		w.Gates.Windows[0].Spec.TargetSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "stage", Operator: "DoesNotExist"}}
 		Expect(w.ship("2").Set.Status.Waiting.Stage).To(Equal("rest"))

@@ -79,7 +79,7 @@ func (p *Plan) Status(refused []graftv1alpha1.Failure) graftv1alpha1.ManagedReso
 	progress := p.progress(status.StableRevision == p.current().Hash)
 	status.UpdatingSince, status.Failures = progress.updatingSince, p.failures(refused, progress)
 	reason, message := p.summary(refused, progress)
-	p.setReady(&status, reason, source.Truncate(message, maxSummary)+p.remarks())
+	p.setReady(&status, reason, source.Truncate(message, maxSummary)+p.remarks(reason))
 	return status
 }
 

@@ -169,7 +169,10 @@ func (p *Plan) describeTrouble(pr progress) (reason, message string) {
 }
 
 // remarks are what an operator should know whatever the reason.
-func (p *Plan) remarks() (text string) {
+func (p *Plan) remarks(reason string) (text string) {
+	if len(p.shut) > 0 && (reason != graftv1alpha1.ReasonOutsideWindow || len(p.decision.Gated) > 0) {
+		text += fmt.Sprintf("; a deletion also waits for a window on %s", listTargets(p.shutNames()))
+	}
 	for _, stage := range p.decision.Stages {
 		if stage.Targets == 0 && len(p.members) > 0 && stage.Name != p.decision.Deserted {
 			text += fmt.Sprintf("; stage %s selects no Target", stage.Name)

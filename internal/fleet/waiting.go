@@ -20,6 +20,7 @@ func (p *Plan) waiting(next graftv1alpha1.ManagedResourceSetStatus, ready metav1
 	}
 	wait := &graftv1alpha1.Waiting{Since: metav1.NewTime(p.Now.Truncate(time.Second)), Stage: p.awaitedStage(ready.Reason)}
 	if ready.Reason == graftv1alpha1.ReasonOutsideWindow {
+		wait.MayIgnoreWindows = p.mayIgnoreWindows()
 		if opens := p.nextOpening().Opens; !opens.IsZero() {
 			wait.Until = &metav1.Time{Time: opens}
 		}
@@ -69,19 +70,27 @@ func (p *Plan) describeGate() (reason, message string) {
 		return graftv1alpha1.ReasonAwaitingApproval, message
 	}
 	message += ": " + p.calendar.describe(p.nextOpening())
-	if slices.ContainsFunc(p.decision.Gated, func(i int) bool { return p.calendar.closure(p.wanted[i].target, true) == nil }) {
+	if p.mayIgnoreWindows() {
 		message += fmt.Sprintf(". To go ahead now, run '%s --ignore-windows'", approve)
 	}
 	return graftv1alpha1.ReasonOutsideWindow, message
 }
 
+func (p *Plan) mayIgnoreWindows() bool {
+	return slices.ContainsFunc(p.decision.Gated, func(i int) bool { return p.calendar.closure(p.wanted[i].target, true) == nil })
+}
+
 // describeShut is for deletes that wait for a window.
 func (p *Plan) describeShut() string {
+	return fmt.Sprintf("a deletion waits on %s: %s", listTargets(p.shutNames()), p.calendar.describe(p.nextOpening()))
+}
+
+func (p *Plan) shutNames() []string {
 	names := make([]string, len(p.shut))
 	for i, target := range p.shut {
 		names[i] = target.Name
 	}
-	return fmt.Sprintf("a deletion waits on %s: %s", listTargets(names), p.calendar.describe(p.nextOpening()))
+	return names
 }
 
 // nextOpening returns the closure that ends first, of those that keep content back or else of those that keep a delete back.

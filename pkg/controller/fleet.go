@@ -39,7 +39,7 @@ func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence trans
 	if err == nil && opts.Shard == "" {
 		err = managedresourceset.Add(mgr, managedresourceset.Options{
 			ResourceClass: opts.ResourceClass, Policies: opts.Policies, Lease: leaseName(opts),
-			Tenancy: opts.Tenancy, WatchesGates: source.watchesGates, Journal: entries,
+			Tenancy: &opts.Tenancy, WatchesGates: source.watchesGates, Journal: entries,
 		})
 	}
 	if err != nil || !source.discovers {

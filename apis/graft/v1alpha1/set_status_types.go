@@ -120,6 +120,9 @@ type Waiting struct {
 	// until is when the next window opens, if the wait is for one and an opening is in sight.
 	// +optional
 	Until *metav1.Time `json:"until,omitempty"`
+	// mayIgnoreWindows says that an Approval with ignoreWindows would let some of the stage's Targets go on.
+	// +optional
+	MayIgnoreWindows bool `json:"mayIgnoreWindows,omitempty"`
 }
 
 // Failure says what is wrong on one Target.

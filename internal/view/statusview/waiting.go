@@ -2,7 +2,6 @@ package statusview
 
 import (
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,8 +31,8 @@ func WaitingOf(set *graftv1alpha1.ManagedResourceSet) *Waiting {
 	switch stable := set.Status.StableRevision; {
 	case w.Reason == graftv1alpha1.ReasonAwaitingApproval:
 		w.Command = approve
-	case w.Reason == graftv1alpha1.ReasonOutsideWindow && strings.Contains(ready.Message, approve+" --ignore-windows"):
-		w.Command = approve + " --ignore-windows" // Only the controller sees a lender's windows, and so whether this would help.
+	case w.MayIgnoreWindows:
+		w.Command = approve + " --ignore-windows"
 	case w.Reason == graftv1alpha1.ReasonRolledBack && view.IsRejected(set):
 		w.Command = command("rollout retry")
 	case w.Reason == graftv1alpha1.ReasonPaused:

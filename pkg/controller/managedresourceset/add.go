@@ -1,6 +1,7 @@
 package managedresourceset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -47,8 +48,8 @@ type Options struct {
 	Policies policy.Policies
 	// Lease is the namespace/name of the Lease that the controller runs under, if any.
 	Lease string
-	// Tenancy says whose ChangeWindows bind a Target that borrows its cluster.
-	Tenancy tenancy.Policy
+	// Tenancy says whose ChangeWindows bind a Target that borrows its cluster. Nil is the zero Policy.
+	Tenancy *tenancy.Policy
 	// WatchesGates says that the source lets graft watch Approvals and ChangeWindows. Otherwise each pass asks for them.
 	WatchesGates bool
 	// Journal, if set, stores which Targets a rollback is about to take back.
@@ -63,6 +64,7 @@ func Add(mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
+	opts.Tenancy = cmp.Or(opts.Tenancy, &tenancy.Policy{})
 	r := &reconciler{
 		definitions: definitions,
 		client:      mgr.GetClient(),

@@ -1180,6 +1180,10 @@ spec:
                 description: waiting says since when Ready has had its reason. It
                   is unset while Ready is True.
                 properties:
+                  mayIgnoreWindows:
+                    description: mayIgnoreWindows says that an Approval with ignoreWindows
+                      would let some of the stage's Targets go on.
+                    type: boolean
                   since:
                     description: since is when it began.
                     format: date-time
