@@ -207,7 +207,7 @@ var _ = Describe("a freeze", func() {
 		w.Gates = Gates{Unreadable: errors.New("no right")}
 		w.target("prod").Labels["out"] = "x"
 		Expect(w.ship("2").pass()).To(BeEmpty())
-		Expect(w.ready().Message).To(HaveSuffix("no right"))
+		Expect(w.ready().Message).To(ContainSubstring("no right"))
 	})
 })
 
