@@ -296,6 +296,9 @@ func (c *controller) strikeBefore(f fault, e *controlplane.Exchange) bool {
 		e.Drop()
 		return false
 	case refuseWrite, refuseRead, failDiscovery:
+		if f.code == http.StatusConflict && e.Verb == "create" && e.Resource == journalEntries.Resource {
+			f.code = http.StatusInternalServerError // A 409 would say that this very entry is stored.
+		}
 		if f.code == http.StatusTooManyRequests && f.times%2 == 0 {
 			e.FailRetryAfter(f.code, "1")
 		} else {
