@@ -235,7 +235,11 @@ func anyFleetAct(t *rapid.T) fleetAct {
 }
 
 func anyRestore(t *rapid.T) restoreSource {
-	return restoreSource{order: rapid.Uint64().Draw(t, "order"), withStatus: oneIn(t, 2), running: oneIn(t, 2), setsLate: oneIn(t, 2)}
+	a := restoreSource{order: rapid.Uint64().Draw(t, "order"), withStatus: oneIn(t, 2), running: oneIn(t, 2)}
+	if oneIn(t, 2) { // Without its status a child has no inventory, and nothing to delete.
+		a.setsLate, a.withStatus = true, true
+	}
+	return a
 }
 
 func anySlot(t *rapid.T) slot     { return oneOf(t, plain, oneSet, otherSet) }
