@@ -57,7 +57,7 @@ func (d *draftFlags) addTo(cmd *cobra.Command) {
 	d.flags.StringArrayVar(&d.createOnly, "create-only", nil, "create the object `KIND/NAME`, and leave it as it is once it exists; remembered until KIND/NAME-; repeatable")
 	d.flags.StringVar(&d.class, "class", "", "class of the ManagedResource, which picks the cluster: a Target's name, for one")
 	d.flags.StringVarP(&d.selector, "selector", "l", "", "make a ManagedResourceSet for the Targets with these labels; '' selects all")
-	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest, as `SELECTOR[;SETTING]...` with the settings "+
+	d.flags.StringArrayVar(&d.stages, "stage", nil, "update the Targets with these labels before the rest, as SELECTOR[;SETTING]... with the settings "+
 		"name=NAME, soak=10m, max=N, max=N% and approval; repeatable, in order; '' for no stages")
 	d.flags.StringVar(&d.onFailure, "on-failure", "", "what a failed rollout does, `rollback|halt`: go back to the stable revision, or wait (default: as last given, else halt)")
 	session.CompleteFlag(cmd, "on-failure", cobra.FixedCompletions([]string{"rollback", "halt"}, cobra.ShellCompDirectiveNoFileComp))

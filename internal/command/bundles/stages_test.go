@@ -41,7 +41,7 @@ var _ = DescribeTable("--stage refuses",
 	func(line, want string) {
 		Expect(parseStages(strings.Split(line, "|"), nil)).Error().To(MatchError(ContainSubstring(want)))
 	},
-	Entry(nil, "a=b;aproval", `"aproval" is not a setting`),
+	Entry(nil, "a=b;aproval", `"aproval" is not a setting`), //nolint:misspell // That is the mistake.
 	Entry(nil, "a=b;c=d", "joined by ','"),
 	Entry(nil, "a=b;", "a setting is empty"),
 	Entry(nil, "a=b;approval=", "approval=false"),

@@ -253,12 +253,13 @@ func (c *targetRemoveCommand) awaitGone(ctx context.Context, t *graftv1alpha1.Ta
 		}
 		return false, cmp.Or(err, stuck.Check(len(held) > 0 || freeze != nil && !patience.SeesOpening(freeze.Waiting)))
 	})
-	if freeze != nil && len(held) == 0 && (errors.Is(err, session.ErrStuck) || errors.Is(err, context.DeadlineExceeded)) {
+	switch {
+	case freeze != nil && len(held) == 0 && (errors.Is(err, session.ErrStuck) || errors.Is(err, context.DeadlineExceeded)):
 		return freeze.Exit("the Target goes once one opens. Run this command again then, or now with --keep")
-	} else if errors.Is(err, session.ErrStuck) {
+	case errors.Is(err, session.ErrStuck):
 		return fmt.Errorf("%s is being removed, and the policy protect holds objects there; run %s, and then this command again, or run it with --keep",
 			view.NameOf(view.TargetKind, t), strings.Join(held, " and "))
-	} else if !errors.Is(err, context.DeadlineExceeded) {
+	case !errors.Is(err, context.DeadlineExceeded):
 		return err
 	}
 	for _, mr := range left {
