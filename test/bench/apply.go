@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/graft/graft/test/controlplane"
 )
@@ -30,6 +32,22 @@ func measureOneBundle(l *lab, roundTrip time.Duration) sample {
 	}
 	s["kubectl"] = l.kubectlRatio
 	return s
+}
+
+// measurePlainKey is measureOneBundle for one uncompressed key, as kubectl create secret makes it.
+func measurePlainKey(l *lab) sample {
+	const size = 1000
+	floor, t := l.floor(size), l.newTrial()
+	t.start()
+	defer t.stop()
+	var documents [][]byte
+	for _, m := range workload(t.namespace, size) {
+		documents = append(documents, must(yaml.JSONToYAML(m.body)))
+	}
+	mr := &managedResource{ObjectMeta: metav1.ObjectMeta{Namespace: t.namespace, Name: "app"}}
+	mr.Spec.SecretRefs = []corev1.LocalObjectReference{{Name: mr.Name}}
+	check(t.source.Create(ctx, &corev1.Secret{ObjectMeta: mr.ObjectMeta, Data: map[string][]byte{"objects.yaml": bytes.Join(documents, []byte("---\n"))}}))
+	return sample{"floor": floor, "ratio": t.account(func() float64 { return t.timeApply(mr) }) / floor}
 }
 
 func measureManyBundles(l *lab) sample {

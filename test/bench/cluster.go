@@ -36,7 +36,7 @@ const (
 	measured  = "measured"
 	graftUser = "graft"
 	atATime   = 16
-	patience  = 2 * time.Minute
+	patience  = 5 * time.Minute
 )
 
 var ctx = context.Background()
@@ -119,16 +119,21 @@ func (c *cluster) tally() func() string {
 // timeUntil returns the seconds from the start of act until so many objects of
 // a list's kind have been seen to be done.
 func timeUntil[T client.Object](c *cluster, list client.ObjectList, namespace string, many int, done func(T) bool, act func()) float64 {
+	return timeUntilEvents(c, list, namespace, many, func(event watch.Event, object T) bool { return event.Type != watch.Deleted && done(object) }, act)
+}
+
+func timeUntilEvents[T client.Object](c *cluster, list client.ObjectList, namespace string, many int, done func(watch.Event, T) bool, act func(), options ...client.ListOption) float64 {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	events := must(c.Watch(ctx, list, client.InNamespace(namespace), fromCache()))
+	options = append(options, client.InNamespace(namespace), fromCache())
+	events := must(c.Watch(ctx, list, options...))
 
 	seen, ended := map[string]bool{}, make(chan time.Time, 1)
 	go func() {
 		// The server ends a watch that falls behind in a burst. A new one starts with every object.
-		for err := error(nil); err == nil; events, err = c.Watch(ctx, list, client.InNamespace(namespace), fromCache()) {
+		for err := error(nil); err == nil; events, err = c.Watch(ctx, list, options...) {
 			for event := range events.ResultChan() {
-				if object, ok := event.Object.(T); ok && event.Type != watch.Deleted && done(object) {
+				if object, ok := event.Object.(T); ok && done(event, object) {
 					if seen[object.GetName()] = true; len(seen) == many {
 						ended <- time.Now()
 						events.Stop()

@@ -55,9 +55,14 @@ func measureFleet(l *lab) sample {
 }
 
 func (l *lab) fleetFloor(size int) float64 {
+	return l.floorOf(size, func(namespace string) []manifest { return workload(namespace, setSize) })
+}
+
+// floorOf returns the seconds that the servers take for the objects of so many Targets.
+func (l *lab) floorOf(size int, objects func(namespace string) []manifest) float64 {
 	var applies []func() error
 	for _, member := range l.newMembers(size) {
-		for _, m := range workload(member.name, setSize) {
+		for _, m := range objects(member.name) {
 			applies = append(applies, func() error { return member.cluster.apply(m) })
 		}
 	}
@@ -114,11 +119,17 @@ func (t *trial) logSizes(name string) {
 }
 
 func (t *trial) createTarget(name string, kubeconfig []byte) error {
+	return t.createAll(t.newTarget(name, kubeconfig))
+}
+
+func (t *trial) createAll(secret *corev1.Secret, target *graftv1alpha1.Target) error {
+	return errors.Join(t.source.Create(ctx, secret), t.source.Create(ctx, target))
+}
+
+func (t *trial) newTarget(name string, kubeconfig []byte) (*corev1.Secret, *graftv1alpha1.Target) {
 	named := metav1.ObjectMeta{Namespace: t.namespace, Name: name}
 	spec := graftv1alpha1.TargetSpec{KubeconfigSecretRef: graftv1alpha1.SecretKeyReference{Name: name}, Values: map[string]string{"namespace": name}}
-	return errors.Join(
-		t.source.Create(ctx, &corev1.Secret{ObjectMeta: named, Data: map[string][]byte{"kubeconfig": kubeconfig}}),
-		t.source.Create(ctx, &graftv1alpha1.Target{ObjectMeta: named, Spec: spec}))
+	return &corev1.Secret{ObjectMeta: named, Data: map[string][]byte{"kubeconfig": kubeconfig}}, &graftv1alpha1.Target{ObjectMeta: named, Spec: spec}
 }
 
 func (t *trial) awaitTargets(many int, create func()) float64 {

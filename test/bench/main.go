@@ -36,7 +36,8 @@ func main() {
 	for _, row := range rows {
 		names = append(names, row.name)
 	}
-	picked := pflag.StringSlice("rows", names, "the rows to measure")
+	usual := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == onRequest })
+	picked := pflag.StringSlice("rows", usual, "the rows to measure; there is also "+onRequest+", which needs about 16 GiB")
 	runs := pflag.Int("runs", 3, "how often to measure each")
 	profiles := pflag.String("profiles", "", "a folder for profiles of graft and the API servers; taking them distorts the figures")
 	pflag.Parse()
@@ -73,14 +74,11 @@ func conduct(r row, runs int, profiles string) (samples []sample, err error) {
 	l := &lab{name: r.name, profiles: profiles}
 	defer l.close()
 	defer func() {
-		switch cause := recover().(type) {
-		case nil:
-		case abort:
-			samples, err = nil, errors.Join(cause.error, l.lastWords())
-		default:
-			panic(cause)
+		if err != nil {
+			samples, err = nil, errors.Join(err, l.lastWords())
 		}
 	}()
+	defer catch(&err)
 	l.open(r.experiment.targets)
 	for run := range runs {
 		s := r.experiment.run(l)
@@ -96,6 +94,17 @@ func conduct(r row, runs int, profiles string) (samples []sample, err error) {
 
 // abort ends an experiment. No step of one can go on after an error, and the other rows are still worth having.
 type abort struct{ error }
+
+// catch is deferred, and turns an abort into an error.
+func catch(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case abort:
+		*err = cause.error
+	default:
+		panic(cause)
+	}
+}
 
 func check(err error) {
 	if err != nil {

@@ -65,14 +65,19 @@ func isRolledOut(mr *managedResource) bool {
 
 // countChange returns how many requests to the target, probes aside, it takes to roll new manifests out.
 func (t *trial) countChange(mr *managedResource, manifests []manifest) float64 {
-	patch := must(json.Marshal(map[string]resourcesv1alpha1.ManagedResourceSpec{"spec": t.pack(mr.Name, manifests).Spec}))
 	requests := t.target.audit(func(r controlplane.Request) bool { return !r.IsProbe() })
-	generation := mr.Generation + 1
-	t.timeUntil(1, func(mr *managedResource) bool { return mr.Generation == generation && isRolledOut(mr) }, func() {
-		check(t.source.Patch(ctx, mr, client.RawPatch(types.MergePatchType, patch)))
-	})
+	t.timeChange(mr, manifests)
 	time.Sleep(settling)
 	return requests()
+}
+
+// timeChange returns the seconds until new manifests are rolled out.
+func (t *trial) timeChange(mr *managedResource, manifests []manifest) float64 {
+	patch := must(json.Marshal(map[string]resourcesv1alpha1.ManagedResourceSpec{"spec": t.pack(mr.Name, manifests).Spec}))
+	generation := mr.Generation + 1
+	return t.timeUntil(1, func(mr *managedResource) bool { return mr.Generation == generation && isRolledOut(mr) }, func() {
+		check(t.source.Patch(ctx, mr, client.RawPatch(types.MergePatchType, patch)))
+	})
 }
 
 // timeRepair returns the seconds from the start of a disturbance until a ConfigMap has its data again.

@@ -32,22 +32,35 @@ func count(name, format string, limit float64) figure {
 func aside(name, format string) figure { return measure(name, format, math.Inf(1)) }
 
 var (
-	steady = &experiment{1, measureSteadyState}
-	fleet  = &experiment{2, measureFleet}
+	steady   = &experiment{1, measureSteadyState}
+	fleet    = &experiment{2, measureFleet}
+	thousand = &experiment{2, measureThousand}
 )
 
+// onRequest is the row that is left out unless it is named.
+const onRequest = "shards"
+
+func growthOf(phases ...string) (figures []figure) {
+	for _, phase := range phases {
+		figures = append(figures, measure(phase+"TimeGrowth", phase+" %.1f ×", 12), count(phase+"RequestsGrowth", "its requests %.1f ×", 12))
+	}
+	return append(figures, measure("memoryGrowth", "memory %.1f ×", 12))
+}
+
 var rows = []row{
-	{"new", "1,000 new objects in one ManagedResource, from its creation to `ResourcesApplied`", "1.3 × floor, 1.05 requests per object",
+	{"new", "1,000 new objects in one ManagedResource, from its creation to `ResourcesApplied`", "1.2 × floor, 1.05 requests per object",
 		&experiment{1, func(l *lab) sample { return measureOneBundle(l, 0) }},
-		[]figure{measure("ratio", "%.2f ×", 1.3), count("requests", "%.3f requests per object", 1.05), aside("floor", "floor %.2f s"), aside("kubectl", "kubectl %.1f ×")}},
+		[]figure{measure("ratio", "%.2f ×", 1.2), count("requests", "%.3f requests per object", 1.05), aside("floor", "floor %.2f s"), aside("kubectl", "kubectl %.1f ×")}},
+	{"plain", "the same, in one uncompressed key", "1.2 × floor", &experiment{1, measurePlainKey},
+		[]figure{measure("ratio", "%.2f ×", 1.2), aside("floor", "floor %.2f s")}},
 	{"far", "the same, target 20 ms away", "1.8 × the loopback floor",
 		&experiment{1, func(l *lab) sample { return measureOneBundle(l, distance) }},
 		[]figure{measure("ratio", "%.2f ×", 1.8), aside("floor", "floor %.2f s"), aside("kubectl", "kubectl %.1f ×")}},
 	{"many", "200 ManagedResources of 5 objects, 20 ms away", "4 × the loopback floor",
 		&experiment{1, measureManyBundles},
 		[]figure{measure("ratio", "%.2f ×", 4), aside("floor", "floor %.2f s")}},
-	{"change", "one object of 1,000 changes", "3 requests to the target", steady,
-		[]figure{count("changeConfigMap", "%.0f for a ConfigMap", 3), count("changeDeployment", "%.0f for a Deployment", 3)}},
+	{"change", "one object of 1,000 changes", "1 request to the target", steady,
+		[]figure{count("changeConfigMap", "%.0f for a ConfigMap", 1), count("changeDeployment", "%.0f for a Deployment", 1)}},
 	{"repair", "an edit or a deletion among 1,000 objects is repaired", "within 1 s", steady,
 		[]figure{measure("edit", "edit %.2f s", 1), measure("deletion", "deletion %.2f s", 1)}},
 	{"rest", "at rest, over several sync periods, while workloads' status changes", "no request to the target but watches and probes; no write to the source", steady,
@@ -77,6 +90,23 @@ var rows = []row{
 		[]figure{measure("perTarget", "%.2f MiB per Target", 1), measure("ratio", "%.2f ×", 3), count("restWrites", "%.0f writes", 0), aside("floor", "floor %.2f s")}},
 	{"fleet-scale", "200 Targets against 20", "time and memory grow at most 12 ×", fleet,
 		[]figure{measure("time", "time %.1f ×", 12), measure("memory", "memory %.1f ×", 12), aside("peak", "%.0f MiB at 200")}},
+	{"install", "1,000 Targets (namespaces of two real clusters), and the first of three Sets of three objects", "2.5 × floor, 3.2 writes to the source per Target", thousand,
+		[]figure{measure("first", "%.2f ×", 2.5), count("firstWrites", "%.2f writes", 3.2), aside("third", "the third Set %.2f ×"), aside("floor", "floor %.2f s")}},
+	{"upgrade", "an upgrade of one that changes two objects, adds one and drops one", "3.5 × floor, 5 requests to the source per Target", thousand,
+		[]figure{measure("upgrade", "%.2f ×", 3.5), count("upgradeRequests", "%.2f requests", 5)}},
+	{"crash", "then kill -9, 20 objects deleted, and a start, with a new ManagedResource", "all repaired within 4 × floor; the new one applied within 0.25 of that time", thousand,
+		[]figure{measure("repair", "%.2f ×", 4), measure("newcomer", "%.2f", 0.25)}},
+	{"footprint", "the process through all that; at rest; `graft status` of a Set", "350 MiB; 0.02 cores; 1 s", thousand,
+		[]figure{measure("peak", "%.0f MiB", 350), measure("cores", "%.3f cores", 0.02), measure("status", "%.2f s", 1)}},
+	{"growth", "1,000 Targets against 100", "time, requests to the source and memory grow at most 12 ×", thousand,
+		growthOf("install", "upgrade", "restart", "deletion")},
+	{"stall", "100 of 1,000 Targets stop answering in the middle of a rollout", "the others take at most 1.2 × as long", &experiment{2, measureStall},
+		[]figure{measure("ratio", "%.2f ×", 1.2), aside("usual", "usually %.1f s")}},
+	{"flood", "one namespace makes 2,000 ManagedResources", "a change in another is applied within 1 s", &experiment{1, measureFlood},
+		[]figure{measure("slowest", "at worst %.2f s", 1), aside("flood", "the 2,000 took %.1f s")}},
+	{onRequest, "5,000 Targets on five shards, and one Set", "none", &experiment{2, measureShards},
+		[]figure{aside("connect", "connected in %.0f s"), aside("install", "install %.0f s"), aside("upgrade", "upgrade %.0f s"), aside("floor", "floor %.0f s"),
+			aside("shard", "%.0f MiB in a shard"), aside("main", "%.0f MiB in the process of the Sets"), aside("etcd", "%.0f MiB in etcd")}},
 	{"discovery", "200 clusters appear in an inventory at once", "all are Targets and connected within 10 s; no writes at rest",
 		&experiment{2, measureDiscovery},
 		[]figure{measure("seconds", "%.1f s", 10), count("restWrites", "%.0f writes", 0)}},

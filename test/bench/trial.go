@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +32,8 @@ const (
 
 var shortSyncFlag = "--sync-period=" + shortSync.String()
 
+var memoryMetrics = []string{"go_goroutines", "go_memstats_stack_inuse_bytes", "go_memstats_heap_inuse_bytes", "go_gc_heap_live_bytes"}
+
 type managedResource = resourcesv1alpha1.ManagedResource
 
 // trial is one graft process with a namespace and a managed-by label of its
@@ -40,6 +44,8 @@ type trial struct {
 	graft     *controlplane.Graft
 	// env is added to graft's environment.
 	env []string
+	// steps numbers the profiles.
+	steps int
 }
 
 func (l *lab) newTrial() *trial {
@@ -48,6 +54,12 @@ func (l *lab) newTrial() *trial {
 
 // start runs graft, and returns once it is idle. Flags win over the trial's own.
 func (t *trial) start(flags ...string) {
+	t.launch(flags...)
+	check(t.graft.WaitReady())
+	time.Sleep(settling / 2)
+}
+
+func (t *trial) launch(flags ...string) {
 	t.graft = must(controlplane.StartGraft(controlplane.GraftOptions{Env: t.env, Flags: append([]string{
 		"--kubeconfig=" + must(t.source.NewUser(graftUser, measured)).Kubeconfig,
 		"--target-kubeconfig=" + t.kubeconfigAt(graftUser, 0),
@@ -58,14 +70,19 @@ func (t *trial) start(flags ...string) {
 	}, flags...)}))
 	t.latest = t.graft
 	t.atClose(t.graft.Kill)
-	check(t.graft.WaitReady())
-	time.Sleep(settling / 2)
 }
 
 // stop ends graft, and returns the most memory that it ever had resident, in MiB.
 func (t *trial) stop() float64 {
 	defer t.graft.Kill()
 	peak := must(t.graft.PeakMemory())
+	var figures []string
+	for line := range strings.Lines(must(t.graft.Metrics())) {
+		if name, _, _ := strings.Cut(line, " "); slices.Contains(memoryMetrics, name) {
+			figures = append(figures, strings.TrimSpace(line))
+		}
+	}
+	log.Printf("%s: peak %d MiB; at the end %s", t.name, peak>>20, strings.Join(figures, ", "))
 	check(t.saveProfile("heap", http.DefaultClient, t.graft.MetricsURL, "heap?gc=1"))
 	return float64(peak) / (1 << 20)
 }
@@ -73,6 +90,7 @@ func (t *trial) stop() float64 {
 // account says where the processor time of work goes, and takes a profile of it if those are asked for.
 func (t *trial) account(work func() float64) (seconds float64) {
 	saved := make(chan error, 1)
+	t.steps++
 	go func() { saved <- t.saveCPUProfiles() }()
 	inSource, inTarget := t.source.tally(), t.target.tally()
 	graft, source, targets := must(t.graft.CPU()), must(t.source.CPU()), t.targetsCPU()
@@ -86,7 +104,12 @@ func (t *trial) account(work func() float64) (seconds float64) {
 }
 
 func (t *trial) saveCPUProfiles() error {
-	const query = "profile?seconds=20"
+	const query = "profile?seconds=8"
+	if t.profiles != "" {
+		if err := t.graft.WaitReady(); err != nil {
+			return err
+		}
+	}
 	var saving errgroup.Group
 	saving.Go(func() error { return t.saveProfile("cpu", http.DefaultClient, t.graft.MetricsURL, query) })
 	saving.Go(func() error { return t.saveProfile("source-cpu", t.source.direct, t.source.URL, query) })
@@ -104,7 +127,7 @@ func (t *trial) saveProfile(name string, c *http.Client, server, query string) e
 	}
 	defer response.Body.Close()
 	profile, err := io.ReadAll(response.Body)
-	path := filepath.Join(t.profiles, fmt.Sprintf("%s-%s-%s.pprof", t.name, t.namespace, name))
+	path := filepath.Join(t.profiles, fmt.Sprintf("%s-%s-%d-%s.pprof", t.name, t.namespace, t.steps, name))
 	return errors.Join(err, os.MkdirAll(t.profiles, 0o750), os.WriteFile(path, profile, 0o600))
 }
 
