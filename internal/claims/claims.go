@@ -4,7 +4,7 @@
 // ManagedResourceSet claims what its newest revision has, on every Target that it
 // selects, also where the rollout has not arrived (sets.go). Clusters are compared
 // by UID. Every answer rests on reads that began after the question: passes share
-// those reads, and a cache only saves reading what they show to be unchanged.
+// those reads, and a cache or an index (index.go) only saves reading what they show to be unchanged.
 package claims
 
 import (

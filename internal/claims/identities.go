@@ -77,6 +77,8 @@ type bundles struct {
 
 	mu    sync.Mutex
 	known map[[sha256.Size]byte]identities
+	// outline is nil until it has been read.
+	outline *outline
 }
 
 // readWith decodes with a Target's values only if an object's identity depends on them.
@@ -94,11 +96,7 @@ func (b *bundles) read(ctx context.Context, secrets []string, d render.Differenc
 	if known, found := b.known[name]; found {
 		return known, nil
 	}
-	references := make([]corev1.LocalObjectReference, len(secrets))
-	for i, secret := range secrets {
-		references[i].Name = secret
-	}
-	switch decoded, err := render.ReadIdentities(ctx, b.live, b.namespace, references, d); {
+	switch decoded, err := render.ReadIdentities(ctx, b.live, b.namespace, referencesTo(secrets), d); {
 	case err == nil:
 		b.known[name] = identitiesOf(decoded.Manifests)
 	case errors.As(err, new(*bundle.Error)), errors.As(err, new(*render.SpecError)):
@@ -107,4 +105,12 @@ func (b *bundles) read(ctx context.Context, secrets []string, d render.Differenc
 		return identities{}, err
 	}
 	return b.known[name], nil
+}
+
+func referencesTo(secrets []string) []corev1.LocalObjectReference {
+	references := make([]corev1.LocalObjectReference, len(secrets))
+	for i, secret := range secrets {
+		references[i].Name = secret
+	}
+	return references
 }

@@ -40,6 +40,8 @@ type Peers struct {
 	Live client.Reader
 	// Cache is optional. It saves reading what a live list shows to be unchanged.
 	Cache client.Reader
+	// Index is optional. It saves a list of all ManagedResources for each question.
+	Index *Index
 	// Namespaces are those to look for claims in; none means all.
 	Namespaces []string
 	// Locate says where the objects of a class in a namespace are.
@@ -110,7 +112,7 @@ func (p *Peers) snapshotOf(ctx context.Context, name types.NamespacedName) (snap
 }
 
 func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found map[inventory.ID]Claim) error {
-	listed, err := p.list(ctx)
+	listed, err := p.list(ctx, ids)
 	if err != nil {
 		return fmt.Errorf("cannot tell whether another ManagedResource claims it: %w", fromSource(err))
 	}
@@ -182,11 +184,16 @@ func (p *Peers) namespaces() []string {
 	return p.Namespaces
 }
 
-func (p *Peers) list(ctx context.Context) (all []metav1.PartialObjectMetadata, err error) {
+// list may leave out those that name none of the objects.
+func (p *Peers) list(ctx context.Context, ids []inventory.ID) (all []metav1.PartialObjectMetadata, err error) {
 	for _, namespace := range p.namespaces() {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(resourcesv1alpha1.GroupVersion.WithKind(resourcesv1alpha1.Kind + "List"))
-		if err := p.Live.List(ctx, &list, client.InNamespace(namespace)); err != nil {
+		list := &metav1.PartialObjectMetadataList{}
+		if p.Index != nil {
+			list.Items, err = p.Index.candidates(ctx, namespace, p.Self, ids)
+		} else {
+			list, err = listMetadata(ctx, p.Live, namespace)
+		}
+		if err != nil {
 			return nil, err
 		}
 		all = append(all, list.Items...)

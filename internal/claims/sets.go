@@ -61,6 +61,10 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 			return err
 		}
 	}
+	// Most others differ only in their namespaces, or in the ends of their names.
+	if outline, err := set.bundles.readOutline(ctx, set.secrets); err != nil || !set.lacksSecret() && outline.excludes(keys) {
+		return err
+	}
 	targets, err := view.targetsOf(ctx, set)
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ func TestTheHeapGrowsToTheAllowanceOrByAThird(t *testing.T) {
 }
 
 func TestTheAllowanceGrowsWithTheWatches(t *testing.T) {
-	if got := percentFor(32<<20, fewGoroutines+2048); got != 100 {
+	if got := percentFor(32<<20, fewGoroutines+4096); got != 100 {
 		t.Errorf("with 32 MiB live and 32 MiB more allowed, GOGC is %d, want 100", got)
 	}
 }

@@ -49,8 +49,9 @@ func (e *SecretError) Unwrap() error { return e.Err }
 // Loaded is a bundle that is ready to be rendered, for any number of Targets.
 type Loaded struct {
 	parsed *bundle.Parsed
-	// reserve is as in bundle.DecodeOptions.
-	reserve func(bytes int) error
+	// reserve and sumsLater are as in bundle.DecodeOptions.
+	reserve   func(bytes int) error
+	sumsLater bool
 }
 
 // Load gets a bundle's Secrets, and passes them to Parse.
@@ -82,19 +83,19 @@ func Parse(secrets []*corev1.Secret, shared bool) (*Loaded, error) {
 func parse(secrets []*corev1.Secret, shared bool, reserve func(int) error) (*Loaded, error) {
 	if !shared {
 		parsed, err := bundle.Parse(secrets, 0, reserve)
-		return &Loaded{parsed, reserve}, err
+		return &Loaded{parsed: parsed, reserve: reserve}, err
 	}
 	digest := digestOf(secrets)
 	parsing[digest[0]].Lock()
 	defer parsing[digest[0]].Unlock()
 	if parsed := budget.Cached(digest); parsed != nil {
-		return &Loaded{parsed, reserve}, nil
+		return &Loaded{parsed: parsed, reserve: reserve}, nil
 	}
 	parsed, err := bundle.Parse(secrets, budget.CacheSize(), reserve)
 	if err == nil && parsed.Size() > 0 {
 		budget.Cache(digest, parsed)
 	}
-	return &Loaded{parsed, reserve}, err
+	return &Loaded{parsed: parsed, reserve: reserve}, err
 }
 
 // digestOf covers the names too, since every manifest says where it is from.

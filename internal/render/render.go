@@ -42,6 +42,15 @@ func DifferencesFor(template graftv1alpha1.Template, patches []graftv1alpha1.Pat
 // Read loads and renders a ManagedResource's bundle. In a pass, it holds room for applying that until the
 // lease ends. Its errors are *SecretError, *bundle.Error, *SpecError and budget.ErrNoRoom.
 func Read(ctx context.Context, source client.Reader, mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, error) {
+	return read(ctx, source, mr, false)
+}
+
+// ReadToApply is Read for a caller that takes the checksum from AwaitChecksum. A first apply need not wait for that.
+func ReadToApply(ctx context.Context, source client.Reader, mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, error) {
+	return read(ctx, source, mr, mr.Status.SecretsDataChecksum == nil && !isChild(mr))
+}
+
+func read(ctx context.Context, source client.Reader, mr *resourcesv1alpha1.ManagedResource, sumsLater bool) (*bundle.Bundle, error) {
 	defer budget.StartReading(ctx)()
 	loaded, err := Load(ctx, source, mr.Namespace, mr.Spec.SecretRefs, isChild(mr))
 	if err != nil {
@@ -51,6 +60,7 @@ func Read(ctx context.Context, source client.Reader, mr *resourcesv1alpha1.Manag
 	if err != nil {
 		return nil, err
 	}
+	loaded.sumsLater = sumsLater
 	rendered, err := loaded.Render(mr, values)
 	if err != nil {
 		return nil, err
@@ -68,6 +78,20 @@ func ReadIdentities(ctx context.Context, source client.Reader, namespace string,
 	}
 	// A patch may select by labels, and may set the mode.
 	editor, err := loaded.patched(d, bundle.DecodeOptions{IdentitiesOnly: d.Patches == "", KeepSecretPlaceholders: true})
+	if err != nil {
+		return nil, err
+	}
+	return editor.Bundle, nil
+}
+
+// ReadTemplate is ReadIdentities for no Target in particular: the placeholders stay as they are.
+func ReadTemplate(ctx context.Context, source client.Reader, namespace string, refs []corev1.LocalObjectReference) (*bundle.Bundle, error) {
+	defer budget.StartReading(ctx)()
+	loaded, err := Load(ctx, source, namespace, refs, true)
+	if err != nil {
+		return nil, err
+	}
+	editor, err := loaded.filled("", bundle.DecodeOptions{IdentitiesOnly: true, Unfilled: true})
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +140,7 @@ func (l *Loaded) Template() (*bundle.Bundle, error) {
 }
 
 func (l *Loaded) filled(values string, options bundle.DecodeOptions) (*bundle.Editor, error) {
-	options.Values, options.Reserve = hideLiterals(values), l.reserve
+	options.Values, options.Reserve, options.SumsLater = hideLiterals(values), l.reserve, l.sumsLater
 	return l.parsed.Decode(options)
 }
 

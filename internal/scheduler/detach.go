@@ -1,6 +1,6 @@
 // Package scheduler says which passes may run, and when the next one is due.
 //
-// Three limits bound the passes in flight. Lanes limits those against one cluster.
+// Turns orders the passes that wait. Three limits bound the passes in flight. Lanes limits those against one cluster.
 // The workers limit those that wait for the source. A pass that waits long for its
 // cluster gives its worker back, up to Detaching's limit, so that clusters which
 // answer probes and stall on all else do not keep the others from their turn.
@@ -25,7 +25,7 @@ type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // Detaching is a reconciler that lets a pass which waits for its cluster run on without a worker.
 type Detaching struct {
 	Inner reconcile.Reconciler
-	// Patience is how long a pass keeps its worker in any case.
+	// Patience is how long a pass keeps its worker while others take as long. While they are quick, it is a quarter of that.
 	Patience time.Duration
 	// Limit is how many passes may run without one.
 	Limit int
@@ -38,6 +38,8 @@ type Detaching struct {
 	detached map[reconcile.Request]bool
 	stopped  bool
 	running  sync.WaitGroup
+	// usual is a moving mean of how long passes take.
+	usual time.Duration
 }
 
 type ending struct {
@@ -69,7 +71,7 @@ func (d *Detaching) Reconcile(ctx context.Context, request reconcile.Request) (r
 		case end := <-ended:
 			d.Backoff.Forget(request)
 			return end.result, end.err
-		case <-time.After(d.Patience):
+		case <-time.After(d.patience()):
 			if atCluster.Load() > 0 && d.detach(request) {
 				go func() { d.requeue(ctx, request, <-ended) }()
 				return reconcile.Result{}, nil
@@ -97,10 +99,24 @@ func (d *Detaching) begin(ctx context.Context, request reconcile.Request) <-chan
 				ended <- ending{err: fmt.Errorf("panic: %v\n%s", cause, debug.Stack())}
 			}
 		}()
+		started := time.Now()
 		result, err := d.Inner.Reconcile(ctx, request)
+		d.noteDuration(time.Since(started))
 		ended <- ending{result, err}
 	})
 	return ended
+}
+
+func (d *Detaching) noteDuration(took time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.usual += (min(took, d.Patience) - d.usual) / 32
+}
+
+func (d *Detaching) patience() time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return min(max(4*d.usual, d.Patience/4), d.Patience)
 }
 
 // detach reports false if too many passes run without a worker already.

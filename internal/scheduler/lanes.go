@@ -1,16 +1,17 @@
 package scheduler
 
 import (
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
 // Lanes bounds the passes that run against each cluster. One that finds no room
 // gives its worker back and is woken in its turn, so a slow cluster delays no other.
 type Lanes[C comparable] struct {
 	limit int
+	rank  func(types.NamespacedName) Rank
 	wake  func(types.NamespacedName)
 
 	mu       sync.Mutex
@@ -20,12 +21,12 @@ type Lanes[C comparable] struct {
 
 type lane struct {
 	running int
-	parked  []types.NamespacedName
+	parked  *Turns
 }
 
 // NewLanes admits limit passes to each cluster, and calls wake for one whose turn has come.
-func NewLanes[C comparable](limit int, wake func(types.NamespacedName)) *Lanes[C] {
-	return &Lanes[C]{limit: limit, wake: wake, admitted: map[types.NamespacedName]C{}, lanes: map[C]*lane{}}
+func NewLanes[C comparable](limit int, rank func(types.NamespacedName) Rank, wake func(types.NamespacedName)) *Lanes[C] {
+	return &Lanes[C]{limit: limit, rank: rank, wake: wake, admitted: map[types.NamespacedName]C{}, lanes: map[C]*lane{}}
 }
 
 // Enter reports whether a pass may run now.
@@ -36,7 +37,7 @@ func (l *Lanes[C]) Enter(cluster C, name types.NamespacedName) bool {
 		return true
 	}
 	if l.lanes[cluster] == nil {
-		l.lanes[cluster] = &lane{}
+		l.lanes[cluster] = &lane{parked: NewTurns(l.rank)}
 	}
 	lane := l.lanes[cluster]
 	if lane.running < l.limit {
@@ -44,9 +45,7 @@ func (l *Lanes[C]) Enter(cluster C, name types.NamespacedName) bool {
 		l.admitted[name] = cluster
 		return true
 	}
-	if !slices.Contains(lane.parked, name) {
-		lane.parked = append(lane.parked, name)
-	}
+	lane.parked.Push(reconcile.Request{NamespacedName: name})
 	return false
 }
 
@@ -61,9 +60,8 @@ func (l *Lanes[C]) Leave(name types.NamespacedName) {
 	}
 	delete(l.admitted, name)
 	lane := l.lanes[cluster]
-	for len(lane.parked) > 0 {
-		next := lane.parked[0]
-		lane.parked = lane.parked[1:]
+	for lane.parked.Len() > 0 {
+		next := lane.parked.Pop().NamespacedName
 		if _, isElsewhere := l.admitted[next]; !isElsewhere {
 			l.admitted[next] = cluster
 			l.wake(next)

@@ -16,7 +16,7 @@ func TestScheduler(t *testing.T) {
 
 var _ = It("parks passes per cluster, and loses no place", func() {
 	var woken []string
-	g := NewLanes[string](1, func(name types.NamespacedName) { woken = append(woken, name.Name) })
+	g := NewLanes[string](1, func(types.NamespacedName) Rank { return Rank{} }, func(name types.NamespacedName) { woken = append(woken, name.Name) })
 	slow, fast := "slow", "fast"
 	a, b, c, d := types.NamespacedName{Name: "a"}, types.NamespacedName{Name: "b"}, types.NamespacedName{Name: "c"}, types.NamespacedName{Name: "d"}
 

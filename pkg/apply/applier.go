@@ -58,6 +58,8 @@ type Options struct {
 	RepairOnly bool
 	// AwaitClaims puts deletes off, while another ManagedResource may be about to claim an object.
 	AwaitClaims bool
+	// BeforeWrite, if set, is called before each write but a delete. Its error is then the write's.
+	BeforeWrite func() error
 	// Paused reports whether an object's drift is to be left for now.
 	Paused func(inventory.ID) bool
 	// MaxAge is how long a read stays good where no watch works.
@@ -193,7 +195,7 @@ func (a *Applier) newPass(desired *plan.Desired, entries inventory.Inventory, op
 	if a.DryRun {
 		p.writer, p.Journal = &dryRunWriter{a.Cluster.Writer(true), sets.New[inventory.ID](), sets.New[schema.GroupKind]()}, nil
 	} else {
-		p.writer, p.createsUnread = &liveWriter{a.Cluster.Writer(false), p, map[schema.GroupKind]time.Time{}}, options.Changed
+		p.writer, p.createsUnread = &liveWriter{a.Cluster.Writer(false).If(options.BeforeWrite), p, map[schema.GroupKind]time.Time{}}, options.Changed
 	}
 	return p
 }

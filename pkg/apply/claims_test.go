@@ -61,7 +61,7 @@ var _ = Describe("an object that a Set wants", func() {
 	}
 	// The class of a Target says here where it leads.
 	target := func(name string) string {
-		return labelled(manifest("graft.dev/v1alpha1", "Target", name, "spec: {kubeconfigSecretRef: {name: k}, values: {letter: a}}"), "name: "+name)
+		return labelled(manifest("graft.dev/v1alpha1", "Target", name, "spec: {kubeconfigSecretRef: {name: k}, values: {letter: a, kind: ConfigMap}}"), "name: "+name)
 	}
 	patchStatus := func(manifest, patch string) {
 		GinkgoHelper()
@@ -101,6 +101,8 @@ var _ = Describe("an object that a Set wants", func() {
 		Entry("is handed over", "", configMap("a"), waits),
 		Entry("under the Target's values", "", configMap("${graft.letter}"), waits),
 		Entry("though another value is missing", "", configMap("a", "note: '${graft.absent}'"), waits),
+		Entry("under a kind from the values", "", manifest("v1", "'${graft.kind}'", "a", ""), waits),
+		Entry("not under a name that starts otherwise, whatever values it lacks", "", configMap("b-${graft.absent}"), goes),
 		Entry("not under other values", "", configMap("${graft.target}"), goes),
 		Entry("not for another cluster", "matchLabels: {name: there}", configMap("a"), goes),
 		Entry("not with mode Ignore", "", configMap("a", modeIgnore), goes),

@@ -80,10 +80,31 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	case wanted.Unchanged(entry) && p.Paused != nil && p.Paused(wanted.ID):
 		return untouched(plan.Pause, "keeps being changed by someone else, so its repairs are slowed down")
 	}
+	if p.createsUnread && watched && !record.Gone && record.ResourceVersion() != "" && p.Owner.UpdatesUnread(wanted, entry, record.Footprint) {
+		if result, isDone := p.updateUnread(ctx, wanted, entry, record); isDone {
+			return result
+		}
+	}
 	// Only kube-apiserver is known to honour the precondition that saves the first read.
 	// A retry reads first: an object that the watch cannot see may be why it is one.
 	seemsAbsent := p.createsUnread && (watched && record.Gone || !watched && plan.IsNew(entry)) && plan.IsBuiltIn(wanted.Group) && !entry.NeverSent
 	return p.lookAndAct(ctx, wanted, entry, seemsAbsent)
+}
+
+// updateUnread leaves every failure to the usual way, which starts with a read.
+func (p *pass) updateUnread(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry, record target.Record) (Result, bool) {
+	seen := &unstructured.Unstructured{}
+	seen.SetUID(record.UID)
+	seen.SetResourceVersion(record.ResourceVersion())
+	updated, err := p.writer.Apply(ctx, p.Owner.Render(wanted, plan.Surroundings{}), seen)
+	if err != nil {
+		return Result{}, false
+	}
+	if updated.GetResourceVersion() == seen.GetResourceVersion() {
+		seen = updated
+	}
+	result := Result{Ref: wanted.Ref, Action: p.Owner.DecideWanted(wanted, entry, updated, plan.Peer{}), entry: entry}
+	return p.conclude(wanted, result, seen, written{object: updated}), true
 }
 
 // catchUp adds to an entry what no watch has shown. seen says that one shows the object, or saw it go.

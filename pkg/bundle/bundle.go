@@ -68,6 +68,8 @@ type Bundle struct {
 	Checksum string
 	// Warnings name input that was accepted but may not mean what was intended.
 	Warnings []string
+
+	sum func() string
 }
 
 // Error says where and why input was refused. It never holds a Secret value.

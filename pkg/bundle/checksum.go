@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"sync"
 
 	"k8s.io/utils/lru"
 
@@ -14,28 +15,40 @@ import (
 // The sum itself reads 500 MB for a key of 500 kB that holds 1,000 objects.
 var checksums = lru.New(1024)
 
-// checksum hashes each stored value once for every object in it, as Gardener
+// checksum returns what hashes each stored value once for every object in it, as Gardener
 // does. Any other sum would reset the conditions of all that graft takes over.
-func checksum(inputs []*input) string {
+func checksum(inputs []*input) func() string {
 	var fingerprint []byte
-	for _, in := range inputs {
-		fingerprint = fmt.Appendf(fingerprint, "%d %x\n", in.managedObjects(), sha256.Sum256(in.stored))
+	values, counts := make([][]byte, len(inputs)), make([]int, len(inputs))
+	for i, in := range inputs {
+		values[i], counts[i] = in.stored, in.managedObjects()
+		fingerprint = fmt.Appendf(fingerprint, "%d %x\n", counts[i], sha256.Sum256(in.stored))
 	}
 	key := sha256.Sum256(fingerprint)
-	remembered, _ := checksums.Get(key)
-	if sum, found := remembered.(string); found {
-		return sum
-	}
-
-	hash := sha256.New()
-	for _, in := range inputs {
-		for range in.managedObjects() {
-			hash.Write(in.stored)
+	return sync.OnceValue(func() string {
+		remembered, _ := checksums.Get(key)
+		if sum, found := remembered.(string); found {
+			return sum
 		}
+		hash := sha256.New()
+		for i, value := range values {
+			for range counts[i] {
+				hash.Write(value)
+			}
+		}
+		sum := hex.EncodeToString(hash.Sum(nil))
+		checksums.Add(key, sum)
+		return sum
+	})
+}
+
+// AwaitChecksum returns what gives the Checksum, also of a bundle that was decoded with SumsLater. It does not keep the bundle in memory.
+func (b *Bundle) AwaitChecksum() func() string {
+	if b.sum != nil {
+		return b.sum
 	}
-	sum := hex.EncodeToString(hash.Sum(nil))
-	checksums.Add(key, sum)
-	return sum
+	sum := b.Checksum
+	return func() string { return sum }
 }
 
 func (in *input) managedObjects() int {

@@ -33,6 +33,8 @@ type DecodeOptions struct {
 	KeepSecretPlaceholders bool
 	// Unfilled leaves all placeholders as they are.
 	Unfilled bool
+	// SumsLater leaves the Checksum empty, and works it out in the background for AwaitChecksum.
+	SumsLater bool
 	// Reserve, if set, is told the bytes that decoding needs in all, before it takes more. Its error ends the decoding.
 	Reserve func(bytes int) error
 }

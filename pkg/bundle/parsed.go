@@ -82,6 +82,11 @@ func (p *Parsed) Decode(options DecodeOptions) (*Editor, error) {
 	if err != nil {
 		return nil, err
 	}
-	bundle.Checksum = checksum(inputs)
+	if sum := checksum(inputs); options.SumsLater {
+		bundle.sum = sum
+		go sum()
+	} else {
+		bundle.Checksum = sum()
+	}
 	return &Editor{Bundle: bundle, Values: d.values, decoder: d}, nil
 }

@@ -11,20 +11,20 @@ import (
 	"github.com/graft/graft/internal/discovery"
 	"github.com/graft/graft/internal/journal"
 	"github.com/graft/graft/internal/options"
+	"github.com/graft/graft/pkg/controller/managedresource"
 	"github.com/graft/graft/pkg/controller/managedresourceset"
 	targetcontroller "github.com/graft/graft/pkg/controller/target"
-	"github.com/graft/graft/pkg/target"
 )
 
-// addFleet adds the controllers of Targets, Sets and TargetDiscoveries, if the source has them. It returns
-// the function that says whether every Target has its route, or nil if there are none.
-func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence transport.WrapperFunc, entries *journal.Journal, opts Options) (func() bool, error) {
+// addFleet adds the controllers of Targets, Sets and TargetDiscoveries, if the source has them, and tells the applier what to wait for.
+func addFleet(mgr manager.Manager, applier *managedresource.Options, source source, fence transport.WrapperFunc, entries *journal.Journal, opts Options) error {
 	if !source.hasFleet {
-		return nil, nil
+		return nil
 	}
-	var started atomic.Bool
+	var routed, started atomic.Bool
+	applier.Started, applier.Informed = routed.Load, started.Load
 	err := targetcontroller.Add(mgr, targetcontroller.Options{
-		Pool:          pool,
+		Pool:          applier.Pool,
 		ResourceClass: opts.ResourceClass,
 		ManagedBy:     opts.ManagedBy,
 		Tenancy:       opts.Tenancy,
@@ -34,17 +34,19 @@ func addFleet(mgr manager.Manager, pool *target.Pool, source source, fence trans
 		WrapTransport: fence,
 		QPS:           opts.TargetQPS,
 		Burst:         opts.TargetBurst,
+		OnRouted:      func() { routed.Store(true) },
 		OnStarted:     func() { started.Store(true) },
 	})
 	if err == nil && opts.Shard == "" {
 		err = managedresourceset.Add(mgr, managedresourceset.Options{
 			ResourceClass: opts.ResourceClass, Policies: opts.Policies, Lease: leaseName(opts),
-			Tenancy: &opts.Tenancy, WatchesGates: source.watchesGates, Journal: entries,
+			Tenancy: &opts.Tenancy, WatchesGates: source.watchesGates, Journal: entries, Applier: applier,
 		})
 	}
 	if err != nil || !source.discovers {
-		return started.Load, err
+		return err
 	}
 	caughtUp, err := discovery.Add(mgr, cmp.Or(opts.ResourceClass, resourcesv1alpha1.DefaultClass))
-	return func() bool { return started.Load() && caughtUp() }, err
+	applier.Started = func() bool { return routed.Load() && caughtUp() }
+	return err
 }

@@ -123,11 +123,7 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 			return err
 		}
 	}
-	started, err := addFleet(mgr, pool, source, fence, entries, opts)
-	if err != nil {
-		return err
-	}
-	return managedresource.Add(mgr, managedresource.Options{
+	applier := managedresource.Options{
 		Pool:                pool,
 		ResourceClass:       opts.ResourceClass,
 		ClusterID:           source.clusterID,
@@ -144,12 +140,15 @@ func addControllers(mgr manager.Manager, pool *target.Pool, source source, fence
 		CollectorNamespaces: opts.TargetNamespaces,
 		SourceUID:           source.uid,
 		BuiltInIsSource:     opts.TargetIsSource,
-		Started:             started,
 		Lease:               leaseName(opts),
 		Journal:             entries.Store,
 		HasSets:             source.hasFleet,
 		WatchesSets:         source.hasFleet && opts.Shard == "",
-	})
+	}
+	if err := addFleet(mgr, &applier, source, fence, entries, opts); err != nil {
+		return err
+	}
+	return managedresource.Add(mgr, applier)
 }
 
 func newGauges(mgr manager.Manager, pool *target.Pool, source source, opts Options) *metrics.State {

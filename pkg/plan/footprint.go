@@ -36,6 +36,7 @@ type Footprint struct {
 	version uint64
 	// writtenAsUs says that no other manager wrote later than ours, to the second.
 	writtenAsUs bool
+	isPlain     bool
 }
 
 type managerMark struct {
@@ -52,6 +53,7 @@ func FootprintOf(object metav1.Object) Footprint {
 		Deleting:    object.GetDeletionTimestamp() != nil,
 		generation:  object.GetGeneration(),
 		writtenAsUs: lastWriterIsUs(entries),
+		isPlain:     isPlain(object, entries),
 	}
 	for _, entry := range entries {
 		if entry.subresource == "" {

@@ -104,12 +104,19 @@ func isExpired(err error) bool { return apierrors.IsResourceExpired(err) || apie
 type Writer struct {
 	cluster *Cluster
 	dryRun  []string
+	allowed func() error
+}
+
+// If returns a Writer that first asks allowed, unless that is nil or the write is a delete.
+func (w Writer) If(allowed func() error) Writer {
+	w.allowed = allowed
+	return w
 }
 
 // Writer returns a Writer whose writes are real, or all dry runs.
 func (c *Cluster) Writer(dryRun bool) Writer {
 	if dryRun {
-		return Writer{c, []string{metav1.DryRunAll}}
+		return Writer{cluster: c, dryRun: []string{metav1.DryRunAll}}
 	}
 	return Writer{cluster: c}
 }
@@ -168,7 +175,7 @@ func (w Writer) FinalizeNamespace(ctx context.Context, seen *unstructured.Unstru
 // Delete deletes seen.
 func (w Writer) Delete(ctx context.Context, seen *unstructured.Unstructured, propagation metav1.DeletionPropagation) error {
 	preconditions := &metav1.Preconditions{UID: new(seen.GetUID()), ResourceVersion: new(seen.GetResourceVersion())}
-	_, err := w.write(ctx, seen, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
+	_, err := w.If(nil).write(ctx, seen, func(ctx context.Context, client dynamic.ResourceInterface) (*unstructured.Unstructured, error) {
 		return nil, client.Delete(ctx, seen.GetName(), metav1.DeleteOptions{Preconditions: preconditions, PropagationPolicy: &propagation, DryRun: w.dryRun})
 	})
 	return err
@@ -190,6 +197,11 @@ func expect(body map[string]any, seen *unstructured.Unstructured) {
 type call func(context.Context, dynamic.ResourceInterface) (*unstructured.Unstructured, error)
 
 func (w Writer) write(ctx context.Context, object *unstructured.Unstructured, do call) (*unstructured.Unstructured, error) {
+	if w.allowed != nil {
+		if err := w.allowed(); err != nil {
+			return nil, err
+		}
+	}
 	resource, err := w.cluster.Resolve(ctx, object.GroupVersionKind())
 	if err != nil {
 		return nil, err

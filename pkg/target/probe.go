@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,8 +17,10 @@ import (
 )
 
 const (
-	probeTimeout  = 10 * time.Second
-	probeInterval = 10 * time.Second
+	probeTimeout = 10 * time.Second
+	// A process with many clusters probes each less often, between these two.
+	probeInterval, longestProbeInterval = 10 * time.Second, time.Minute
+	intervalPerCluster                  = 60 * time.Millisecond
 	// versionInterval matters behind a proxy, where an upgrade breaks no connection.
 	versionInterval = 5 * time.Minute
 	// An unusable cluster is tried again after a delay that doubles between these two.
@@ -35,7 +38,12 @@ type prober struct {
 	revisions  revisions
 }
 
+// probed counts the clusters of this process.
+var probed atomic.Int64
+
 func (c *Cluster) probeUntilClosed(ctx context.Context) {
+	probed.Add(1)
+	defer probed.Add(-1)
 	defer close(c.stopped)
 	p, retry := &prober{Cluster: c}, firstRetry
 	for {
@@ -48,7 +56,7 @@ func (c *Cluster) probeUntilClosed(ctx context.Context) {
 		if rechecked := c.rechecks.done.Swap(asked) != asked; (changed || rechecked) && c.options.OnChange != nil {
 			c.options.OnChange()
 		}
-		pause, requests := probeInterval, c.probeRequests
+		pause, requests := min(max(probeInterval, time.Duration(probed.Load())*intervalPerCluster), longestProbeInterval), c.probeRequests
 		if state.Err != nil {
 			pause, requests, retry = retry, nil, min(2*retry, lastRetry)
 		} else {

@@ -56,6 +56,14 @@ func (r Record) Verdict(standard bool) health.Verdict {
 	}
 }
 
+// ResourceVersion is "" where the server's is no number.
+func (r Record) ResourceVersion() string {
+	if r.version == 0 {
+		return ""
+	}
+	return strconv.FormatUint(r.version, 10)
+}
+
 // recordOf cuts an object down to what a topic needs of it.
 func recordOf(topic topic, object metav1.Object) Record {
 	record := Record{version: parseVersion(object.GetResourceVersion())}

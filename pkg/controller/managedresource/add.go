@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -26,7 +27,6 @@ import (
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/tenancy"
-	"github.com/graft/graft/pkg/plan"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/target"
 )
@@ -60,6 +60,8 @@ type Options struct {
 	BuiltInIsSource bool
 	// Started, if set, holds all work back until it returns true.
 	Started func() bool
+	// Informed, if set, holds deletes back until it returns true: until then, a class that is served here may seem to be another shard's.
+	Informed func() bool
 	// Lease is the namespace/name of the Lease that shows this process to be alive, if it has one.
 	Lease string
 	// Journal, if set, stores what a pass is about to delete, recreate, release or adopt.
@@ -88,17 +90,18 @@ func Add(mgr manager.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	watcher, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
+	if err != nil {
+		return err
+	}
 	r := &reconciler{
-		Options: options,
-		settings: plan.Settings{
-			ClusterID: options.ClusterID, PreviousClusterIDs: options.PreviousClusterIDs, ManagedBy: options.ManagedBy,
-			RevertManagers: options.RevertManagers, Policies: options.Policies, Tenancy: options.Tenancy,
-			GarbageCollector: options.GarbageCollector, CollectorNamespaces: options.CollectorNamespaces,
-		},
+		Options:     options,
 		client:      mgr.GetClient(),
 		cache:       mgr.GetCache(),
 		live:        mgr.GetAPIReader(),
-		lists:       &source.SharedLists{Reader: mgr.GetAPIReader()},
+		copies:      source.NewImmutableSecrets(mgr.GetAPIReader(), mgr.GetCache()),
+		index:       &claims.Index{Live: watcher, Cache: mgr.GetCache()},
+		routine:     flowcontrol.NewTokenBucketPassiveRateLimiter(routineEventsPerSecond, routineEventsAtOnce),
 		recorder:    mgr.GetEventRecorder("graft"),
 		clock:       clock.RealClock{},
 		tracker:     newPassTracker(),
@@ -106,7 +109,7 @@ func Add(mgr manager.Manager, options Options) error {
 	}
 	r.budget = budget.New(r.wake)
 	perCluster := max(options.Workers, 1)
-	r.lanes = scheduler.NewLanes[*target.Cluster](perCluster, r.wake)
+	r.lanes = scheduler.NewLanes[*target.Cluster](perCluster, r.rank, r.wake)
 
 	indexes := map[string]client.IndexerFunc{bySecret: secretNames, byClass: r.classes, byDependency: dependenciesOf}
 	for name, index := range indexes {
@@ -135,6 +138,7 @@ func Add(mgr manager.Manager, options Options) error {
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: perCluster * busyClusters,
 			RateLimiter:             newBackoff(),
+			NewQueue:                r.newQueue,
 		}).
 		WatchesRawSource(eventsource.Func(r.listen)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, handler.Funcs{
@@ -146,7 +150,7 @@ func Add(mgr manager.Manager, options Options) error {
 			},
 		}).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, secret client.Object) []reconcile.Request {
-			return r.find(ctx, secret.GetNamespace(), bySecret, secret.GetName())
+			return r.findAffected(ctx, secret.GetNamespace(), bySecret, secret.GetName())
 		})).
 		Complete(passes)
 }
@@ -156,7 +160,7 @@ func (r *reconciler) listen(ctx context.Context, q queue) error {
 	r.queue = q
 	ctx = context.WithoutCancel(ctx) // It may end once the sources have started.
 	r.Pool.Listen(func(namespace, class string) {
-		for _, request := range r.find(ctx, namespace, byClass, class) {
+		for _, request := range r.findAffected(ctx, namespace, byClass, class) {
 			q.Add(request)
 		}
 	})
@@ -169,8 +173,18 @@ func (r *reconciler) wake(name types.NamespacedName) {
 
 func (r *reconciler) resourceChanged(mr client.Object, q queue) {
 	for _, name := range r.tracker.concerned(mr) {
+		r.unread.note(name)
 		q.Add(reconcile.Request{NamespacedName: name})
 	}
+}
+
+// findAffected is find for those whose inputs or route may have changed.
+func (r *reconciler) findAffected(ctx context.Context, namespace, index, value string) []reconcile.Request {
+	requests := r.find(ctx, namespace, index, value)
+	for _, request := range requests {
+		r.unread.note(request.NamespacedName)
+	}
+	return requests
 }
 
 func (r *reconciler) find(ctx context.Context, namespace, index, value string) []reconcile.Request {

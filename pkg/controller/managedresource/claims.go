@@ -2,6 +2,9 @@ package managedresource
 
 import (
 	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,8 +14,11 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/hooks"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
+	"github.com/graft/graft/pkg/plan"
 )
 
 const (
@@ -37,30 +43,72 @@ func (r *reconciler) awaitsClaims(ctx context.Context, p *pass, entries inventor
 		p.memory.leavingSince = r.clock.Now()
 	}
 	waited := r.clock.Since(p.memory.leavingSince)
-	return waited < claimWait || r.aPeerIsUnread(ctx, p, waited >= longestClaimWait)
+	return waited < claimWait || !r.isInformed() || r.aPeerIsUnread(ctx, p, waited >= longestClaimWait)
 }
 
 // aPeerIsUnread reports whether a ManagedResource of the same cluster has a
 // change whose claims are not yet recorded, as after a restart or under load.
 func (r *reconciler) aPeerIsUnread(ctx context.Context, p *pass, overdue bool) bool {
-	var list resourcesv1alpha1.ManagedResourceList
-	if err := r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-		return !overdue
-	}
-	for i := range list.Items {
-		peer, name := &list.Items[i], client.ObjectKeyFromObject(&list.Items[i])
-		a := r.assign(peer)
-		if name == p.name || a.idle || a.leaving || a.ignored || r.locate(p.route, peer.Namespace, a.class) != apply.SameCluster {
+	for name := range r.unread.all {
+		peer := r.unreadPeer(ctx, name)
+		if peer == nil || name == p.name || r.locate(p.route, peer.Namespace, r.assign(peer).class) != apply.SameCluster {
 			continue
 		}
 		// Otherwise a steady stream of new ones could put every delete off.
 		cameLater := peer.CreationTimestamp.After(p.memory.leavingSince.Add(claimWait))
-		route, _ := r.Pool.Get(peer.Namespace, a.class)
-		if seen, queued := r.tracker.seen(name); !route.Elsewhere && !cameLater && (queued || !overdue) && seen != inputsOf(ctx, r.cache, peer) {
+		if _, queued := r.tracker.seen(name); !cameLater && (queued || !overdue) {
 			return true
 		}
 	}
 	return false
+}
+
+// unreadPeer returns a ManagedResource that is served here, and has a change whose claims are not yet recorded. Any other it strikes off.
+func (r *reconciler) unreadPeer(ctx context.Context, name types.NamespacedName) *resourcesv1alpha1.ManagedResource {
+	noted, isNoted := r.unread.names.Load(name)
+	if !isNoted {
+		return nil
+	}
+	peer := &resourcesv1alpha1.ManagedResource{}
+	if r.cache.Get(ctx, name, peer, client.UnsafeDisableDeepCopy) == nil {
+		a := r.assign(peer)
+		route, served := r.Pool.Get(peer.Namespace, a.class)
+		if seen, _ := r.tracker.seen(name); served && !route.Elsewhere && !a.idle && !a.leaving && !a.ignored && seen != inputsOf(ctx, r.cache, peer) {
+			return peer
+		}
+	}
+	r.unread.names.CompareAndDelete(name, noted)
+	return nil
+}
+
+// suspects are the ManagedResources that may have such a change. They spare a prune the look at all others.
+type suspects struct {
+	// names has the number of the last note on each, so that none is struck off for what was seen before that.
+	names sync.Map
+	notes atomic.Int64
+}
+
+func (s *suspects) note(name types.NamespacedName) { s.names.Store(name, s.notes.Add(1)) }
+
+func (s *suspects) all(yield func(types.NamespacedName) bool) {
+	for name := range s.names.Range {
+		if !yield(name.(types.NamespacedName)) {
+			return
+		}
+	}
+}
+
+func (r *reconciler) isInformed() bool { return r.Informed == nil || r.Informed() }
+
+// waitsInSilence reports whether a child has nothing left to do but deletes that wait for claims, as they do in every upgrade.
+// Saying so would be one write in five. A Job's entry is stored at once: a crash must not have it run again.
+func (r *reconciler) waitsInSilence(p *pass, c *change, outcome apply.Outcome) bool {
+	isWorthSaying := func(result apply.Result) bool {
+		return result.Err != nil || hooks.Runs(result.ID) || result.Dropped && result.Verb != plan.Wait ||
+			!result.Dropped && (result.Pending || result.Verb != plan.Create && result.Verb != plan.Update)
+	}
+	return p.isChild() && c.awaitsClaims && c.run.State == "" && len(p.suspensions) == 0 && r.clock.Since(p.memory.leavingSince) < longestClaimWait &&
+		status.Echoed(p.mr) == p.inputs && status.Of(p.mr).Cause == status.None && !slices.ContainsFunc(outcome.Results, isWorthSaying)
 }
 
 // setAsPeer returns the name under which passes wait on a Set. No ManagedResource can have it.

@@ -3,6 +3,7 @@ package managedresource
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,7 +45,7 @@ func causeOfRefusal(err error) status.Cause {
 type change struct {
 	apply.Change
 	owner    *plan.Owner
-	checksum string
+	checksum func() string
 	warnings []string
 	// unfinished says that some of it has yet to be carried out.
 	unfinished bool
@@ -52,6 +53,8 @@ type change struct {
 	run hooks.Run
 	// lacksEarlier says that some objects cannot be repaired until the change has reached them.
 	lacksEarlier bool
+	// awaitsClaims says that it is too early for its deletes.
+	awaitsClaims bool
 }
 
 // converge brings the target to what the Secrets say.
@@ -76,10 +79,17 @@ func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
 		return report{}, err
 	}
 
+	c.awaitsClaims = r.awaitsClaims(ctx, p, c.Recorded)
 	outcome := r.applyChange(ctx, p, c, blocker)
 	defer p.memory.startWatches(ctx, anyEntry, 0) // New watches come last: the apply should not wait for them.
 	r.announce(ctx, p, outcome, c.warnings)
 
+	if p.outdated != nil {
+		return report{}, p.outdated
+	}
+	if blocker == nil && r.waitsInSilence(p, c, outcome) {
+		return report{backoff: scheduler.WhilePending, deadlines: r.deadlinesOf(p.memory, outcome)}, nil
+	}
 	if !outcome.Complete() || blocker != nil || len(p.suspensions) > 0 {
 		return r.reportUnfinished(ctx, p, c, outcome, blocker).suspendedAs(graftv1alpha1.ReasonSuspended, p.suspensions), nil
 	}
@@ -94,6 +104,9 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 		return nil, refuse(resourcesv1alpha1.ReasonApplyFailed, err)
 	}
 	read := &capture{Reader: r.live}
+	if p.isChild() {
+		read.Reader = r.copies.Of(p.mr.Spec.SecretRefs)
+	}
 	if owner.Policies.RunHooks {
 		read.secrets = map[string]map[string][]byte{}
 	}
@@ -104,7 +117,7 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 	p.inputs = status.InputsOf(p.mr, versions) // The cache may not have these yet.
 	p.memory.inputs = p.inputs
 	stored := p.memory.refresh(inventory.Read(p.mr.Status.Resources))
-	c := &change{owner: owner, checksum: decoded.Checksum, warnings: decoded.Warnings}
+	c := &change{owner: owner, checksum: decoded.AwaitChecksum(), warnings: decoded.Warnings}
 	done := scheduler.AtCluster(ctx)
 	c.Change, err = r.newApplier(p, owner).Prepare(ctx, decoded.Manifests, stored, inventory.Budget(p.mr))
 	done()
@@ -128,7 +141,7 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 
 // storeChange writes nothing if the status has it all. A further step of a Run leaves the conditions as they are.
 func (p *pass) storeChange(ctx context.Context, c *change) error {
-	previous, isNewContent := hooks.RunOf(&p.mr.Status), checksumOf(p.mr) != c.checksum
+	previous, isNewContent := hooks.RunOf(&p.mr.Status), checksumOf(p.mr) == "" || checksumOf(p.mr) != c.checksum()
 	c.unfinished = isNewContent || plan.HasChanges(c.Recorded) || c.run.Underway()
 	if c.Changed {
 		p.memory.leavingSince = time.Time{}
@@ -174,7 +187,8 @@ func (r *reconciler) applyOptions(ctx context.Context, p *pass, c *change, block
 		Force:       force,
 		Changed:     c.unfinished && isFirstTry,
 		RepairOnly:  blocker != nil,
-		AwaitClaims: r.awaitsClaims(ctx, p, c.Recorded),
+		AwaitClaims: c.awaitsClaims,
+		BeforeWrite: sync.OnceValue(func() error { return r.confirmCurrent(ctx, p) }),
 		Paused:      func(id inventory.ID) bool { return now.Before(m.repairs.resumeAt(id, r.SyncPeriod)) },
 		MaxAge:      r.maxAge(),
 	}
@@ -212,7 +226,7 @@ func (r *reconciler) reportSuccess(ctx context.Context, p *pass, c *change, outc
 	result := report{deadlines: r.deadlinesOf(p.memory, outcome), update: update{
 		conditions: append([]condition{describeSuccess(remarks)}, checks.conditions()...),
 		cause:      status.None, remarks: remarks,
-		inventory: p.memory.inventory(), checksum: &c.checksum,
+		inventory: p.memory.inventory(), checksum: new(c.checksum()),
 	}}
 	if checks.incomplete {
 		result.backoff = scheduler.AfterFailure

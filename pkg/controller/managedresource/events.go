@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -27,6 +28,9 @@ const maxNote, maxAction = 1024, 128
 // a request to the source, and thousands at once would hold up every other.
 const maxEvents = 20
 
+// The children of Sets share a limit on their Normal Events: a rollout has the same ones on every Target.
+const routineEventsAtOnce, routineEventsPerSecond = 200, 5
+
 type eventClass struct{ kind, reason string }
 
 // announcer makes the Events of one pass.
@@ -35,10 +39,16 @@ type announcer struct {
 	mr       *resourcesv1alpha1.ManagedResource
 	// counts are those that it has had cause for.
 	counts map[eventClass]int
+	// routine is nil but for a child.
+	routine flowcontrol.PassiveRateLimiter
 }
 
 func (r *reconciler) newAnnouncer(p *pass) *announcer {
-	return &announcer{recorder: r.recorder, mr: p.mr, counts: map[eventClass]int{}}
+	a := &announcer{recorder: r.recorder, mr: p.mr, counts: map[eventClass]int{}}
+	if p.isChild() {
+		a.routine = r.routine
+	}
+	return a
 }
 
 // announce turns what a pass did into Events, log lines and metrics. What
@@ -165,6 +175,9 @@ func (a *announcer) emit(ctx context.Context, kind, reason string, about *invent
 }
 
 func (a *announcer) record(class eventClass, about *inventory.Ref, action, note string) {
+	if class.kind == corev1.EventTypeNormal && a.routine != nil && !a.routine.TryAccept() {
+		return
+	}
 	regarding := &corev1.ObjectReference{
 		APIVersion: resourcesv1alpha1.GroupVersion.String(), Kind: resourcesv1alpha1.Kind,
 		Namespace: a.mr.Namespace, Name: a.mr.Name, UID: a.mr.UID, ResourceVersion: a.mr.ResourceVersion,

@@ -16,16 +16,16 @@ import (
 
 // guard adds to a pass's options what stands between a slip in the source and
 // the target: suspensions, the confirmation that protect asks for, and the journal.
-func (r *reconciler) guard(p *pass, options apply.Options, checksum string) apply.Options {
+func (r *reconciler) guard(p *pass, options apply.Options, checksum func() string) apply.Options {
 	token := protect.TokenAt(p.mr, p.inputs)
 	options.Confirmed, options.WayOut = options.Confirmed || protect.Confirms(p.mr, token), wayOut(p.mr, token)
 	if len(p.suspensions) > 0 {
 		options.Suspended = p.suspensions.Covers
 	}
-	entry := journalEntry(p.mr, p.route, checksum)
+	entry := journalEntry(p.mr, p.route, "")
 	p.memory.journal.Store = func(ctx context.Context, intents []deletion.Intent) bool {
 		entry := entry
-		entry.Objects = intents
+		entry.Objects, entry.Checksum = intents, checksum()
 		return r.Journal(ctx, entry)
 	}
 	if r.Journal != nil {

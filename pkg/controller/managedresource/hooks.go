@@ -31,8 +31,12 @@ func (p *pass) noteRetry(ctx context.Context) error {
 
 // narrowToStep cuts the change of a bundle with hooks or waves down to the step that it is at.
 func (r *reconciler) narrowToStep(ctx context.Context, p *pass, c *change, stored inventory.Inventory) (err error) {
+	var checksum string
+	if c.Desired.Sequenced() { // No other needs it yet.
+		checksum = c.checksum()
+	}
 	done := scheduler.AtCluster(ctx)
-	c.run, err = r.newApplier(p, c.owner).NextRun(ctx, c.Desired, stored, p.mr, c.checksum)
+	c.run, err = r.newApplier(p, c.owner).NextRun(ctx, c.Desired, stored, p.mr, checksum)
 	if done(); err != nil {
 		return &refusal{reason: resourcesv1alpha1.ReasonApplyFailed, err: err, cause: apply.CauseOf(err)}
 	}

@@ -49,7 +49,7 @@ func (r *reconciler) leave(ctx context.Context, p *pass) (report, error) {
 	}
 	options := r.guard(p, apply.Options{
 		AwaitClaims: r.awaitsClaims(ctx, p, entries), Release: releases, Cause: departure.Cause, Confirmed: departure.Confirmed,
-	}, checksumOf(p.mr))
+	}, func() string { return checksumOf(p.mr) })
 	if dependent := r.awaitedDependent(ctx, p); dependent != "" && !releases {
 		message := fmt.Sprintf("Waiting for ManagedResource %s, which depends on this one, to be deleted first.", dependent)
 		return report{update: leaving(entries, status.Dependency, message), backoff: scheduler.WhilePending}, nil

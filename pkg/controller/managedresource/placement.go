@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -101,8 +102,8 @@ func (r *reconciler) takeOver(ctx context.Context, mr *resourcesv1alpha1.Managed
 	return errReassigned
 }
 
-func (r *reconciler) stampOf(mr *resourcesv1alpha1.ManagedResource) string {
-	return origin.Origin{ClusterID: r.ClusterID, Namespace: mr.Namespace, Name: mr.Name}.String()
+func (o *Options) stampOf(mr *resourcesv1alpha1.ManagedResource) string {
+	return origin.Origin{ClusterID: o.ClusterID, Namespace: mr.Namespace, Name: mr.Name}.String()
 }
 
 // forgetEarlierCluster is for a Target that has moved to another cluster, where a Job with a time to live
@@ -122,14 +123,37 @@ func (p *pass) forgetEarlierCluster(ctx context.Context) error {
 	return p.writeStatus(ctx, update{inventory: entries})
 }
 
-// addFinalizer also shows who serves the ManagedResource and where, and takes a request for a pass off.
-func (r *reconciler) addFinalizer(ctx context.Context, p *pass) error {
-	annotations := map[string]string{
-		graftv1alpha1.Origin:          r.stampOf(p.mr),
-		graftv1alpha1.ControllerFlags: r.settingsFor(p.route).Describe(),
-		graftv1alpha1.Lease:           r.Lease,
-		graftv1alpha1.Placement:       protect.Placement(p.mr.Class(), p.route.Identity()),
+// marksOf returns the annotations that show who serves a ManagedResource, and where. One of "" is left out.
+func (o *Options) marksOf(mr *resourcesv1alpha1.ManagedResource, route target.Route) map[string]string {
+	return map[string]string{
+		graftv1alpha1.Origin:          o.stampOf(mr),
+		graftv1alpha1.ControllerFlags: o.settingsFor(route).Describe(),
+		graftv1alpha1.Lease:           o.Lease,
+		graftv1alpha1.Placement:       protect.Placement(mr.Class(), route.Identity()),
 	}
+}
+
+// Serves reports whether a controller with these options would take up a new ManagedResource now.
+func (o *Options) Serves(mr *resourcesv1alpha1.ManagedResource) bool {
+	route, served := o.Pool.Get(mr.Namespace, mr.Class())
+	return served && !route.Elsewhere && !route.Closing && route.Usable() == nil && !status.IsIgnored(mr) && mr.Annotations[resourcesv1alpha1.Operation] == ""
+}
+
+// Place gives a ManagedResource that it Serves, before that is created, what its first pass would
+// spend a write on. If it no longer does once that is created, the finalizer has to be taken off again.
+func (o *Options) Place(mr *resourcesv1alpha1.ManagedResource) {
+	route, _ := o.Pool.Get(mr.Namespace, mr.Class())
+	mr.Finalizers = append(mr.Finalizers, resourcesv1alpha1.Finalizer(mr.Class()))
+	for key, value := range o.marksOf(mr, route) {
+		if value != "" {
+			metav1.SetMetaDataAnnotation(&mr.ObjectMeta, key, value)
+		}
+	}
+}
+
+// addFinalizer also adds the marks, and takes a request for a pass off.
+func (r *reconciler) addFinalizer(ctx context.Context, p *pass) error {
+	annotations := r.marksOf(p.mr, p.route)
 	if p.mr.Annotations[resourcesv1alpha1.Operation] == resourcesv1alpha1.OperationReconcile {
 		annotations[resourcesv1alpha1.Operation] = ""
 		p.memory.forceRequested = true

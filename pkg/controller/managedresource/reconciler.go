@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,6 +18,7 @@ import (
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/budget"
 	"github.com/graft/graft/internal/claims"
+	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/source"
@@ -29,14 +31,16 @@ import (
 
 type reconciler struct {
 	Options
-	settings plan.Settings
 
 	client      client.Client
 	cache, live client.Reader
-	lists       client.Reader
+	copies      *source.ImmutableSecrets
+	index       *claims.Index
+	unread      suspects
 	sets        *claims.Sets
 	definitions *source.Definitions
 	recorder    events.EventRecorder
+	routine     flowcontrol.PassiveRateLimiter
 	clock       clock.PassiveClock
 	queue       scheduler.Queue
 	tracker     *passTracker
@@ -51,6 +55,8 @@ type pass struct {
 	route       target.Route
 	memory      *memory
 	suspensions suspend.List
+	// outdated says why the pass could not write to the target, if its ManagedResource turned out not to be the present one.
+	outdated error
 }
 
 // report is what a pass comes to.
@@ -65,6 +71,7 @@ type report struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	defer r.lanes.Leave(request.NamespacedName)
+	defer r.unreadPeer(ctx, request.NamespacedName)
 	if r.Started != nil && !r.Started() {
 		return reconcile.Result{RequeueAfter: 5 * scheduler.Soon}, nil
 	}
@@ -72,7 +79,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	switch {
 	case ctx.Err() != nil:
 		return reconcile.Result{}, nil
-	case apierrors.IsConflict(err) || errors.Is(err, errReassigned):
+	case apierrors.IsConflict(err) || errors.Is(err, errReassigned) || errors.Is(err, claims.ErrOutdated):
 		return reconcile.Result{RequeueAfter: scheduler.Soon}, nil
 	case target.IsAbsent(err):
 		r.tracker.forget(request.NamespacedName)
@@ -104,11 +111,13 @@ func (r *reconciler) serve(ctx context.Context, name types.NamespacedName) (time
 	if r.atRest(p) {
 		return r.conclude(ctx, p, r.reportHealth(ctx, p))
 	}
+	if p.leaving && !r.isInformed() {
+		return 5 * scheduler.Soon, nil
+	}
 	if !r.lanes.Enter(p.route.Cluster, name) {
 		return 0, nil
 	}
-	// Without the finalizer, the write that adds it proves the cache current.
-	if p.held {
+	if p.held && r.needsLiveRead(p) {
 		mr = &resourcesv1alpha1.ManagedResource{}
 		if err := r.live.Get(ctx, name, mr); err != nil {
 			return 0, err
@@ -116,12 +125,33 @@ func (r *reconciler) serve(ctx context.Context, name types.NamespacedName) (time
 		if p = r.begin(ctx, mr); p == nil {
 			return 0, nil
 		}
+		p.isConfirmed = true
 	}
 	outcome, err := r.runWithinBudget(ctx, p)
 	if err != nil {
 		return 0, err
 	}
 	return r.conclude(ctx, p, outcome)
+}
+
+// needsLiveRead is false where confirmCurrent will do: most passes write the ManagedResource first, or write nothing at all.
+func (r *reconciler) needsLiveRead(p *pass) bool {
+	return p.leaving || r.AlwaysUpdate || hooks.RunOf(&p.mr.Status).State != "" || !p.isChild()
+}
+
+// confirmCurrent keeps a pass that started from a cache that lags from writing to the target. A delete has its own check, with the claims.
+func (r *reconciler) confirmCurrent(ctx context.Context, p *pass) error {
+	if p.isConfirmed {
+		return nil
+	}
+	live := &resourcesv1alpha1.ManagedResource{}
+	if p.outdated = r.live.Get(ctx, p.name, live); p.outdated == nil && live.ResourceVersion != p.mr.ResourceVersion {
+		p.outdated = claims.ErrOutdated
+	}
+	if p.outdated != nil {
+		return claims.ErrOutdated // An error of the source must not be taken for the target's.
+	}
+	return nil
 }
 
 // begin returns nil for a ManagedResource that is not this process's to serve.
@@ -217,10 +247,12 @@ func (r *reconciler) readPolicies(p *pass) (*plan.Owner, error) {
 }
 
 // settingsFor leaves nothing to the garbage collector where it does not run, nor for a tenant.
-func (r *reconciler) settingsFor(route target.Route) plan.Settings {
-	settings := r.settings
-	settings.GarbageCollector = settings.GarbageCollector && r.Pool.IsBuiltIn(route.Cluster) && !route.Tenant
-	return settings
+func (o *Options) settingsFor(route target.Route) plan.Settings {
+	return plan.Settings{
+		ClusterID: o.ClusterID, PreviousClusterIDs: o.PreviousClusterIDs, ManagedBy: o.ManagedBy,
+		RevertManagers: o.RevertManagers, Policies: o.Policies, Tenancy: o.Tenancy,
+		GarbageCollector: o.GarbageCollector && o.Pool.IsBuiltIn(route.Cluster) && !route.Tenant, CollectorNamespaces: o.CollectorNamespaces,
+	}
 }
 
 // newApplier is called after the pass's last write of the ManagedResource before it touches the target.
@@ -228,7 +260,8 @@ func (r *reconciler) newApplier(p *pass, owner *plan.Owner) *apply.Applier {
 	return &apply.Applier{Cluster: p.route.Cluster, Owner: owner, Peers: &apply.Peers{
 		Self:            p.name,
 		ResourceVersion: p.mr.ResourceVersion,
-		Live:            r.lists,
+		Live:            r.live,
+		Index:           r.index,
 		Cache:           r.cache,
 		Namespaces:      r.Namespaces,
 		Locate:          func(namespace, class string) apply.Place { return r.locate(p.route, namespace, class) },

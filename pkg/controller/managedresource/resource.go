@@ -24,6 +24,8 @@ type resource struct {
 	mr *resourcesv1alpha1.ManagedResource
 	// inputs are those that the pass works from, and that the status echoes.
 	inputs status.Inputs
+	// isConfirmed says that a live read or a write has shown mr to be the present one, in this pass.
+	isConfirmed bool
 
 	client  client.Client
 	tracker *passTracker
@@ -96,7 +98,7 @@ func (r *resource) patchMetadata(ctx context.Context, finalizers []string, annot
 }
 
 func (r *resource) noteWritten(metadata metav1.ObjectMeta) {
-	r.mr.ObjectMeta = metadata
+	r.mr.ObjectMeta, r.isConfirmed = metadata, true
 	r.mr.ManagedFields = nil
 	r.tracker.markWritten(*r.mr)
 }

@@ -16,7 +16,7 @@ import (
 // readBundle reads and renders all of a ManagedResource's Secrets, and returns their versions. Its error is a *refusal.
 func readBundle(ctx context.Context, live client.Reader, mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, []string, error) {
 	reader := &versionRecorder{Reader: live, versions: map[string]string{}}
-	decoded, err := render.Read(ctx, reader, mr)
+	decoded, err := render.ReadToApply(ctx, reader, mr)
 	_, isUnreadable := errors.AsType[*render.SecretError](err)
 	switch located, isLocated := errors.AsType[*bundle.Error](err); {
 	case err == nil:

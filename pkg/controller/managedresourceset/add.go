@@ -52,6 +52,11 @@ type Options struct {
 	Tenancy *tenancy.Policy
 	// WatchesGates says that the source lets graft watch Approvals and ChangeWindows. Otherwise each pass asks for them.
 	WatchesGates bool
+	// Applier, if set, is the controller of ManagedResources in this process. A child that it serves is created with its finalizer.
+	Applier interface {
+		Serves(*resourcesv1alpha1.ManagedResource) bool
+		Place(*resourcesv1alpha1.ManagedResource)
+	}
 	// Journal, if set, stores which Targets a rollback is about to take back.
 	Journal interface {
 		Store(context.Context, graftv1alpha1.JournalEntrySpec) (stored bool)

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -100,12 +101,13 @@ func (r *reconciler) writeChild(ctx context.Context, child *resourcesv1alpha1.Ma
 	// The reply is decoded into the object, which must share no memory with the cache or the Set.
 	*child = *child.DeepCopy()
 	if child.ResourceVersion != "" {
+		child.ManagedFields = []metav1.ManagedFieldsEntry{{}} // That clears them. No one applies a child, so the source need not track its fields.
 		if err := r.client.Update(ctx, child); !apierrors.IsNotFound(err) {
 			return err
 		}
 		return source.ErrStale
 	}
-	err := r.client.Create(ctx, child)
+	err := r.createChild(ctx, child)
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
@@ -114,6 +116,21 @@ func (r *reconciler) writeChild(ctx context.Context, child *resourcesv1alpha1.Ma
 		return source.ErrStale
 	}
 	return fmt.Errorf("ManagedResource %s exists and is not a child of this Set; delete it", child.Name)
+}
+
+// createChild saves the source a write where it can.
+func (r *reconciler) createChild(ctx context.Context, child *resourcesv1alpha1.ManagedResource) error {
+	if r.Applier == nil || !r.Applier.Serves(child) {
+		return r.client.Create(ctx, child)
+	}
+	r.Applier.Place(child)
+	if err := r.client.Create(ctx, child); err != nil || r.Applier.Serves(child) {
+		return err
+	}
+	// The Target may have gone before it could see the finalizer. No one would then take that off.
+	patch := client.MergeFromWithOptions(child.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	child.Finalizers = nil
+	return r.client.Patch(ctx, child, patch)
 }
 
 // awaitCache keeps the next pass from missing this one's updates, and starting more than maxConcurrent.

@@ -59,7 +59,9 @@ type Options struct {
 	WrapTransport func(http.RoundTripper) http.RoundTripper
 	// Tenancy says whose Targets may have credentials of their own.
 	Tenancy tenancy.Policy
-	// OnStarted, if set, is called once every Target has a route.
+	// OnRouted, if set, is called once every Target has a route, if only one that lets nothing happen.
+	// OnStarted, if set, is called once each has had a pass.
+	OnRouted  func()
 	OnStarted func()
 }
 
@@ -102,13 +104,14 @@ func (r *reconciler) watchClasses(mgr manager.Manager) error {
 		},
 	}
 	return builder.ControllerManagedBy(mgr).Named("target").
-		WatchesRawSource(eventsource.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		WatchesRawSource(eventsource.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			r.wake = func(class client.ObjectKey) { queue.Add(reconcile.Request{NamespacedName: class}) }
-			return nil
+			return r.routeAll(ctx)
 		})).
 		Watches(&graftv1alpha1.Target{}, enqueue(classKey)).
 		Watches(&graftv1alpha1.Target{}, handler.EnqueueRequestsFromMapFunc(r.borrowersOf)).
 		Watches(&resourcesv1alpha1.ManagedResource{}, handler.EnqueueRequestsFromMapFunc(r.classesOfResource), builder.WithPredicates(finalizerChanged)).
+		Watches(&resourcesv1alpha1.ManagedResource{}, r.changesFirst()).
 		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.classesOfSecret)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers, RateLimiter: source.RetryLimiter()}).
 		Complete(r)

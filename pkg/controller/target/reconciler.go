@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/events"
@@ -41,12 +42,16 @@ type reconciler struct {
 
 	mu       sync.Mutex
 	sessions map[client.ObjectKey]*session
+	// unvisited are the classes from before the start that have yet to have a pass. isRouted says that they are all there.
+	unvisited sync.Map
+	isRouted  atomic.Bool
 }
 
 // Reconcile implements reconcile.Reconciler. The request names a namespace and a class.
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	r.running.RLock()
 	defer r.running.RUnlock()
+	defer r.unvisited.Delete(request.NamespacedName)
 	if r.stopped {
 		return reconcile.Result{}, nil
 	}

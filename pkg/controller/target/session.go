@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -156,7 +155,7 @@ func (s *session) close() {
 // run reports the start, and at the end closes every connection. The manager releases
 // its Lease only after that, so the next writer never overlaps with this one.
 func (r *reconciler) run(ctx context.Context) error {
-	if wait.PollUntilContextCancel(ctx, startPoll, true, r.allRouted) == nil && r.OnStarted != nil {
+	if wait.PollUntilContextCancel(ctx, startPoll, true, r.allVisited) == nil && r.OnStarted != nil {
 		r.OnStarted()
 	}
 	<-ctx.Done()
@@ -169,10 +168,4 @@ func (r *reconciler) run(ctx context.Context) error {
 	}
 	closing.Wait()
 	return nil
-}
-
-func (r *reconciler) allRouted(ctx context.Context) (bool, error) {
-	var targets graftv1alpha1.TargetList
-	listed := r.cache.List(ctx, &targets, client.UnsafeDisableDeepCopy) == nil
-	return listed && !slices.ContainsFunc(targets.Items, func(t graftv1alpha1.Target) bool { return r.findSession(classKey(&t)) == nil }), nil
 }

@@ -39,6 +39,7 @@ var _ = Describe("a ManagedResourceSet", func() {
 		Expect(copies).To(HaveLen(1))
 		Expect(Source.Object("Secret", ns, copies[0]).Field("immutable")).To(BeTrue())
 		Expect(set.Child(prod).MR().Spec.SecretRefs).To(ConsistOf(HaveField("Name", copies[0])))
+		set.Ship("2").WaitReason("RolledOut", "revision 2")
 		Expect(set.Child(prod).MR().ManagedFields).To(BeEmpty())
 
 		set.Delete()
