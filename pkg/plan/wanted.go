@@ -97,15 +97,18 @@ func (o *Owner) want(id inventory.ID, manifest bundle.Manifest) *Wanted {
 		object:      object,
 		annotations: object.GetAnnotations(),
 	}
-	if IsSecret(id) {
-		maps.DeleteFunc(wanted.annotations, func(key, value string) bool { return !isInstruction(key) && quotesData(value, object) })
-	}
+	maps.DeleteFunc(wanted.annotations, func(key, value string) bool { return RevealsSecret(object, key, value) })
 	wanted.Err = errors.Join(wanted.readAnnotations(o.Policies), o.injectLabels(wanted))
 	wanted.labels = object.GetLabels()
 	encoded, err := json.Marshal(object.Object)
 	wanted.hash, wanted.Err = shortHash(append(encoded, manifest.Salt...)), errors.Join(wanted.Err, err)
 	wanted.sensitive = manifest.Salt != ""
 	return wanted
+}
+
+// RevealsSecret reports whether an object is a Secret, and an annotation would give one of its values away.
+func RevealsSecret(object *unstructured.Unstructured, key, value string) bool {
+	return IsSecret(inventory.IDOf(object)) && !isInstruction(key) && quotesData(value, object)
 }
 
 func isInstruction(annotation string) bool {

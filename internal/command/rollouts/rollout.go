@@ -26,7 +26,7 @@ import (
 // Command returns the group 'graft rollout'.
 func Command(streams session.Streams) *cobra.Command {
 	return session.NewGroup("rollout", "Follow, approve, pause, retry or undo the rollout of a ManagedResourceSet",
-		newRolloutStatusCommand(streams), newRolloutHistoryCommand(streams),
+		newRolloutStatusCommand(streams), newRolloutHistoryCommand(streams), newRolloutDiffCommand(streams),
 		newPauseCommand(streams, "pause", "paused", "Stop a Set from updating more clusters", true),
 		newPauseCommand(streams, "resume", "resumed", "Let a paused rollout go on", false),
 		newRolloutUndoCommand(streams), newRolloutApproveCommand(streams), newRolloutRetryCommand(streams))

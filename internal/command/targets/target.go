@@ -1,4 +1,4 @@
-// Package targets has the commands that register and remove a cluster.
+// Package targets has the commands that register, list and remove clusters.
 package targets
 
 import (
@@ -17,7 +17,7 @@ const accountAnnotation = graftv1alpha1.Prefix + "service-account"
 
 // Command returns the group 'graft target'.
 func Command(streams session.Streams) *cobra.Command {
-	return session.NewGroup("target", "Register or remove a cluster", newTargetAddCommand(streams), newTargetRemoveCommand(streams))
+	return session.NewGroup("target", "Register, list or remove clusters", newTargetListCommand(streams), newTargetAddCommand(streams), newTargetRemoveCommand(streams))
 }
 
 func isAccessFor(object metav1.Object, targetName string) bool {

@@ -1,21 +1,13 @@
 package planview
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/content"
-	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/internal/view/diffview"
 	"github.com/graft/graft/pkg/apply"
-	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
 )
@@ -68,7 +60,7 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 		if result.Err != nil {
 			each.Action, each.Reason = Failed, result.Err.Error()
 		} else if result.Before != nil && result.After != nil {
-			each.Diff, each.ChangedKeys = Diff(result.Before, result.After), view.ChangedKeys(result.Before, result.After)
+			each.Diff, each.ChangedKeys = diffview.Objects(result.Before, result.After), view.ChangedKeys(result.Before, result.After)
 		}
 		changes = append(changes, each)
 	}
@@ -97,33 +89,4 @@ func remarksOf(outcome apply.Outcome) (remarks []string) {
 		}
 	}
 	return remarks
-}
-
-// Diff masks Secret values. Given two answers of the server, it shows none of its defaults.
-func Diff(before, after *unstructured.Unstructured) string {
-	before, after = bundle.MaskChange(before, after)
-	unified := udiff.Unified("", "", forDiff(before), forDiff(after))
-	if _, hunks, found := strings.Cut(unified, "\n@@"); found {
-		return "@@" + hunks
-	}
-	return ""
-}
-
-func forDiff(object *unstructured.Unstructured) string {
-	object = object.DeepCopy()
-	delete(object.Object, "status")
-	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
-		content.Remove(object.Object, "metadata", field)
-	}
-	// The one is always the same, and the other repeats the whole object.
-	content.Remove(object.Object, "metadata", "annotations", resourcesv1alpha1.Description)
-	content.Remove(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	if len(object.GetAnnotations()) == 0 {
-		object.SetAnnotations(nil)
-	}
-	var text strings.Builder
-	if err := terminal.NewPrinter(&text).YAML(object.Object); err != nil {
-		return fmt.Sprintf("(the object cannot be shown: %v)\n", err)
-	}
-	return text.String()
 }

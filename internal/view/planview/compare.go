@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/internal/view/diffview"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -22,7 +23,7 @@ func Compare(before, after []bundle.Manifest) (changes []Change) {
 		id := inventory.IDOf(m.Object)
 		if old := left[id]; old == nil {
 			changes = append(changes, Change{Action: plan.Create, ObjectName: view.ObjectName(id)})
-		} else if text := Diff(old, m.Object); text != "" {
+		} else if text := diffview.Objects(old, m.Object); text != "" {
 			changes = append(changes, Change{Action: plan.Update, ObjectName: view.ObjectName(id), Diff: text, ChangedKeys: view.ChangedKeys(old, m.Object)})
 		}
 		delete(left, id)
