@@ -20,7 +20,7 @@ import (
 type Tenants struct {
 	// Self says that the asker is a tenant.
 	Self bool
-	// Cluster is the asker's.
+	// Cluster is the asker's. Without it, no tenant's rights are known.
 	Cluster *target.Cluster
 	// RouteOf returns the route of a class in a namespace. Only Tenant has to be set.
 	RouteOf func(namespace, class string) target.Route
@@ -59,6 +59,9 @@ func (p *Peers) isPowerless(ctx context.Context, peer types.NamespacedName, clas
 
 // mayPatch asks on the tenant's own connection, or on the asker's if that is down or another shard's.
 func (t *Tenants) mayPatch(ctx context.Context, route target.Route, namespace string, id inventory.ID) (bool, error) {
+	if t.Cluster == nil {
+		return false, errors.New("only the cluster can tell")
+	}
 	if route.Usable() == nil {
 		allowed, err := route.Cluster.MayPatch(ctx, id)
 		if apierrors.IsForbidden(err) {

@@ -17,6 +17,8 @@ type End struct {
 	// Child has the live one's status. It names the template's own Secrets, or has the keepObjects or the mark with which it leaves.
 	Child  *resourcesv1alpha1.ManagedResource
 	Leaves bool
+	// Held says that the policy protect wants a confirmation before it leaves.
+	Held bool
 }
 
 // EndState returns where a rollout of a Set's template leads, with every gate open.
@@ -65,7 +67,7 @@ func (p *Plan) departures() (ends []End) {
 			protect.MarkRemoval(child, action.Cause)
 		}
 		if action.Verb == Remove || child.DeletionTimestamp != nil {
-			ends = append(ends, End{at.target, child, true})
+			ends = append(ends, End{Target: at.target, Child: child, Leaves: true, Held: action.hold != nil && !protect.Confirms(p.Set, action.hold.Token)})
 		}
 	}
 	return ends

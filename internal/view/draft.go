@@ -50,7 +50,19 @@ func (d *Draft) Render(mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, e
 	if err = cmp.Or(values.err, err); err != nil {
 		return nil, d.locate(err)
 	}
-	rendered, err := loaded.Render(mr, values.secret)
+	return d.inFiles(loaded.Render(mr, values.secret))
+}
+
+// WithoutSecretValues is Render for someone who may not read those. It leaves their placeholders in.
+func (d *Draft) WithoutSecretValues(mr *resourcesv1alpha1.ManagedResource) (*bundle.Bundle, error) {
+	loaded, err := d.load()
+	if err != nil {
+		return nil, d.locate(err)
+	}
+	return d.inFiles(loaded.WithoutSecretValues(render.DifferencesOf(mr)))
+}
+
+func (d *Draft) inFiles(rendered *bundle.Bundle, err error) (*bundle.Bundle, error) {
 	if err != nil {
 		return nil, d.locate(err)
 	}

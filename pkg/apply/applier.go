@@ -40,6 +40,7 @@ const (
 
 // Applier applies one ManagedResource to one cluster.
 type Applier struct {
+	// Cluster may be nil for NextRun and Foresee, which then go by the source alone.
 	Cluster *target.Cluster
 	Owner   *plan.Owner
 	Peers   *Peers

@@ -66,6 +66,9 @@ func (p *pass) previewHooks(ctx context.Context, desired *plan.Desired, run hook
 // previewHook asks the server whether it takes a hook, so that a plan finds what would stop a change half-way.
 func (p *pass) previewHook(ctx context.Context, hook plan.Hook, rendered *unstructured.Unstructured) Result {
 	unrecorded, result := inventory.Entry{Ref: hook.Ref, State: inventory.Pending}, Result{Action: plan.Action{Verb: plan.RunHook}}
+	if p.Cluster == nil {
+		return result
+	}
 	earlier, err := p.Cluster.Get(ctx, hook.Ref)
 	if err != nil || hook.Made(earlier) {
 		result.Err = err

@@ -51,8 +51,10 @@ func (a *Applier) newRun(desired *plan.Desired, mr *resourcesv1alpha1.ManagedRes
 	run := hooks.Run{Operation: hooks.Upgrade, State: hooks.Going, Content: desired.Content(), DeleteHooks: desired.HasDeleteHooks()}
 	// The write that stores the Run moves the resourceVersion on, so no two have the same.
 	run.ID = status.Digest(string(mr.UID), mr.ResourceVersion, run.Content)
-	if uid := a.Cluster.State().UID; uid != "" {
-		run.Cluster = status.Digest(string(uid))
+	if a.Cluster != nil {
+		if uid := a.Cluster.State().UID; uid != "" {
+			run.Cluster = status.Digest(string(uid))
+		}
 	}
 	if hooks.IsRollback(mr) {
 		run.Operation = hooks.Rollback
@@ -62,6 +64,9 @@ func (a *Applier) newRun(desired *plan.Desired, mr *resourcesv1alpha1.ManagedRes
 
 // anyExists leaves out Namespaces and definitions, which are often there before an install.
 func (a *Applier) anyExists(ctx context.Context, desired *plan.Desired) (bool, error) {
+	if a.Cluster == nil {
+		return false, nil
+	}
 	var exists atomic.Bool
 	var reads errgroup.Group
 	reads.SetLimit(parallelism)

@@ -68,7 +68,12 @@ func impliedNamespaces(manifests []Manifest) (namespaces []Manifest) {
 
 func isNamespaced(m Manifest, definedAsClusterScoped map[schema.GroupKind]bool) bool {
 	kind := m.Object.GroupVersionKind().GroupKind()
-	return !definedAsClusterScoped[kind] && !slices.Contains(clusterScoped[kind.Group], kind.Kind)
+	return !definedAsClusterScoped[kind] && !IsClusterScoped(kind)
+}
+
+// IsClusterScoped reports whether a kind is built in, and known to have no namespace.
+func IsClusterScoped(kind schema.GroupKind) bool {
+	return slices.Contains(clusterScoped[kind.Group], kind.Kind)
 }
 
 func clusterScopedDefinitions(manifests []Manifest) map[schema.GroupKind]bool {

@@ -227,7 +227,7 @@ func (h Hook) Replaces(live *unstructured.Unstructured) (bool, error) {
 	case h.CreateOnly():
 		return false, nil
 	case !hooks.Runs(h.ID):
-		return h.Spec.Deletes(hooks.BeforeCreation) && !kept && !HoldsData(h.ID) && !ownsItsClaims(live), nil
+		return h.Spec.Deletes(hooks.BeforeCreation) && !kept && !HoldsData(h.ID) && !OwnsItsClaims(live), nil
 	case kept:
 		return false, fmt.Errorf("it has to be deleted to run again, but has %s; delete it, or give the hook a generateName", cmp.Or(keepMark(h.object), keepMark(live)))
 	default:

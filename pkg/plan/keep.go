@@ -57,7 +57,7 @@ func (o *Owner) Protect(id inventory.ID, live *unstructured.Unstructured, emptyi
 		loss = "this would delete all of it"
 	case HoldsData(id):
 		loss = "deleting a " + id.Kind + " loses data"
-	case takesClaims || ownsItsClaims(live):
+	case takesClaims || OwnsItsClaims(live):
 		loss = "its PersistentVolumeClaims would be deleted too"
 	default:
 		return Action{}, false
@@ -68,9 +68,13 @@ func (o *Owner) Protect(id inventory.ID, live *unstructured.Unstructured, emptyi
 // ProtectWith returns the hold on an object that is dropped together with its Namespace or definition.
 // Their contents are deleted first, so a hold on them alone would save an empty shell.
 func (o *Owner) ProtectWith(container Dropped, id inventory.ID, wayOut string) (Action, bool) {
-	outer := container.Entry.ID
-	isInside := IsNamespace(outer) && id.Namespace == outer.Name || IsDefinition(outer) && id.GroupKind() == DefinedKind(container.Live)
-	return protectionHold("it goes with "+outer.String(), wayOut), o.Policies.Protect && isInside
+	return protectionHold("it goes with "+container.Entry.ID.String(), wayOut), o.Policies.Protect && container.Contains(id)
+}
+
+// Contains reports whether the dropped object is another's Namespace or definition.
+func (d Dropped) Contains(id inventory.ID) bool {
+	outer := d.Entry.ID
+	return IsNamespace(outer) && id.Namespace == outer.Name || IsDefinition(outer) && id.GroupKind() == DefinedKind(d.Live)
 }
 
 func protectionHold(loss, wayOut string) Action {

@@ -158,6 +158,9 @@ func NewOwner(mr *resourcesv1alpha1.ManagedResource, settings Settings, inSource
 	return owner, nil
 }
 
+// Settings returns those that the Owner was made with.
+func (o *Owner) Settings() Settings { return o.settings }
+
 // KeepsObjects reports whether the objects outlive the ManagedResource.
 func (o *Owner) KeepsObjects() bool { return isSet(o.spec.KeepObjects) }
 

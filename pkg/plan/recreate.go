@@ -66,7 +66,7 @@ func (w *Wanted) DecideRecreate(live *unstructured.Unstructured) (metav1.Deletio
 		return "", fmt.Errorf("annotate the manifest with %s=true to recreate it", resourcesv1alpha1.DeleteOnInvalidUpdate)
 	}
 	propagation := metav1.DeletionPropagation(annotation(resourcesv1alpha1.DeletionPropagationOnInvalidUpdate))
-	if ownsItsClaims(live) && propagation != metav1.DeletePropagationOrphan {
+	if OwnsItsClaims(live) && propagation != metav1.DeletePropagationOrphan {
 		return "", fmt.Errorf("recreating it would delete its PersistentVolumeClaims; annotate the manifest with %s=Orphan",
 			resourcesv1alpha1.DeletionPropagationOnInvalidUpdate)
 	}

@@ -35,7 +35,7 @@ func (o *Owner) outlivesRollback(id inventory.ID, live *unstructured.Unstructure
 	switch {
 	case !o.rollsBack():
 		return ""
-	case HoldsData(id) || ownsItsClaims(live):
+	case HoldsData(id) || OwnsItsClaims(live):
 		return "may hold data, which a rollback never deletes"
 	case live.GetCreationTimestamp().Time.Before(o.trial.Add(-clockSlack)):
 		return "is older than the revision that is rolled back"

@@ -69,8 +69,8 @@ func decideVolumeClaim(dropped Dropped) Action {
 	}
 }
 
-// ownsItsClaims reports whether Kubernetes itself deletes a StatefulSet's claims with it.
-func ownsItsClaims(live *unstructured.Unstructured) bool {
+// OwnsItsClaims reports whether Kubernetes itself deletes a StatefulSet's claims with it.
+func OwnsItsClaims(live *unstructured.Unstructured) bool {
 	return inventory.IDOf(live).GroupKind() == statefulSetKind && len(content.List(live.Object, "spec", "volumeClaimTemplates")) > 0 &&
 		content.String(live.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete"
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/graft/graft/internal/command/plantext"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/planview"
 )
@@ -20,7 +21,9 @@ type planCommand struct {
 	*session.Session
 	draft              draftFlags
 	controller         controllerFlags
+	options            planview.Options
 	all, allNamespaces bool
+	summary            bool
 }
 
 // Plan returns the command 'graft plan'.
@@ -31,9 +34,13 @@ func Plan(streams session.Streams) *cobra.Command {
 		Short: "Show what apply would create, change and delete, without a write",
 		Long: `Run the controller's own planner against the target, with every write as a dry run.
 
+With --stored, compare with what the source has stored instead. That needs no
+access to a target, and no right to write.
+
 Without -f, it plans the stored bundle. For a Set, it plans each Target.
 Exit code: 0 no change, 1 changes, conflicts or holds, 2 error.`,
 		Example: `  helm template web ./chart | graft plan web -f -
+  graft plan web -f deploy/ --stored -o markdown   # a comment for a pull request
   graft plan ingress                       # what is still to be rolled out or repaired
   graft plan --all -A --class seed         # what graft would do in place of Gardener's applier`,
 		Args:              session.Arguments("[NAME]"),
@@ -45,6 +52,11 @@ Exit code: 0 no change, 1 changes, conflicts or holds, 2 error.`,
 	c.AddTargetFlags(cmd, session.BuiltInTarget)
 	cmd.Flags().BoolVar(&c.all, "all", false, "plan the stored bundle of every ManagedResource, or with --class of those of one class")
 	cmd.Flags().BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "with --all: of all namespaces")
+	cmd.Flags().BoolVar(&c.options.Stored, "stored", false, "compare with the stored bundle and the inventories, and ask no target")
+	cmd.Flags().BoolVar(&c.summary, "summary", false, "name the objects, without their diffs")
+	cmd.Flags().StringSliceVar(&c.options.OnlyTargets, "target", nil, "plan only these Targets; repeatable")
+	session.CompleteFlag(cmd, "target", c.CompleteNames(view.TargetKind))
+	c.AddMarkdownFlag(cmd)
 	return c.Bind(cmd, c.run)
 }
 
@@ -59,16 +71,24 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	err = c.Print(plantext.Text(report))
+	if c.summary {
+		report.Summarise()
+	}
+	if c.Format == session.Markdown {
+		c.Log.EndProgress()
+		c.Out.Printf(terminal.Plain, "%s", plantext.Review(report).Markdown())
+	} else {
+		err = c.Print(plantext.Review(report))
+	}
 	warnOfPlannedValues(c.Session, report) // Last, where a long plan leaves them on the screen.
 	return cmp.Or(err, plantext.Text(report).Exit())
 }
 
 func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, error) {
 	if c.allNamespaces {
-		return planview.All(ctx, &c.Reader, &c.controller, "", c.draft.class)
+		return planview.All(ctx, &c.Reader, &c.controller, c.options, "", c.draft.class)
 	} else if c.all {
-		return planview.All(ctx, &c.Reader, &c.controller, c.Namespace, c.draft.class)
+		return planview.All(ctx, &c.Reader, &c.controller, c.options, c.Namespace, c.draft.class)
 	}
 	next, err := c.readDraft(ctx, args[0])
 	if err != nil {
@@ -80,7 +100,7 @@ func (c *planCommand) plan(ctx context.Context, args []string) (planview.Plan, e
 			c.Warn("the stage %s selects no Target, which apply refuses without --allow-empty-stage", stage)
 		}
 	}
-	return planview.Of(ctx, &c.Reader, &c.controller, next)
+	return planview.Of(ctx, &c.Reader, &c.controller, c.options, next)
 }
 
 func (c *planCommand) checkFlags(args []string) error {
@@ -90,6 +110,8 @@ func (c *planCommand) checkFlags(args []string) error {
 		return errors.New("pass either a NAME or --all")
 	case c.all && describes:
 		return errors.New("--all plans what is stored; to plan a change, pass a NAME")
+	case c.draft.flags.Changed("target") && len(c.options.OnlyTargets) == 0:
+		return errors.New("--target is empty; leave it out to plan all Targets")
 	case c.allNamespaces && !c.all:
 		return errors.New("-A goes with --all; for a NAME, pass -n")
 	case c.draft.defaultNamespace != "" && len(c.draft.files) == 0:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/graft/graft/internal/command/session"
@@ -70,36 +71,53 @@ func (r Text) Exit() error {
 func (r Text) Lines() (lines []terminal.Line) {
 	for _, p := range r.Plans {
 		if p.Error == "" {
-			lines = append(lines, resourceLines(p)...)
+			lines = append(lines, resourceLines(p, subjectOf(planview.Group{Resource: p}), p.Cluster)...)
 		}
 	}
-	var tallies []string
-	style := terminal.Bold
+	return r.withTally(lines)
+}
+
+// withTally prints nothing if nothing could be planned: the errors say it all.
+func (r Text) withTally(lines []terminal.Line) []terminal.Line {
+	if unplanned := len(r.unplanned()); unplanned == len(r.Plans) && unplanned > 0 {
+		return nil
+	}
+	return append(lines, r.tally())
+}
+
+func (r Text) tally() terminal.Line {
+	tallies, style := talliesOf(r.Summary)
+	if unplanned := len(r.unplanned()); unplanned > 0 {
+		tallies = append(tallies, view.Count(unplanned, "ManagedResource")+" NOT PLANNED")
+	}
+	return terminal.Linef(style, "Plan: %s.", cmp.Or(strings.Join(tallies, ", "), "no change"))
+}
+
+func talliesOf(counts map[plan.Verb]int) (tallies []string, style terminal.Style) {
+	style = terminal.Bold
 	for _, action := range planview.ByGravity {
-		if n, l := r.Summary[action], looks[action]; n > 0 {
+		if n, l := counts[action], looks[action]; n > 0 {
 			if tallies = append(tallies, fmt.Sprintf("%d %s", n, l.tally)); l.style == terminal.Alarm {
 				style = terminal.Alarm
 			}
 		}
 	}
-	if unplanned := len(r.unplanned()); unplanned == len(r.Plans) && unplanned > 0 {
-		return nil
-	} else if unplanned > 0 {
-		tallies = append(tallies, view.Count(unplanned, "ManagedResource")+" NOT PLANNED")
-	}
-	return append(lines, terminal.Linef(style, "Plan: %s.", cmp.Or(strings.Join(tallies, ", "), "no change")))
+	return tallies, style
 }
 
-func resourceLines(p planview.Resource) []terminal.Line {
-	title := fmt.Sprintf("ManagedResource %s/%s", p.Namespace, p.Name)
+func resourceLines(p planview.Resource, subject, place string) []terminal.Line {
 	switch {
+	case p.Skipped != "" && p.Set != "":
+		return []terminal.Line{terminal.Linef(terminal.Yellow, "%s in %s: skipped, as %s", subject, place, p.Skipped)}
 	case p.Skipped != "":
-		return []terminal.Line{terminal.Linef(terminal.Yellow, "%s: skipped, as %s", title, p.Skipped)}
-	case len(p.Changes)+len(p.Remarks) == 0 && p.Note == "":
-		return []terminal.Line{terminal.Linef(terminal.Plain, "%s in %s: no change", title, p.Cluster)}
+		return []terminal.Line{terminal.Linef(terminal.Yellow, "%s: skipped, as %s", subject, p.Skipped)}
+	case len(p.Changes)+len(p.Remarks)+len(p.WaitsFor) == 0 && p.Note == "":
+		return []terminal.Line{terminal.Linef(terminal.Plain, "%s in %s: no change", subject, place)}
 	}
-	lines := []terminal.Line{terminal.Linef(terminal.Bold, "%s in %s:", title, p.Cluster)}
-	lines = append(lines, stepLines(p)...)
+	return slices.Concat([]terminal.Line{terminal.Linef(terminal.Bold, "%s in %s:", subject, place)}, stepLines(p), remarkLines(p), []terminal.Line{{}})
+}
+
+func remarkLines(p planview.Resource) (lines []terminal.Line) {
 	for _, remark := range p.Remarks {
 		lines = append(lines, terminal.Linef(terminal.Yellow, "! %s", remark))
 	}
@@ -109,7 +127,7 @@ func resourceLines(p planview.Resource) []terminal.Line {
 	for _, awaited := range p.WaitsFor {
 		lines = append(lines, terminal.Linef(terminal.Yellow, "The changes wait for ManagedResource %s/%s: %s", p.Namespace, awaited.Name, awaited.Verdict))
 	}
-	return append(lines, terminal.Line{})
+	return lines
 }
 
 // stepLines puts the changes under the headings of their steps, if they have any.
@@ -137,10 +155,29 @@ func stepLines(p planview.Resource) (lines []terminal.Line) {
 
 // ChangeLines shows one change, with its diff.
 func ChangeLines(c planview.Change) []terminal.Line {
+	sign, head := headOf(c)
+	lines := []terminal.Line{{Style: looks[c.Action].style, Text: sign + " " + strings.ReplaceAll(head, "\n", "\n    ")}}
+	for _, aside := range asidesOf(c) {
+		lines = append(lines, terminal.Linef(terminal.Yellow, "    %s", strings.ReplaceAll(aside, "\n", "\n    ")))
+	}
+	return append(lines, DiffLines(c.Diff)...)
+}
+
+func asidesOf(c planview.Change) (asides []string) {
+	if c.DroppedFields != "" {
+		asides = append(asides, "without the fields that the cluster does not know: "+c.DroppedFields)
+	}
+	if c.Caveat != "" {
+		asides = append(asides, "? "+c.Caveat)
+	}
+	return asides
+}
+
+func headOf(c planview.Change) (sign, head string) {
 	l, verb, cause := cmp.Or(looks[c.Action], look{sign: "?"}), string(c.Action), "it "+c.Reason
 	switch c.Action {
 	case plan.Create, plan.Update, plan.Delete, plan.CleanUp:
-		if cause = ""; c.Action == plan.Update && c.Diff == "" {
+		if cause = ""; c.Action == plan.Update && c.Diff == "" && !c.Summarised && c.Caveat == "" {
 			cause = "none of its content changes"
 		}
 	case plan.RunHook:
@@ -154,12 +191,7 @@ func ChangeLines(c planview.Change) []terminal.Line {
 	if l.style == terminal.Alarm {
 		verb = strings.ToUpper(verb)
 	}
-	head := view.Because(fmt.Sprintf("%s %s %s", l.sign, verb, c.ObjectName), cause)
-	lines := []terminal.Line{{Style: l.style, Text: strings.ReplaceAll(head, "\n", "\n    ")}}
-	if c.DroppedFields != "" {
-		lines = append(lines, terminal.Linef(terminal.Yellow, "    without the fields that the cluster does not know: %s", c.DroppedFields))
-	}
-	return append(lines, DiffLines(c.Diff)...)
+	return l.sign, view.Because(fmt.Sprintf("%s %s", verb, c.ObjectName), cause)
 }
 
 // DiffLines indents and colours a unified diff.

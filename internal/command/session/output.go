@@ -32,6 +32,27 @@ func (s *Session) AddFormatFlag(cmd *cobra.Command) {
 	CompleteFlag(cmd, "output", cobra.FixedCompletions([]string{"json", "yaml"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
+// Markdown is for the commands that call AddMarkdownFlag.
+const Markdown Format = "markdown"
+
+// markdownFormat is Format for a command whose Result has a Markdown form.
+type markdownFormat struct{ *Format }
+
+func (f markdownFormat) Set(value string) error {
+	if Format(value) == Markdown {
+		*f.Format = Format(value)
+	} else if f.Format.Set(value) != nil {
+		return errors.New("use json, yaml or markdown")
+	}
+	return nil
+}
+
+// AddMarkdownFlag goes before Bind. The command prints that format itself.
+func (s *Session) AddMarkdownFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(markdownFormat{&s.Format}, "output", "o", "print the result as json or yaml, or as markdown for a pull request")
+	CompleteFlag(cmd, "output", cobra.FixedCompletions([]string{"json", "yaml", "markdown"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
 // Result is what a command found. Its JSON form is a promise to scripts.
 type Result interface{ Lines() []terminal.Line }
 

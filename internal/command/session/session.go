@@ -74,7 +74,9 @@ func (s *Session) Bind(cmd *cobra.Command, run func(ctx context.Context, args []
 	flags.StringVar(&s.overrides.CurrentContext, "context", "", "context in that kubeconfig")
 	flags.StringVarP(&s.overrides.Context.Namespace, "namespace", "n", "", "namespace (default: that of the context)")
 	flags.AddFlagSet(kubectl)
-	s.AddFormatFlag(cmd)
+	if flags.Lookup("output") == nil {
+		s.AddFormatFlag(cmd)
+	}
 	CompleteFlag(cmd, "context", s.completeContexts(func() string { return s.kubeconfig }))
 	CompleteFlag(cmd, "namespace", s.CompleteNames(corev1.SchemeGroupVersion.WithKind("Namespace")))
 

@@ -36,9 +36,25 @@ type Change struct {
 	ChangedKeys []string `json:"changedKeys,omitempty"`
 	// DroppedFields are the fields of the manifest that the cluster does not know.
 	DroppedFields string `json:"droppedFields,omitempty"`
+	// Caveat is what only the live object could settle, in a plan that has asked no cluster.
+	Caveat string `json:"caveat,omitempty"`
+	// MayRecreate says that such a plan cannot rule out a delete for this update.
+	MayRecreate bool `json:"mayRecreate,omitempty"`
+	// Summarised says that it has a Diff, which was left out.
+	Summarised bool `json:"-"`
 
 	// dropped says that the object has left the bundle.
 	dropped bool
+}
+
+// Deletes reports whether the object is deleted, or will be once nothing holds that up, or may be.
+func (c Change) Deletes() bool {
+	return c.Action == plan.Delete || c.Action == plan.Recreate || c.Action == plan.Hold || c.MayRecreate ||
+		c.dropped && (c.Action == plan.Wait || c.Action == plan.Suspend || c.Action == Failed)
+}
+
+func sortByGravity(changes []Change) {
+	slices.SortStableFunc(changes, func(a, b Change) int { return slices.Index(ByGravity, a.Action) - slices.Index(ByGravity, b.Action) })
 }
 
 func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) {
@@ -70,7 +86,7 @@ func changesOf(outcome apply.Outcome, desired *plan.Desired) (changes []Change) 
 			changes = append(changes, Change{Action: plan.Wait, ObjectName: view.ObjectName(entry.ID), Reason: "has left the bundle, and is pruned once all others are applied", dropped: true})
 		}
 	}
-	slices.SortStableFunc(changes, func(a, b Change) int { return slices.Index(ByGravity, a.Action) - slices.Index(ByGravity, b.Action) })
+	sortByGravity(changes)
 	return changes
 }
 

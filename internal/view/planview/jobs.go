@@ -23,6 +23,8 @@ type job struct {
 	leaves bool
 	// releases says that its objects then stay, even without keepObjects.
 	releases bool
+	// held says that its Set will ask for a confirmation first.
+	held bool
 }
 
 // jobsForResource has two jobs for a move: to leave one cluster, and to start anew in the other.
@@ -66,7 +68,7 @@ func (p *planner) jobsForSet(ctx context.Context, next *view.Draft, children map
 	ends, err := p.reader.EndState(ctx, next, now)
 	for _, end := range ends {
 		if end.Leaves {
-			jobs = append(jobs, job{mr: end.Child, leaves: true})
+			jobs = append(jobs, job{mr: end.Child, leaves: true, held: end.Held})
 		} else {
 			jobs = append(jobs, p.jobsForResource(end.Child, next)...)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/plan"
+	"github.com/graft/graft/pkg/target"
 )
 
 // locator says where the objects of other ManagedResources are, as the
@@ -75,6 +76,12 @@ func (p *planner) newPeers(mr *resourcesv1alpha1.ManagedResource, clusterID stri
 	return peers
 }
 
+func (p *planner) newTenants(settings plan.Settings, isTenant bool, cluster *target.Cluster) *claims.Tenants {
+	return &claims.Tenants{Self: isTenant, Cluster: cluster, RouteOf: func(namespace, class string) target.Route {
+		return target.Route{Tenant: p.isTenant(settings, namespace, class)}
+	}}
+}
+
 // isTenant reports whether the controller acts as a tenant for a class in a namespace.
 func (p *planner) isTenant(settings plan.Settings, namespace, class string) bool {
 	borrows := false
@@ -87,6 +94,9 @@ func (p *planner) isTenant(settings plan.Settings, namespace, class string) bool
 // identifyBuiltIn takes the source for the built-in target only where a Target
 // leads there too. Elsewhere that guess could turn a conflict into an adoption.
 func (p *planner) identifyBuiltIn(ctx context.Context) types.UID {
+	if p.Stored {
+		return p.recordedBuiltIn()
+	}
 	if !p.reader.NamesTarget() {
 		source := p.reader.SourceUID(ctx)
 		if source == "" || !slices.ContainsFunc(p.Targets, func(t graftv1alpha1.Target) bool { return t.Pin() == source }) {

@@ -10,7 +10,6 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/claims"
 	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
@@ -20,15 +19,14 @@ import (
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
-	"github.com/graft/graft/pkg/target"
 )
 
 // preview runs one job. It decides nothing itself: package apply does, as for the controller.
 func (p *planner) preview(ctx context.Context, j job) Resource {
-	result := Resource{Namespace: j.mr.Namespace, Name: j.mr.Name, Class: view.InventoryClass(j.mr), Changes: []Change{}}
+	result := Resource{Namespace: j.mr.Namespace, Name: j.mr.Name, Class: view.InventoryClass(j.mr), Set: view.SetOf(j.mr), Changes: []Change{}}
 	t := p.TargetOf(j.mr)
-	if t != nil {
-		result.Target = t.Name
+	if result.Cluster = "the cluster of class " + result.Class; t != nil {
+		result.Target, result.Cluster = t.Name, "Target "+t.Name
 	}
 	if j.mr.DeletionTimestamp == nil && status.IsIgnored(j.mr) {
 		result.Skipped = "it has the annotation " + resourcesv1alpha1.Ignore
@@ -40,19 +38,24 @@ func (p *planner) preview(ctx context.Context, j job) Resource {
 	}
 	suspensions, _ := suspend.Active(j.mr, time.Now()) // The dry run reports a bad annotation.
 	result.Note = suspensions.String()
-	cluster, err := p.reader.Reach(ctx, t)
-	if err == nil {
-		defer cluster.Close()
-		result.Cluster = cluster.String()
-		err = p.dryRun(ctx, j, cluster, &result)
+	fill := p.dryRun
+	if p.Stored {
+		fill = p.compareStored
 	}
+	err := fill(ctx, j, &result)
 	if result.Changes = view.OrEmpty(result.Changes); err != nil {
 		result.Error = err.Error()
 	}
 	return result
 }
 
-func (p *planner) dryRun(ctx context.Context, j job, cluster *view.Connection, into *Resource) error {
+func (p *planner) dryRun(ctx context.Context, j job, into *Resource) error {
+	cluster, err := p.reader.Reach(ctx, p.TargetOf(j.mr))
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	into.Cluster = cluster.String()
 	if cluster.Assumed && len(j.mr.Status.Resources) == 0 {
 		p.reader.Note("class %s has no Target: assuming that it is applied to the source cluster; --target-kubeconfig names another", view.InventoryClass(j.mr))
 	}
@@ -139,8 +142,6 @@ func (p *planner) newApplier(ctx context.Context, mr *resourcesv1alpha1.ManagedR
 		return nil, err
 	}
 	peers := p.newPeers(mr, settings.ClusterID, here)
-	peers.Tenants = &claims.Tenants{Self: isTenant, Cluster: cluster.Cluster, RouteOf: func(namespace, class string) target.Route {
-		return target.Route{Tenant: p.isTenant(settings, namespace, class)}
-	}}
+	peers.Tenants = p.newTenants(settings, isTenant, cluster.Cluster)
 	return &apply.Applier{Cluster: cluster.Cluster, Owner: owner, Peers: peers, DryRun: true}, nil
 }

@@ -17,7 +17,7 @@ import (
 
 // Deletion plans the confirmed deletion of a subject. With keep, its objects are released.
 func Deletion(ctx context.Context, r *view.Reader, of view.Subject, keep bool) (Plan, error) {
-	p, err := newPlanner(ctx, r, noOverrides{})
+	p, err := newPlanner(ctx, r, noOverrides{}, Options{})
 	if err != nil {
 		return Plan{}, err
 	}
@@ -43,7 +43,7 @@ func Deletion(ctx context.Context, r *view.Reader, of view.Subject, keep bool) (
 // Confirmation plans what goes once the holds of some ManagedResources are confirmed:
 // the prunes of those that stay, and everything of the children that a Set has deselected.
 func Confirmation(ctx context.Context, r *view.Reader, staying, deselected []*resourcesv1alpha1.ManagedResource) (Plan, error) {
-	p, err := newPlanner(ctx, r, noOverrides{})
+	p, err := newPlanner(ctx, r, noOverrides{}, Options{})
 	if err != nil {
 		return Plan{}, err
 	}

@@ -10,15 +10,19 @@ type Plan struct {
 	Plans []Resource `json:"plans"`
 	// Summary counts the changes by action.
 	Summary map[plan.Verb]int `json:"summary"`
+	// Caveats say what the plan as a whole cannot tell. They hold no text from a manifest or a cluster.
+	Caveats []string `json:"caveats,omitempty"`
 }
 
 // Resource is the changes of one ManagedResource in one cluster.
 type Resource struct {
-	Namespace string   `json:"namespace"`
-	Name      string   `json:"name"`
-	Class     string   `json:"class"`
-	Target    string   `json:"target,omitempty"`
-	Changes   []Change `json:"changes"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Class     string `json:"class"`
+	Target    string `json:"target,omitempty"`
+	// Set is the ManagedResourceSet whose child it is.
+	Set     string   `json:"set,omitempty"`
+	Changes []Change `json:"changes"`
 	// Operation and Steps are set for a change with hooks or waves. The Changes are then in the order of the Steps.
 	Operation hooks.Operation `json:"operation,omitempty"`
 	Steps     []Step          `json:"steps,omitempty"`
@@ -36,11 +40,20 @@ type Resource struct {
 }
 
 func newReport(plans []Resource) Plan {
-	report := Plan{plans, map[plan.Verb]int{}}
+	report := Plan{Plans: plans, Summary: map[plan.Verb]int{}}
 	for _, p := range plans {
 		for _, each := range p.Changes {
 			report.Summary[each.Action]++
 		}
 	}
 	return report
+}
+
+// Summarise takes the diffs out.
+func (p Plan) Summarise() {
+	for _, r := range p.Plans {
+		for i := range r.Changes {
+			r.Changes[i].Summarised, r.Changes[i].Diff = r.Changes[i].Diff != "", ""
+		}
+	}
 }

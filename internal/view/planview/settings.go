@@ -8,10 +8,11 @@ import (
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/pkg/origin"
 	"github.com/graft/graft/pkg/plan"
 )
 
-// settingsFor finds out how the controller will treat a ManagedResource, and says what it had to assume.
+// settingsFor finds out how the controller will treat a ManagedResource, and says what it had to assume. cluster may be nil.
 func (p *planner) settingsFor(ctx context.Context, mr *resourcesv1alpha1.ManagedResource, cluster *view.Connection) (plan.Settings, error) {
 	settings, known := plan.DefaultSettings(), false
 	if witness := p.SettingsSource(mr); witness != nil {
@@ -21,7 +22,11 @@ func (p *planner) settingsFor(ctx context.Context, mr *resourcesv1alpha1.Managed
 		return settings, p.overrides.Apply(ctx, p.reader.Client, &settings)
 	}
 	const unknown = "no ManagedResource of class %s shows graft's settings: assuming %s, and the default of each policy that no flag sets"
-	switch stamp, found := view.FirstStamp(ctx, cluster, mr); {
+	stamp, found := origin.Origin{}, false
+	if cluster != nil {
+		stamp, found = view.FirstStamp(ctx, cluster, mr)
+	}
+	switch {
 	case p.overrides.SetsClusterID():
 		p.reader.Note(unknown, mr.Class(), "--cluster-id as given")
 	case found:

@@ -31,7 +31,7 @@ var _ = It("the commands take a Set from two new clusters, through a broken cana
 	Expect(string(stored)).To(And(ContainSubstring("token:"), Not(ContainSubstring("client-key"))))
 
 	By("shipping")
-	Expect(u.Pipe("plan app --selector=", good).Exits(1).Stdout).To(ContainAll("in Target eu:", "in Target us:", "Plan: 2 to create."))
+	Expect(u.Pipe("plan app --selector=", good).Exits(1).Stdout).To(ContainAll("in Targets eu, us:", "Plan: 2 to create."))
 	Expect(u.Pipe("apply app --selector= --stage stage=canary --wait", good).Exits(0).Stderr).To(ContainAll("stage canary: 1/1 updated, 1/1 done", "stage rest: 1/1 updated, 1/1 done"))
 	Expect([]any{region(eu), region(us)}).To(Equal([]any{"eu,west", "us"}))
 	u.Run("plan", "app").Exits(0)
