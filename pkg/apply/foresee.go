@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +19,8 @@ type Forecast struct {
 	Preview
 	// ClaimsErr says why the other bundles' claims are not known. The prune is then as if there were none.
 	ClaimsErr error
+	// Queued are the deletes of the stages after one with a hold or a hand-over. They wait for that to end.
+	Queued sets.Set[inventory.ID]
 }
 
 // Foresee is Preview for an Applier without a Cluster, and leaves out the wanted objects. A nil Desired
@@ -47,6 +50,7 @@ func (a *Applier) Foresee(ctx context.Context, change Change, run hooks.Run, opt
 	p.holdProtected(items)
 	p.holdSuspended(items)
 	p.holdAroundWanted(items)
+	forecast.Queued = p.queued(items)
 	p.reportPrune(items)
 	forecast.Preview = p.previewHooks(ctx, p.desired, run)
 	return forecast
@@ -68,4 +72,17 @@ func (p *pass) holdAroundWanted(items []*pruneItem) {
 			item.postpone(plan.HoldCascade(blockers))
 		}
 	}
+}
+
+func (p *pass) queued(items []*pruneItem) sets.Set[inventory.ID] {
+	queued, blocked := sets.New[inventory.ID](), false
+	for _, stage := range p.pruneStages(items) {
+		for _, item := range stage {
+			if blocked && item.deletable() {
+				queued.Insert(item.Entry.ID)
+			}
+		}
+		blocked = blocked || slices.ContainsFunc(stage, func(item *pruneItem) bool { return new(liveWriter).waitsFor(item.result) })
+	}
+	return queued
 }

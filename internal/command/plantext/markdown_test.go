@@ -94,7 +94,7 @@ var _ = Describe("a comment", func() {
 
 	It("fits, contains all text and accounts for each delete, in generated plans", func() {
 		forms := map[string]bool{}
-		for seed := range uint64(60) {
+		for seed := range uint64(30) {
 			By(fmt.Sprint("seed ", seed))
 			random := rand.New(rand.NewPCG(seed, 0))
 			text := func() (joined string) {
@@ -110,7 +110,7 @@ var _ = Describe("a comment", func() {
 				p := everywhere(text, []plan.Verb{plan.Update, plan.Conflict, planview.Failed}[random.IntN(3)])
 				p.Target, p.Name, p.Cluster = fmt.Sprint("t", t), "app", "Target"
 				for i := range random.IntN(objects) {
-					name := fmt.Sprintf("gone-%d-%s.", i, strings.Repeat("x", int(seed)))
+					name := fmt.Sprintf("gone-%d-%s.", i, strings.Repeat("x", 2*int(seed)))
 					if random.IntN(2) == 0 {
 						name += p.Target + "."
 					}

@@ -3,7 +3,6 @@ package planview
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -102,11 +101,11 @@ func split(r Resource) (parts []Resource) {
 
 // add takes any number of single changes, and at most one other part.
 func (g *Group) add(piece Resource) {
-	changes := slices.Concat(g.Changes, piece.Changes)
+	changes := g.Changes
 	if len(piece.Changes) != 1 || len(piece.Steps) > 0 {
 		g.Resource = piece
 	}
-	g.Changes = changes
+	g.Changes = append(changes, piece.Changes...)
 }
 
 func keyOf(r Resource) string {
@@ -121,10 +120,9 @@ func keyOf(r Resource) string {
 
 // anonymous takes a child's name out of its diffs, where it is in the stamp.
 func anonymous(r Resource) Resource {
-	hide := strings.NewReplacer(fmt.Sprintf("%s/%s\n", r.Namespace, r.Name), fmt.Sprintf("%s/%s-<target>\n", r.Namespace, r.Set))
 	r.Changes = slices.Clone(r.Changes)
 	for i := range r.Changes {
-		r.Changes[i].Diff = hide.Replace(r.Changes[i].Diff)
+		r.Changes[i].Diff = strings.ReplaceAll(r.Changes[i].Diff, r.Namespace+"/"+r.Name+"\n", r.Namespace+"/"+r.Set+"-<target>\n")
 	}
 	return r
 }

@@ -51,7 +51,7 @@ func (p *planner) compareStored(ctx context.Context, j job, into *Resource) erro
 	forecast.Results = slices.Concat(c.wantedResults(options.Suspended), forecast.Results)
 	into.show(forecast.Preview, c.desired, run)
 	for i := range into.Changes {
-		c.qualify(&into.Changes[i], forecast.ClaimsErr)
+		c.qualify(&into.Changes[i], forecast)
 	}
 	if j.leaves && hooks.RunOf(&j.mr.Status).DeleteHooks && slices.ContainsFunc(into.Changes, Change.Deletes) {
 		into.Remarks = append(into.Remarks, "Its delete hooks may run as well; a plan without --stored lists them")

@@ -118,7 +118,7 @@ func (c *comparison) decideWanted(wanted *plan.Wanted) plan.Action {
 }
 
 // qualify adds what only the live object could tell of a change.
-func (c *comparison) qualify(change *Change, claimsErr error) {
+func (c *comparison) qualify(change *Change, forecast apply.Forecast) {
 	id := inventory.ID(change.ObjectName)
 	switch {
 	case change.Action == plan.RunHook && c.before[id] != nil && c.after[id] != nil:
@@ -131,7 +131,7 @@ func (c *comparison) qualify(change *Change, claimsErr error) {
 			change.Caveat = strings.TrimPrefix(change.Caveat+"; it is deleted and created again if an immutable field changes", "; ")
 		}
 	case change.Action == plan.Delete || change.Action == plan.Hold:
-		change.Caveat = strings.Join(c.doubtsOfDelete(id, claimsErr), "; ")
+		change.Caveat = strings.Join(c.doubtsOfDelete(id, forecast), "; ")
 	}
 }
 
@@ -140,7 +140,7 @@ func (c *comparison) mayRecreate(id inventory.ID) bool {
 	return refusal == nil
 }
 
-func (c *comparison) doubtsOfDelete(id inventory.ID, claimsErr error) (doubts []string) {
+func (c *comparison) doubtsOfDelete(id inventory.ID, forecast apply.Forecast) (doubts []string) {
 	entry, doubtIf := c.stored[id], func(applies bool, doubt string) {
 		if applies {
 			doubts = append(doubts, doubt)
@@ -150,14 +150,15 @@ func (c *comparison) doubtsOfDelete(id inventory.ID, claimsErr error) (doubts []
 	object := cmp.Or(c.standIn(entry), &unstructured.Unstructured{})
 	aliases, _ := c.owner.Aliases(c.desired, id)
 	_, takesClaims := c.owner.ClaimsOf(id, object)
+	doubtIf(forecast.Queued.Has(id), "it goes only once no object before it is held or waits for another bundle")
 	doubtIf(!hasCopies(entry) && c.before[id] == nil, "it stays if it has a keep mark, which the shortened inventory does not show")
 	doubtIf(plan.IsNew(entry) || entry.IsHook() || entry.Finished(), "it may not exist")
 	doubtIf(len(aliases) > 0, "it stays if the cluster serves it under a kind that is still wanted")
 	doubtIf(c.owner.Guards(id, object), "it is held if it contains objects of others")
 	doubtIf(takesClaims || plan.OwnsItsClaims(object), "its PersistentVolumeClaims go with it, and only the cluster can list them")
 	doubtIf(id.Group == "apps" && id.Kind == "StatefulSet" && c.before[id] == nil, "its PersistentVolumeClaims may go with it")
-	if claimsErr != nil {
-		doubts = append(doubts, "it stays if another bundle wants it: "+claimsErr.Error())
+	if forecast.ClaimsErr != nil {
+		doubts = append(doubts, "it stays if another bundle wants it: "+forecast.ClaimsErr.Error())
 	}
 	return doubts
 }

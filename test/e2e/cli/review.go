@@ -2,9 +2,6 @@ package cli
 
 import (
 	"maps"
-	"os"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -18,7 +15,6 @@ import (
 	"github.com/graft/graft/internal/view/planview"
 	"github.com/graft/graft/internal/view/targetview"
 	"github.com/graft/graft/pkg/plan"
-	"github.com/graft/graft/test/controlplane"
 	. "github.com/graft/graft/test/harness"
 )
 
@@ -29,9 +25,7 @@ func newReviewer(namespace string) reviewer {
 	GinkgoHelper()
 	r := reviewer{ns: namespace, name: UniqueName("reviewer")}
 	r.kubeconfig = Must(Source.NewUser(r.name)).Kubeconfig
-	_, here, _, _ := runtime.Caller(0)
-	role := Must(os.ReadFile(filepath.Join(filepath.Dir(here), "../../../example/review/role.yaml")))
-	RunCommand(Source.Command(Must(controlplane.Binary("kubectl")), "apply", "-n", namespace, "-f", "-"), string(role)).OK()
+	Source.Kubectl("apply", "-n", namespace, "-f", "../../example/review/role.yaml").OK()
 	r.bind("graft-review", "list", "targets.graft.dev")
 	return r
 }
@@ -208,10 +202,16 @@ var _ = Describe("a review with read rights only", Label("cli"), func() {
 		Expect(r.foresee("db", staying...)["helm"]).To(And(HaveField("Action", plan.Delete), HaveField("Caveat", ContainSubstring("keep mark"))))
 		foreseen := r.withBundles().foresee("db", staying...)
 		Expect(actionsOf(foreseen)).To(Equal(map[string]string{"data": "hold", "dropped": "delete", "helm": "release"}))
-		Expect(foreseen["dropped"].Caveat).To(BeEmpty())
+		Expect(foreseen["dropped"].Caveat).To(And(ContainSubstring("goes only once"), Not(ContainSubstring("keep mark"))))
 		Expect(r.foresee("db --annotation graft.dev/prune-limit=1", staying...)["dropped"].Action).To(Equal(plan.Hold))
 		u.Pipe("apply db", staying...).OK()
-		db.WaitReason("DeletionHeld", "data")
+		db.WaitReason("DeletionPending", "data is held")
+		Expect(Target.ConfigMap(u.NS, "dropped").Exists()).To(BeTrue())
+		expectCarriedOut(map[string]planview.Change{"data": foreseen["data"], "helm": foreseen["helm"]}, clusters)
+		staying = append(staying, BareClaimYAML("data", "ReadWriteOnce"))
+		foreseen = r.withBundles().foresee("db", staying...)
+		Expect(actionsOf(foreseen)).To(Equal(map[string]string{"data": "update", "dropped": "delete"}))
+		u.Pipe("apply db", staying...).OK()
 		expectCarriedOut(foreseen, clusters)
 
 		By("moving a bundle with keepObjects to another cluster")
