@@ -5,13 +5,12 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/view"
+	"github.com/graft/graft/internal/view/diffview"
 	"github.com/graft/graft/internal/view/planview"
 	"github.com/graft/graft/pkg/bundle"
 )
@@ -58,13 +57,7 @@ func templateDiff(from, to graftv1alpha1.RevisionRecord) string {
 	if from.Hash == "" {
 		return ""
 	}
-	settingsOf := func(template graftv1alpha1.Template) *unstructured.Unstructured {
-		template.Spec.SecretRefs = nil
-		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&template) // API types always have that form.
-		unstructured.RemoveNestedField(fields, "spec", "secretRefs")
-		return &unstructured.Unstructured{Object: fields}
-	}
-	return planview.Diff(settingsOf(from.Template), settingsOf(to.Template))
+	return diffview.Templates(from.Template, to.Template)
 }
 
 // renderer loads each revision once. It never reads secret values.

@@ -57,7 +57,7 @@ var _ = It("two bundles differ by identity, and not by order", func() {
 		return manifests
 	}
 	var found []string
-	for _, object := range compare(
+	for _, object := range Manifests(
 		jobs("name: gone", "name: same", "generateName: a-", "generateName: b-"),
 		jobs("generateName: b-", "generateName: a-, labels: {x: z}", "generateName: b-", "name: same"),
 	) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/render"
@@ -46,6 +47,8 @@ type Object struct {
 	Difference Difference `json:"difference"`
 	view.ObjectName
 	Diff string `json:"diff,omitempty"`
+	// ChangedKeys are the keys of a Secret that get another value.
+	ChangedKeys []string `json:"changedKeys,omitempty"`
 }
 
 // Revisions compares two entries of a Set's history. Without a Target, the manifests keep their placeholders.
@@ -59,7 +62,7 @@ func Revisions(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedRe
 	if err != nil {
 		return Diff{}, err
 	}
-	d := Diff{From: from.Number, To: to.Number, Template: unified(shownTemplate(from), shownTemplate(to)), Objects: compare(before, after)}
+	d := Diff{From: from.Number, To: to.Number, Template: Templates(from.Template, to.Template), Objects: Manifests(before, after)}
 	if target != nil {
 		d.Target = target.Name
 	} else {
@@ -82,21 +85,25 @@ func manifestsOf(ctx context.Context, r *view.Reader, namespace string, revision
 	return rendered.Manifests, nil
 }
 
-// shownTemplate leaves out the names of the copies, which differ in every revision.
-func shownTemplate(revision graftv1alpha1.RevisionRecord) string {
-	revision.Template.Spec.SecretRefs = nil
-	return asYAML(revision.Template)
+// Templates compares two without the names of their Secrets, which differ in every revision.
+func Templates(from, to graftv1alpha1.Template) string {
+	shown := func(template graftv1alpha1.Template) string {
+		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&template) // API types always have that form.
+		unstructured.RemoveNestedField(fields, "spec", "secretRefs")
+		return asYAML(fields)
+	}
+	return unified(shown(from), shown(to))
 }
 
-// compare puts what is removed last, where it stays on the screen.
-func compare(before, after []bundle.Manifest) []Object {
+// Manifests compares two bundles. What is removed comes last, where it stays on the screen.
+func Manifests(before, after []bundle.Manifest) []Object {
 	old, next := byIdentity(before), byIdentity(after)
 	var added, changed, removed []Object
 	for _, id := range slices.SortedFunc(maps.Keys(next), inventory.ID.Compare) {
 		if old[id] == nil {
 			added = append(added, Object{Difference: Added, ObjectName: view.ObjectName(id)})
 		} else if diff := Objects(old[id], next[id]); diff != "" {
-			changed = append(changed, Object{Changed, view.ObjectName(id), diff})
+			changed = append(changed, Object{Changed, view.ObjectName(id), diff, view.ChangedKeys(old[id], next[id])})
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(old), inventory.ID.Compare) {
