@@ -61,7 +61,7 @@ func diffCode(diff string) string {
 	var text strings.Builder
 	for line := range strings.Lines(diff) {
 		line = strings.TrimSuffix(line, "\n")
-		if line == "" || !strings.Contains("+- ", line[:1]) {
+		if line == "" || !strings.ContainsAny(line[:1], "+- ") {
 			line = " " + line
 		}
 		text.WriteString(code(line[:1]+"  ", line[1:]))

@@ -101,11 +101,11 @@ func split(r Resource) (parts []Resource) {
 
 // add takes any number of single changes, and at most one other part.
 func (g *Group) add(piece Resource) {
-	changes := g.Changes
+	g.Changes = append(g.Changes, piece.Changes...)
 	if len(piece.Changes) != 1 || len(piece.Steps) > 0 {
+		piece.Changes = g.Changes
 		g.Resource = piece
 	}
-	g.Changes = append(changes, piece.Changes...)
 }
 
 func keyOf(r Resource) string {
