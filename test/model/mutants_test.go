@@ -42,6 +42,11 @@ var mutants = []mutant{{
 	replace: []string{"{UID: new(seen.GetUID()), ResourceVersion: new(seen.GetResourceVersion())}", "{}"},
 	theme:   ownership, breaks: []error{errNotOwned},
 }, {
+	// An index that is only stale misses its asker's own last write too, which holds the delete back. pkg/apply tests that.
+	name: "index of claims", file: "internal/claims/index.go",
+	replace: []string{"if peer.names == nil || overlap(peer.names, asked) || name == self {", "if name == self {"},
+	theme:   ownership, breaks: []error{errWanted},
+}, {
 	name: "claims of a Set", file: "internal/claims/sets.go",
 	replace: []string{"if p.Sets == nil {", "if true {"},
 	theme:   "move into a staged Set", breaks: []error{errUnordered},
