@@ -84,6 +84,30 @@ func (s State) IsGreen() bool {
 	return s == StateReady || s == graftv1alpha1.ReasonRolledOut || s == graftv1alpha1.ReasonNoTargets
 }
 
+// Severity ranks the states of bundles, objects and Targets.
+type Severity int
+
+// The severities, the gravest last.
+const (
+	Well Severity = iota
+	Waiting
+	Wrong
+)
+
+// Severity takes a state that it does not know for Wrong.
+func (s State) Severity() Severity {
+	switch s {
+	case StateReady, graftv1alpha1.ReasonRolledOut, graftv1alpha1.ReasonConnected:
+		return Well
+	case StatePending, StateApplying, StateChecking, StateRollingOut, StateRunning, StateIgnored, StateSuspended, StateDeleting, StateUnknown,
+		graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking, graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonNoTargets,
+		graftv1alpha1.ReasonAwaitingApproval, graftv1alpha1.ReasonOutsideWindow:
+		return Waiting
+	default:
+		return Wrong
+	}
+}
+
 // StatusOf also sees a Secret that was edited in place, if the user may read it.
 func (r *Reader) StatusOf(ctx context.Context, mr *resourcesv1alpha1.ManagedResource) (status.Status, error) {
 	versions, err := r.SecretVersions(ctx, Subject{MR: mr})

@@ -16,6 +16,7 @@ import (
 	"github.com/graft/graft/internal/command/await"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/pkg/bundle"
@@ -89,7 +90,7 @@ func (c *applyCommand) run(ctx context.Context, args []string) error {
 	}
 	var submitted *view.Draft
 	var result applyResult
-	if err := retry.OnError(session.RaceBackoff, session.IsRace, func() (err error) {
+	if err := retry.OnError(steer.RaceBackoff, session.IsRace, func() (err error) {
 		submitted, result.Result, err = c.submit(ctx, ref, manifests)
 		return err
 	}); err != nil || submitted == nil {
@@ -200,10 +201,10 @@ func (c *applyCommand) checkMove(ctx context.Context, current, next view.Subject
 // which the controller's writes to the status do not get in the way of.
 func write(ctx context.Context, to client.Client, current, next view.Subject) error {
 	if current.IsZero() {
-		return view.ExplainMissingKind(session.Write(ctx, to, next.Object(), nil))
+		return view.ExplainMissingKind(steer.Write(ctx, to, next.Object(), nil))
 	}
 	base := current.Clone()
 	base.Object().SetUID("") // That puts the UID into the patch, as a precondition.
 	base.Spec().SecretRefs = nil
-	return session.Write(ctx, to, next.Object(), client.MergeFrom(base.Object()))
+	return steer.Write(ctx, to, next.Object(), client.MergeFrom(base.Object()))
 }

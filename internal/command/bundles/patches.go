@@ -13,6 +13,7 @@ import (
 
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/render"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/view"
 )
 
@@ -56,7 +57,7 @@ func interruptibly[T any](ctx context.Context, read func() (T, error)) (none T, 
 func (c *applyCommand) applyToStored(ctx context.Context, argument string) error {
 	var next *view.Draft
 	var result applyResult
-	if err := retry.OnError(session.RaceBackoff, session.IsRace, func() (err error) {
+	if err := retry.OnError(steer.RaceBackoff, session.IsRace, func() (err error) {
 		next, result.Result, err = c.submitToStored(ctx, argument)
 		return err
 	}); err != nil || next == nil {
@@ -92,7 +93,7 @@ func (c *applyCommand) submitToStored(ctx context.Context, argument string) (*vi
 	}
 	c.claimAuthor(current, next)
 	// The lock ties the patches to the bundle that they were checked against.
-	return next, "configured", session.Write(ctx, c.Source, next.Set, client.MergeFromWithOptions(current.Set, client.MergeFromWithOptimisticLock{}))
+	return next, "configured", steer.Write(ctx, c.Source, next.Set, client.MergeFromWithOptions(current.Set, client.MergeFromWithOptimisticLock{}))
 }
 
 // storedDraft returns what the flags make of a subject that keeps its bundle.

@@ -19,6 +19,7 @@ import (
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/planview"
 )
@@ -99,7 +100,7 @@ func (c *deleteCommand) checkChild(ctx context.Context, found view.Subject) erro
 
 // begin deletes the subject if it is still as it was shown, and returns it as it was deleted.
 func (c *deleteCommand) begin(ctx context.Context, agreed view.Subject) (view.Subject, error) {
-	err := retry.RetryOnConflict(session.RaceBackoff, func() error {
+	err := retry.RetryOnConflict(steer.RaceBackoff, func() error {
 		next, _, err := c.Update(ctx, agreed, func(latest view.Subject) error {
 			if err := checkUnchanged(agreed, latest); err != nil {
 				return err

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/journal"
 	"github.com/graft/graft/internal/terminal"
@@ -79,54 +75,23 @@ func (t timeline) Lines() []terminal.Line {
 	var table terminal.Table
 	table.Add(terminal.Bold, "TIME", "NAME", "REVISION", "TARGET", "ACTION", "OBJECT", "CAUSE", "AUTHOR")
 	hasIntent := false
-	for _, event := range t.Events {
-		name := cmp.Or(event.Set, event.ManagedResource, "(collector)")
-		if t.showsNamespace && event.Namespace != "" {
-			name = event.Namespace + "/" + name
+	for _, line := range t.History.Lines() {
+		name, style := line.Name(), terminal.Plain
+		if t.showsNamespace && line.Namespace != "" {
+			name = line.Namespace + "/" + name
 		}
-		add := func(style terminal.Style, action, object, cause string) {
-			table.Add(style, event.Time.UTC().Format(time.RFC3339), name, revisionOf(event.Number, event.Revision), cmp.Or(event.Target, "-"), action, object, cause, cmp.Or(event.Author, "-"))
+		if line.Type == historyview.TypeRevision {
+			style = terminal.Faint
+		} else if line.Type == historyview.TypeRollback || line.Deletes() {
+			style = terminal.Red
 		}
-		if event.Type == historyview.TypeRevision {
-			add(terminal.Faint, event.Type, "-", cmp.Or(event.ChangeCause, "-"))
-		}
-		if event.Type == historyview.TypeRollback {
-			add(terminal.Red, event.Type, "-", view.Because("back to revision "+revisionOf(event.ToNumber, event.ToRevision), strings.Join(strings.Fields(event.Message), " ")))
-		}
-		for _, object := range event.Objects {
-			hasIntent = true
-			add(styleOf(object.Action), string(object.Action), nameOf(object), causeOf(object, event))
-		}
+		hasIntent = hasIntent || line.Object != ""
+		table.Add(style, line.Time.UTC().Format(time.RFC3339), name, cmp.Or(line.RevisionName(), "-"), cmp.Or(line.Target, "-"),
+			line.Action, cmp.Or(line.Object, "-"), cmp.Or(line.Cause, "-"), cmp.Or(line.Author, "-"))
 	}
 	lines := table.Lines()
 	if hasIntent {
 		lines = append(lines, terminal.Linef(terminal.Faint, "An action on an object is an intent: it was recorded first, and may have failed. Authors are as claimed."))
 	}
 	return lines
-}
-
-func revisionOf(number int64, hash string) string {
-	if number > 0 {
-		return fmt.Sprint(number)
-	}
-	return cmp.Or(hash, "-")
-}
-
-func causeOf(object graftv1alpha1.JournalObject, event historyview.Event) string {
-	if object.Action == graftv1alpha1.ActionAbandon {
-		return view.Because(string(object.Cause), "left as it is, since the cluster could not be reached")
-	}
-	return view.Because(string(object.Cause), event.ChangeCause)
-}
-
-func nameOf(object graftv1alpha1.JournalObject) string {
-	group := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).Group
-	return view.ObjectName{Group: group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}.String()
-}
-
-func styleOf(action graftv1alpha1.JournalAction) terminal.Style {
-	if action == graftv1alpha1.ActionDelete || action == graftv1alpha1.ActionRecreate {
-		return terminal.Red
-	}
-	return terminal.Plain
 }

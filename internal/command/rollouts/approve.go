@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/fleet"
-	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/approvalview"
 	"github.com/graft/graft/internal/view/statusview"
@@ -81,7 +79,7 @@ func (c *approveCommand) run(ctx context.Context, set *graftv1alpha1.ManagedReso
 	if c.dryRun || result.Approval != "" && !c.ignoreWindows {
 		return c.Print(result)
 	}
-	approval := approvalFor(set, request, c.ignoreWindows)
+	approval := steer.ApprovalFor(set, stage, c.ignoreWindows)
 	if err := c.Source.Create(ctx, approval); err == nil {
 		result.Result = "approved"
 	} else if !apierrors.IsAlreadyExists(err) {
@@ -111,23 +109,10 @@ func (c *approveCommand) readCurrent(ctx context.Context, set *graftv1alpha1.Man
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		err = fmt.Errorf("the status of %s is outdated, as no controller has seen its latest change; nothing was approved. Check that graft runs", name)
-	case err == nil && (report.Reported == graftv1alpha1.ReasonInvalidSpec || report.Reported == graftv1alpha1.ReasonCannotReadSecret):
-		err = fmt.Errorf("%s has no revision to approve: %s", name, report.Verdict)
+	case err == nil:
+		err = steer.CheckApprovable(report)
 	}
 	return set, report, err
-}
-
-// approvalFor names an Approval after its request, so that a second run makes none, without the right to read the first.
-func approvalFor(set *graftv1alpha1.ManagedResourceSet, request *approvalview.Request, ignoreWindows bool) *graftv1alpha1.Approval {
-	return &graftv1alpha1.Approval{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: set.Namespace,
-			Name:      fmt.Sprintf("%s-%d-%s", graftv1alpha1.LabelValue(set.Name), request.Revision, status.Digest(request.ID, strconv.FormatBool(ignoreWindows))),
-			// To block the owner's deletion would take the right to update its finalizers.
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: view.SetKind.GroupVersion().String(), Kind: view.SetKind.Kind, Name: set.Name, UID: set.UID}},
-		},
-		Spec: graftv1alpha1.ApprovalSpec{Set: set.Name, Stage: request.Stage, Revision: request.Hash, Request: request.ID, IgnoreWindows: ignoreWindows},
-	}
 }
 
 // awaitAnswer keeps the next command from reading the status of before, and tells an Approval that came too late.

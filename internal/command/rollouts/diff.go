@@ -10,6 +10,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/plantext"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/diffview"
@@ -55,7 +56,7 @@ func parseRevision(set *graftv1alpha1.ManagedResourceSet, argument string) (graf
 	if err != nil || number < 1 {
 		return graftv1alpha1.RevisionRecord{}, fmt.Errorf("%q is not the number of a revision; 'graft rollout history %s' lists them", argument, set.Name)
 	}
-	return findRevision(set, number)
+	return steer.FindRevision(set, number)
 }
 
 type diffText diffview.Diff

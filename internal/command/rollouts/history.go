@@ -11,6 +11,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/inspect"
 	"github.com/graft/graft/internal/command/session"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
@@ -22,7 +23,7 @@ func newRolloutHistoryCommand(streams session.Streams) *cobra.Command {
 	number := cmd.Flags().Int64("revision", 0, "print the manifests of this revision, with Secret values masked")
 	return bindToSet(s, cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 		if *number != 0 {
-			record, err := findRevision(set, *number)
+			record, err := steer.FindRevision(set, *number)
 			if err != nil {
 				return err
 			}

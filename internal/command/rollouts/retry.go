@@ -2,13 +2,13 @@ package rollouts
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/view"
 )
 
@@ -21,15 +21,7 @@ If it fails again, it is rolled back again. Applying the same spec does not retr
 	return bindToSet(s, cmd, func(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
 		name := view.NameOf(view.SetKind, set)
 		next, changed, err := s.Update(ctx, view.Subject{Set: set}, func(latest view.Subject) error {
-			switch rollback := latest.Set.Status.Rollback; {
-			case latest.Set.DeletionTimestamp != nil:
-				return fmt.Errorf("%s is being deleted, and rolls nothing out", name)
-			case rollback == nil:
-				return fmt.Errorf("%s has no revision that was rolled back, so there is nothing to retry; see %s", name, s.Hint("status mrs/"+set.Name))
-			default:
-				latest.Annotate(graftv1alpha1.Retry, fleet.RetryMark(rollback))
-				return nil
-			}
+			return steer.MarkRetry(latest.Set, s.Hint)
 		})
 		if err != nil {
 			return err

@@ -5,12 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -18,6 +15,7 @@ import (
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/command/statustext"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
@@ -101,25 +99,9 @@ func newPauseCommand(streams session.Streams, verb, done, short string, paused b
 		if fleet.RolloutOf(set).Paused == paused {
 			return s.Print(session.Outcome{ObjectName: view.NameOf(view.SetKind, set), Result: session.Unchanged})
 		}
-		patch := fmt.Appendf(nil, `{"spec":{"rollout":{"paused":%t}}}`, paused)
-		if err := s.Source.Patch(ctx, set, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		if err := s.Source.Patch(ctx, set, steer.PausePatch(paused, "")); err != nil {
 			return err
 		}
 		return s.Print(session.Outcome{ObjectName: view.NameOf(view.SetKind, set), Result: done})
 	})
-}
-
-// findRevision takes 0 for the one before the current.
-func findRevision(set *graftv1alpha1.ManagedResourceSet, number int64) (graftv1alpha1.RevisionRecord, error) {
-	var kept []string
-	for _, record := range slices.Backward(set.Status.Revisions) {
-		if record.Number == number || number == 0 && record.Hash != set.Status.Revision {
-			return record, nil
-		}
-		kept = append(kept, strconv.FormatInt(record.Number, 10))
-	}
-	if number == 0 {
-		return graftv1alpha1.RevisionRecord{}, fmt.Errorf("%s has no earlier revision", view.NameOf(view.SetKind, set))
-	}
-	return graftv1alpha1.RevisionRecord{}, fmt.Errorf("%s has no revision %d; it keeps: %s", view.NameOf(view.SetKind, set), number, cmp.Or(strings.Join(kept, ", "), "none"))
 }

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
 )
@@ -68,10 +68,7 @@ func (u *undoer) step(ctx context.Context) (bool, error) {
 		}
 	}
 	before := set.DeepCopy()
-	set.Spec.Template, set.Spec.Patches = fleet.TemplateOf(set, *u.chosen), u.chosen.Patches
-	fleet.ClaimAuthorOf(set, u.Author(), u.chosen.Hash)
-	metav1.SetMetaDataAnnotation(&set.ObjectMeta, graftv1alpha1.RolledBack, fleet.RollbackMark(set, u.chosen.Hash))
-	err := session.Write(ctx, u.Source, set, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	err := steer.Undo(ctx, u.Source, set, *u.chosen, u.Author())
 	if apierrors.IsConflict(err) {
 		return false, nil
 	}
@@ -109,23 +106,11 @@ func (u *undoer) result(ctx context.Context, name view.ObjectName) undoResult {
 
 // choose makes no choice while the history lags, when "the one before" would be one too early.
 func (u *undoer) choose(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) error {
-	number := u.number
 	report, err := statusview.ReadSource(ctx, &u.Reader, view.Subject{Set: set})
-	if err != nil || number == 0 && !u.toStable && !report.IsCurrent {
+	if err != nil || u.number == 0 && !u.toStable && !report.IsCurrent {
 		return err
 	}
-	// After a rollback, the one before may be a revision that was no better, and that no Target has.
-	if u.toStable || number == 0 && report.Rollback != nil {
-		if number = view.RevisionNumber(set, set.Status.StableRevision); number == 0 {
-			return fmt.Errorf("%s has no stable revision, as none has passed every stage; %s lists those that it has", report.ObjectName, u.Hint("rollout history "+set.Name))
-		}
-	} else if number == 0 && (report.Reported == graftv1alpha1.ReasonInvalidSpec || report.Reported == graftv1alpha1.ReasonCannotReadSecret) {
-		number = report.Revision // What is to be undone never became a revision.
-	}
-	record, err := findRevision(set, number)
-	if err == nil && record.Hash == set.Status.RejectedRevision && report.Rollback != nil {
-		return fmt.Errorf("revision %d of %s was rolled back, and is still its spec; %s tries it again", number, report.ObjectName, u.Hint("rollout retry "+set.Name))
-	}
+	record, err := steer.ChooseUndo(set, report, u.number, u.toStable, u.Hint)
 	if err == nil {
 		u.chosen = &record
 	}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 )
@@ -46,9 +47,6 @@ func isPassing(err error) bool {
 		apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err)
 }
 
-// RaceBackoff is patient: the controller writes status all the time, so a conflict says little.
-var RaceBackoff = wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.5, Jitter: 1}
-
 // IsRace reports whether another write came first.
 func IsRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
@@ -57,7 +55,7 @@ var ErrStuck = errors.New("stuck")
 
 // Update patches a subject as it is now, and again after a conflict. It returns what was stored, and whether that is new.
 func (s *Session) Update(ctx context.Context, of view.Subject, change func(view.Subject) error) (next view.Subject, changed bool, err error) {
-	err = retry.RetryOnConflict(RaceBackoff, func() error {
+	err = retry.RetryOnConflict(steer.RaceBackoff, func() error {
 		latest, err := s.Reread(ctx, of)
 		if err != nil {
 			return err

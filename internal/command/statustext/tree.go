@@ -15,16 +15,7 @@ import (
 
 // StyleOf is the colour of a state.
 func StyleOf(s view.State) terminal.Style {
-	switch s {
-	case view.StateReady, graftv1alpha1.ReasonRolledOut:
-		return terminal.Plain
-	case view.StatePending, view.StateApplying, view.StateChecking, view.StateRollingOut, view.StateRunning, view.StateIgnored, view.StateSuspended, view.StateDeleting, view.StateUnknown,
-		graftv1alpha1.ReasonProgressing, graftv1alpha1.ReasonSoaking, graftv1alpha1.ReasonPaused, graftv1alpha1.ReasonNoTargets,
-		graftv1alpha1.ReasonAwaitingApproval, graftv1alpha1.ReasonOutsideWindow:
-		return terminal.Yellow
-	default:
-		return terminal.Red
-	}
+	return map[view.Severity]terminal.Style{view.Well: terminal.Plain, view.Waiting: terminal.Yellow, view.Wrong: terminal.Red}[s.Severity()]
 }
 
 // Tree shows a report as a tree.

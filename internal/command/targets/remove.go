@@ -24,6 +24,7 @@ import (
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/steer"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/view"
 )
@@ -172,7 +173,7 @@ func (c *targetRemoveCommand) mark(ctx context.Context, t *graftv1alpha1.Target,
 
 // withLatest calls change with the Target as it is now, unless it is gone, and again after a conflict.
 func (c *targetRemoveCommand) withLatest(ctx context.Context, t *graftv1alpha1.Target, change func(context.Context, *graftv1alpha1.Target) error) error {
-	return client.IgnoreNotFound(retry.RetryOnConflict(session.RaceBackoff, func() error {
+	return client.IgnoreNotFound(retry.RetryOnConflict(steer.RaceBackoff, func() error {
 		latest, err := view.Fetch[graftv1alpha1.Target](ctx, c.Source, client.ObjectKeyFromObject(t))
 		if err != nil || latest == nil || latest.UID != t.UID {
 			return err
