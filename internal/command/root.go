@@ -21,6 +21,7 @@ import (
 	"github.com/graft/graft/internal/command/session"
 	"github.com/graft/graft/internal/command/suspension"
 	"github.com/graft/graft/internal/command/targets"
+	"github.com/graft/graft/internal/command/webpage"
 	"github.com/graft/graft/internal/terminal"
 	"github.com/graft/graft/internal/version"
 )
@@ -72,7 +73,7 @@ func newRootCommand(program string, streams session.Streams) *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	addSection(root, "Bundles:", bundles.Apply(streams), bundles.Plan(streams), bundles.Pack(streams), deletion.Delete(streams), deletion.Confirm(streams))
-	addSection(root, "Looking:", inspect.Status(streams), inspect.Show(streams), inspect.Trace(streams), inspect.Audit(streams))
+	addSection(root, "Looking:", inspect.Status(streams), inspect.Show(streams), inspect.Trace(streams), inspect.Audit(streams), webpage.Command(streams))
 	addSection(root, "Many clusters:", targets.Command(streams), rollouts.Command(streams))
 	addSection(root, "Recovery:", recovery.History(streams), recovery.Backup(streams), recovery.Restore(streams))
 	addSection(root, "Emergency edits:", suspension.Suspend(streams), suspension.Resume(streams))

@@ -3,7 +3,6 @@ package view
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 )
@@ -76,35 +76,18 @@ func (l *Leases) Named(ctx context.Context, name string) Liveness {
 
 // read also returns the API server's time: a laptop's clock may be off by more than a Lease lasts.
 func (l *Leases) read(ctx context.Context, key string) (*coordinationv1.Lease, time.Time, error) {
-	clock, config := &serverClock{now: time.Now()}, rest.CopyConfig(l.reader.Config)
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		clock.next = next
-		return clock
-	})
+	namespace, name, _ := strings.Cut(key, "/")
+	if l.reader.ReadLease != nil {
+		return l.reader.ReadLease(ctx, client.ObjectKey{Namespace: namespace, Name: name})
+	}
+	clock, config := &ServerClock{}, rest.CopyConfig(l.reader.Config)
+	config.Wrap(clock.Wrap)
 	leases, err := coordinationclient.NewForConfig(config)
 	if err != nil {
-		return nil, clock.now, err
+		return nil, time.Time{}, err
 	}
-	namespace, name, _ := strings.Cut(key, "/")
 	lease, err := leases.Leases(namespace).Get(ctx, name, metav1.GetOptions{})
-	return lease, clock.now, err
-}
-
-// serverClock takes the time from the Date of each response.
-type serverClock struct {
-	next http.RoundTripper
-	now  time.Time
-}
-
-func (c *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := c.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		c.now = date
-	}
-	return response, nil
+	return lease, clock.Now(), err
 }
 
 func judgeLease(lease *coordinationv1.Lease, now time.Time) Liveness {

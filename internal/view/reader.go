@@ -2,13 +2,16 @@
 //
 // A report is data: no view parses a flag, prints or writes, so a command and a web page
 // can show the same. What a view had to assume goes to Reader.Notify. The price is that
-// every report reads live, with no cache.
+// every report reads anew; a caller that repeats one brings a Client with a cache.
 package view
 
 import (
+	"context"
 	"fmt"
+	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -31,6 +34,8 @@ type Reader struct {
 	TargetConfig func() (*rest.Config, error)
 	// ContextFor returns the user's own context for a server, with its name, or nil if there is none.
 	ContextFor func(server string) (*rest.Config, string, error)
+	// ReadLease returns a Lease and the API server's time. Where it is nil, the source is asked each time.
+	ReadLease func(ctx context.Context, key client.ObjectKey) (*coordinationv1.Lease, time.Time, error)
 	// Notify receives what is said beside a report. It may be called concurrently, and twice with one text.
 	Notify func(level Level, text string)
 }
@@ -63,8 +68,18 @@ func (r *Reader) Key(name string) client.ObjectKey {
 
 // NewClient knows its few kinds in advance, which saves the requests of discovery.
 func NewClient(config *rest.Config) (client.Client, error) {
+	c, err := NewWatchClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return client.WithFieldOwner(c, "graft-cli"), nil
+}
+
+// NewWatchClient is NewClient for one who watches, and does not write.
+func NewWatchClient(config *rest.Config) (client.WithWatch, error) {
 	scheme, mapper := runtime.NewScheme(), meta.NewDefaultRESTMapper(nil)
-	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, authenticationv1.AddToScheme, resourcesv1alpha1.AddToScheme, graftv1alpha1.AddToScheme)
+	groups := runtime.NewSchemeBuilder(corev1.AddToScheme, rbacv1.AddToScheme, authenticationv1.AddToScheme, coordinationv1.AddToScheme,
+		resourcesv1alpha1.AddToScheme, graftv1alpha1.AddToScheme)
 	if err := groups.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
@@ -78,9 +93,5 @@ func NewClient(config *rest.Config) (client.Client, error) {
 	for _, kind := range discovery.ProfileKinds {
 		mapper.Add(kind, meta.RESTScopeNamespace)
 	}
-	c, err := client.New(config, client.Options{Scheme: scheme, Mapper: mapper})
-	if err != nil {
-		return nil, err
-	}
-	return client.WithFieldOwner(c, "graft-cli"), nil
+	return client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
 }
