@@ -12,12 +12,12 @@ PROCS ?= 6
 # One setting for every target, so that they share Go's build cache.
 export CGO_ENABLED ?= 0
 
-.PHONY: build demo playground test test-unit test-e2e lint generate check-generated
+.PHONY: build demo demo-ui playground test test-unit test-e2e lint generate check-generated
 
 build:
 	go build -ldflags "-X $(MODULE)/internal/version.version=$(VERSION)" -o bin/graft ./cmd/graft
 
-demo playground:
+demo demo-ui playground:
 	@go build -o bin/demo ./test/demo
 	@bin/demo $@
 

@@ -110,6 +110,7 @@ var rows = []row{
 	{"discovery", "200 clusters appear in an inventory at once", "all are Targets and connected within 10 s; no writes at rest",
 		&experiment{2, measureDiscovery},
 		[]figure{measure("seconds", "%.1f s", 10), count("restWrites", "%.0f writes", 0)}},
+	uiRow,
 }
 
 // table returns Markdown.

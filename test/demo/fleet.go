@@ -17,7 +17,10 @@ func (s *stage) startFleet(ctx context.Context) (err error) {
 	}
 	merged := clientcmdapi.NewConfig()
 	merged.CurrentContext = "source"
-	for name, plane := range map[string]*controlplane.ControlPlane{"source": s.source, "eu-1": s.target, "us-1": s.further} {
+	for name, plane := range map[string]*controlplane.ControlPlane{"source": s.source, "eu-1": s.target, "us-1": s.further, "edge-1": s.doomed} {
+		if plane == nil {
+			continue
+		}
 		own, err := clientcmd.Load(plane.KubeconfigData)
 		if err != nil {
 			return err

@@ -2,6 +2,7 @@
 //
 // "demo demo" goes through a bundle's life and cleans up. "demo playground"
 // applies the same bundle and keeps everything running until it is interrupted.
+// "demo demo-ui" does that with a fleet in trouble, and its web page.
 // Each step is a command that a user could type, and the demo fails if one does.
 package main
 
@@ -15,9 +16,9 @@ import (
 )
 
 func main() {
-	script, ok := map[string]func(context.Context, *stage) error{"demo": demo, "playground": playground}[os.Args[len(os.Args)-1]]
+	script, ok := map[string]func(context.Context, *stage) error{"demo": demo, "playground": playground, "demo-ui": showUI}[os.Args[len(os.Args)-1]]
 	if !ok {
-		fmt.Fprintln(os.Stderr, "usage: demo demo|playground")
+		fmt.Fprintln(os.Stderr, "usage: demo demo|playground|demo-ui")
 		os.Exit(2)
 	}
 	if err := perform(script); err != nil {

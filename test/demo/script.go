@@ -70,6 +70,10 @@ func playground(ctx context.Context, s *stage) error {
 	if err := s.play(ctx, applyExample); err != nil {
 		return err
 	}
+	return s.keepRunning(ctx)
+}
+
+func (s *stage) keepRunning(ctx context.Context) error {
 	fmt.Printf(`
 # The playground is running. In another terminal:
 

@@ -31,7 +31,9 @@ type stage struct {
 	source, target *controlplane.ControlPlane
 	// further is the playground's second target.
 	further *controlplane.ControlPlane
-	graft   *controlplane.Graft
+	// doomed is a third, which the demo of the web page stops.
+	doomed *controlplane.ControlPlane
+	graft  *controlplane.Graft
 }
 
 func (s *stage) start() (err error) {
@@ -92,7 +94,7 @@ func (s *stage) stop() error {
 		s.graft.Kill()
 	}
 	var errs []error
-	for _, plane := range []*controlplane.ControlPlane{s.source, s.target, s.further} {
+	for _, plane := range []*controlplane.ControlPlane{s.source, s.target, s.further, s.doomed} {
 		if plane != nil {
 			errs = append(errs, plane.Stop())
 		}

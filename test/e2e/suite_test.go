@@ -27,6 +27,7 @@ import (
 	_ "github.com/graft/graft/test/e2e/ownership"
 	_ "github.com/graft/graft/test/e2e/targets"
 	_ "github.com/graft/graft/test/e2e/tenants"
+	_ "github.com/graft/graft/test/e2e/ui"
 	"github.com/graft/graft/test/harness"
 )
 
