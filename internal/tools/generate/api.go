@@ -11,10 +11,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-const apiIntroduction = "# API fields\n\nThe same text is in `kubectl explain`. A required field is required only where its parent is present.\n"
+const apiIntroduction = "# API fields\n\nThe same text is in `kubectl explain`. A required field is required only where its parent is present.\n" +
+	"Conditions and the inventory's entries are in the [reference](reference.md#conditions).\n"
 
-// described are the fields whose inner fields Kubernetes or another row describes.
-var described = []string{"spec.selector", "spec.targetSelector", "spec.rollout.stages[].selector", "spec.template.spec", "status.revisions[].template"}
+// described are the fields whose inner fields another row or the reference describes.
+var described = []string{"spec.template.spec", "status.revisions[].template", "status.revisions[].patches[]", "status.conditions[]", "status.resources[]"}
 
 func writeAPI(crds fs.FS) error {
 	paths, err := fs.Glob(crds, "*.yaml")
@@ -65,10 +66,16 @@ func describeFields(table *strings.Builder, prefix string, parent apiextensionsv
 		for field.Items != nil {
 			path, field = path+"[]", *field.Items.Schema
 		}
-		if !slices.Contains(described, path) {
+		if !slices.Contains(described, path) && !isLabelSelector(field) {
 			describeFields(table, path+".", field)
 		}
 	}
+}
+
+// isLabelSelector tells Kubernetes' own type, which needs no rows here.
+func isLabelSelector(field apiextensionsv1.JSONSchemaProps) bool {
+	_, found := field.Properties["matchExpressions"]
+	return found
 }
 
 func typeOf(field apiextensionsv1.JSONSchemaProps) string {
@@ -79,6 +86,8 @@ func typeOf(field apiextensionsv1.JSONSchemaProps) string {
 			values = append(values, code(strings.Trim(string(value.Raw), `"`)))
 		}
 		return strings.Join(values, " or ")
+	case isLabelSelector(field):
+		return "label selector"
 	case field.Items != nil:
 		return "list of " + typeOf(*field.Items.Schema)
 	case field.AdditionalProperties != nil && field.AdditionalProperties.Schema != nil:

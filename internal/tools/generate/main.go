@@ -1,5 +1,5 @@
 // Command generate writes the files that are derived from the code: the chart's
-// copy of the CRDs, and the references of flags and API fields.
+// copy of the CRDs, and the references of commands, flags and API fields.
 package main
 
 import (
@@ -23,7 +23,7 @@ const (
 func main() {
 	crds, err := fs.Sub(apis.CRDs, "crds")
 	if err == nil {
-		err = errors.Join(copyToChart(crds), writeFlags(), writeAPI(crds))
+		err = errors.Join(copyToChart(crds), writeFlags(), writeCommands(), writeAPI(crds))
 	}
 	if err != nil {
 		log.Fatal(err)
