@@ -19,6 +19,9 @@ import (
 	"github.com/graft/graft/internal/yamlscan"
 )
 
+// The figures in docs/reference/input.md come from here; run the refusals with -benchtime 1x. One plain key is slow because
+// Gardener's checksum hashes a key once for each object in it. Recent sums are remembered, so that is paid once per change.
+
 func smallObjects(count int) string {
 	return repeatNumbered(count, func(name string) string {
 		return `---
