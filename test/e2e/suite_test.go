@@ -24,6 +24,7 @@ import (
 	_ "github.com/graft/graft/test/e2e/input"
 	_ "github.com/graft/graft/test/e2e/install"
 	_ "github.com/graft/graft/test/e2e/lifecycle"
+	_ "github.com/graft/graft/test/e2e/manual"
 	_ "github.com/graft/graft/test/e2e/ownership"
 	_ "github.com/graft/graft/test/e2e/targets"
 	_ "github.com/graft/graft/test/e2e/tenants"
