@@ -50,8 +50,10 @@ type Peers struct {
 	OnRead func(types.NamespacedName)
 	// Sets is nil where there are no ManagedResourceSets.
 	Sets *Sets
-	// IgnoredSet claims nothing. It is for the dry run of a change to that Set, and for a RejectingSet.
+	// IgnoredSet claims nothing. It is for the dry run of a change to that Set.
 	IgnoredSet types.NamespacedName
+	// RejectingSet claims nothing while its status has a rejected revision.
+	RejectingSet types.NamespacedName
 	// OnSet is optional. It is called for a Set that holds a delete.
 	OnSet func(types.NamespacedName)
 	// Tenants is nil where no bundle is a tenant's.

@@ -52,7 +52,7 @@ func (p *Peers) addSetClaims(ctx context.Context, ids []inventory.ID, found map[
 
 func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys map[inventory.ID]key, found map[inventory.ID]Claim) error {
 	name := client.ObjectKeyFromObject(set)
-	if name == p.IgnoredSet {
+	if name == p.IgnoredSet || name == p.RejectingSet && set.Status.RejectedRevision != "" {
 		return nil
 	}
 	// Most Sets name the same objects everywhere, and none of these. That needs no look at the Targets.

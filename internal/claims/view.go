@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,7 +67,8 @@ func (s *Sets) read(ctx context.Context, namespace string) (*view, error) {
 // keepsOrHolds reports whether a deleted Set still stands for its objects.
 func keepsOrHolds(set *graftv1alpha1.ManagedResourceSet) bool {
 	keeps := set.Spec.Template.Spec.KeepObjects
-	return keeps != nil && *keeps || slices.ContainsFunc(set.Status.Holds, func(hold graftv1alpha1.Hold) bool {
+	ready := meta.FindStatusCondition(set.Status.Conditions, graftv1alpha1.Ready)
+	return keeps != nil && *keeps || ready != nil && ready.Reason == graftv1alpha1.ReasonOutsideWindow || slices.ContainsFunc(set.Status.Holds, func(hold graftv1alpha1.Hold) bool {
 		return hold.Cause == graftv1alpha1.HoldDeletion && !protect.Confirms(set, hold.Token)
 	})
 }

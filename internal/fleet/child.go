@@ -20,7 +20,7 @@ import (
 
 // observe says how far a selected Target is, and notes the repair that its child needs.
 func (p *Plan) observe(at *placement) rollout.Member {
-	problem := p.secretValuesAt(p.current(), at.target).Problem
+	problem := cmp.Or(p.secretValuesAt(p.current(), at.target).Problem, p.unlent(at.target))
 	switch {
 	case at.refusal != nil:
 		return refused(at.refusal)
@@ -44,6 +44,16 @@ func (p *Plan) observe(at *placement) rollout.Member {
 	return member
 }
 
+// unlent keeps content from a borrowed Target whose lender's windows cannot be known. It would be applied once it is lent, in a freeze too.
+func (p *Plan) unlent(target *graftv1alpha1.Target) *graftv1alpha1.Failure {
+	from, borrows := target.Lender()
+	if !borrows || p.Gates.Lenders[target.Name] != nil {
+		return nil
+	}
+	return &graftv1alpha1.Failure{Target: target.Name, Reason: graftv1alpha1.ReasonNotLent,
+		Message: fmt.Sprintf("no Target %s lends its cluster to this namespace; ask its owners to add %s to its spec.tenants", from, target.Namespace)}
+}
+
 func refused(why *graftv1alpha1.Failure) rollout.Member {
 	return rollout.Member{Position: rollout.Refused, Health: rollout.Health{Reason: why.Reason, Message: why.Message}}
 }
@@ -56,7 +66,7 @@ func (p *Plan) health(at *placement) rollout.Health {
 		return health
 	}
 	switch since, isAwaited := awaitedSince(live); {
-	case isPending && at.repaired == nil && !suspectedAt(live).IsZero():
+	case isPending && at.repaired == nil && isAwaited && since.Equal(suspectedAt(live)):
 		health.Since = rollout.UpdatedAt(live) // Being asked whether it still fails gives it no more time.
 	case isAwaited && isPending && since.After(health.Since):
 		health.Since = since
@@ -101,7 +111,7 @@ func (p *Plan) promoted(a Action) *resourcesv1alpha1.ManagedResource {
 	differences := p.differences(a.revision, a.Target, a.Live)
 	child := rollout.ChildWithValues(p.Set, a.Target, a.revision, differences[graftv1alpha1.Values])
 	maps.Copy(child.Annotations, differences)
-	maps.Copy(child.Annotations, p.trialMarks(a.revision, a.Live))
+	maps.Copy(child.Annotations, p.trialMarks(a))
 	rollout.MarkUpdated(child, p.Now)
 	p.noteSelector(child, a.Target)
 	if a.Live == nil || !needsMarkers(a.Live) {

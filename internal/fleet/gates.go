@@ -64,7 +64,7 @@ func (p *Plan) closedGate(a Action) gate {
 func (a Action) givesContent() bool { return a.Verb == Create || a.Verb == Promote }
 
 // deletes reports whether an action lets a child delete objects: all, as it leaves, or those of a held prune.
-func (a Action) deletes() bool { return a.Cause != "" || a.hold != nil }
+func (a Action) deletes() bool { return a.Cause != "" || a.hold != nil || a.liftsHold }
 
 // changesCluster is false without a Target, which is the only way to one.
 func (a Action) changesCluster() bool { return a.Target != nil && (a.givesContent() || a.deletes()) }

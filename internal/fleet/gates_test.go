@@ -170,6 +170,21 @@ var _ = Describe("a freeze", func() {
 		Expect([]string{w.pass(), w.pass(), w.after(24 * time.Hour).pass()}).To(Equal([]string{"", "", "remove prod"}))
 	})
 
+	It("still binds a Target that one edit has taken out of both it and the Set", func() {
+		w.Gates.Windows[0].Spec.TargetSelector.MatchLabels = map[string]string{"stage": "canary"}
+		w.Set.Spec.TargetSelector = w.Gates.Windows[0].Spec.TargetSelector
+		delete(w.target("canary").Labels, "stage")
+		Expect(w.pass()).NotTo(ContainSubstring("canary"))
+		Expect(w.after(24 * time.Hour).pass()).To(ContainSubstring("remove canary"))
+	})
+
+	It("is assumed for a borrowed Target that has no lender", func() {
+		w.Gates, w.content = Gates{}, "2"
+		w.target("canary").Spec.KubeconfigSecretRef.From = graftv1alpha1.FromTargets
+		Expect(w.pass()).To(BeEmpty())
+		Expect(w.Set.Status.Failures).To(ConsistOf(HaveField("Reason", "NotLent")))
+	})
+
 	It("is named beside whatever else the Set waits for", func() {
 		w.Set.Spec.Rollout.Stages[0].Approval, w.target("prod").Labels["out"] = true, "x"
 		Expect(w.ship("2").ready()).To(And(HaveField("Reason", "AwaitingApproval"), HaveField("Message", HaveSuffix("a deletion also waits for a window on Target prod"))))
@@ -225,15 +240,19 @@ var _ = DescribeTable("maxConcurrentPercent", func(percent, count, started int) 
 	Entry("lowers a count", 11, 5, 2),
 )
 
-var _ = It("lets no confirmed prune go ahead in a freeze", func() {
+var _ = DescribeTable("a held prune does not go ahead in a freeze", func(letGo func(*world)) {
 	w := rolledOut()
 	w.Policies.Protect, w.content = true, "2"
 	w.pass()
 	w.report("canary", status.Protected, applied("Progressing"))
 	w.pass()
 	w.freeze("")
-	w.Set.Annotations = map[string]string{graftv1alpha1.ConfirmDeletion: w.Set.Status.Holds[0].Token}
-	Expect(w.pass()).To(BeEmpty())
-	Expect(w.ready().Reason).To(Equal("OutsideWindow"))
+	letGo(w)
+	Expect(w.pass()).NotTo(ContainSubstring("canary"))
 	Expect(w.after(24 * time.Hour).pass()).To(Equal("repair canary"))
-})
+},
+	Entry("by a confirmation", func(w *world) {
+		w.Set.Annotations = map[string]string{graftv1alpha1.ConfirmDeletion: w.Set.Status.Holds[0].Token}
+	}),
+	Entry("by the end of protect", func(w *world) { w.Set.Spec.Template.Metadata.Annotations = map[string]string{protectKey: "false"} }),
+)

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/protect"
 	"github.com/graft/graft/internal/render"
 	"github.com/graft/graft/internal/status"
@@ -20,6 +21,10 @@ const protectKey = graftv1alpha1.Prefix + "protect"
 func (p *Plan) isProtected() bool {
 	value, found := p.Set.Spec.Template.Metadata.Annotations[protectKey]
 	return found && value != "false" || !found && p.Policies.Protect
+}
+
+func unprotects(live, next *resourcesv1alpha1.ManagedResource) bool {
+	return next.Annotations[protectKey] != live.Annotations[protectKey] && next.Annotations[protectKey] != "true"
 }
 
 // holdOfRemoval returns what has to be confirmed before a child may delete its objects, if anything.

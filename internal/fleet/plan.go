@@ -9,6 +9,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/source"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/policy"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -78,6 +79,8 @@ type Action struct {
 	consent consent
 	// returning says that it only undoes what the rejected revision did.
 	returning bool
+	// liftsHold says that it takes the policy protect off a child that holds a prune.
+	liftsHold bool
 	// hold is what has to be confirmed first, if anything.
 	hold *graftv1alpha1.Hold
 }
@@ -240,7 +243,7 @@ func (p *Plan) proposals(at placement, position rollout.Position, started, reche
 		}
 	}
 	if at.repaired != nil {
-		propose(Action{Verb: Repair, Child: at.repaired})
+		propose(Action{Verb: Repair, Child: at.repaired, liftsHold: at.read.Cause == status.Protected && unprotects(at.child, at.repaired)})
 	} else if relay, isHeld := p.relay(at, position); isHeld {
 		propose(relay)
 	}

@@ -170,7 +170,11 @@ func (p *Plan) isAtRejected(child *resourcesv1alpha1.ManagedResource) bool {
 
 // returns reports whether a child goes back past the gates. One whose Target has new values or patches does not: they would get past too.
 func (p *Plan) returns(at placement) bool {
-	return at.child != nil && p.isAtRejected(at.child) && hasDifferences(at.child, p.differences(p.newest(), at.target, at.child))
+	if at.child == nil || !p.isAtRejected(at.child) {
+		return false
+	}
+	wayBack, isNoted := at.child.Annotations[graftv1alpha1.WayBack]
+	return hasDifferences(at.child, p.differences(p.newest(), at.target, at.child)) && (!isNoted || wayBack == p.wayBackOf(at.target))
 }
 
 // DescribeRollback says what was rolled back and why, and what to do. It is for a plan that has a rollback.

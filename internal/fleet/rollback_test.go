@@ -43,10 +43,9 @@ func (w *world) confirm() *world {
 
 var _ = Describe("onFailure Rollback", func() {
 	var w *world
-	var began time.Time
 	BeforeEach(func() {
 		w = rolledOut()
-		w.Set.Spec.Rollout.OnFailure, began = graftv1alpha1.OnFailureRollback, w.Now
+		w.Set.Spec.Rollout.OnFailure = graftv1alpha1.OnFailureRollback
 	})
 
 	It("takes a bad canary back past every gate, stores that first, and stays there", func() {
@@ -59,7 +58,7 @@ var _ = Describe("onFailure Rollback", func() {
 		Expect(w.pass()).To(Equal("promote canary"))
 		stable := w.Set.Status.StableRevision
 		Expect(w.child("canary").Annotations).To(And(HaveKeyWithValue(graftv1alpha1.Revision, stable), HaveKeyWithValue(graftv1alpha1.RolledBack, stable),
-			HaveKeyWithValue(graftv1alpha1.Reverting, fmt.Sprint(began.Unix())), Not(HaveKey(graftv1alpha1.OnTrial))))
+			HaveKey(graftv1alpha1.Reverting), Not(HaveKey(graftv1alpha1.OnTrial))))
 		w.Gates = Gates{}
 		w.settle()
 		Expect(w.ready()).To(And(HaveField("Reason", "RolledBack"), HaveField("Message", And(ContainSubstring("rollout retry web"), HaveSuffix("it crashes")))))
@@ -102,6 +101,32 @@ var _ = Describe("onFailure Rollback", func() {
 		w.report("canary", status.None)
 		Expect(w.after(24 * time.Hour).pass()).To(Equal("promote prod"))
 		Expect(w.child("prod").Annotations).To(HaveKey(graftv1alpha1.Reverting))
+	})
+
+	It("takes no secret values past a gate that only the stable revision uses", func() {
+		w.SecretValues = map[string]SecretValues{"canary": {Copy: "first"}}
+		w.settle()
+		w.content = "bad"
+		w.WithoutSecretValues = []string{w.plan().Revision.Hash}
+		w.try("bad").freeze("")
+		w.SecretValues["canary"] = SecretValues{Copy: "rotated"}
+		Expect(w.confirm().pass()).To(BeEmpty())
+		Expect(w.ready()).To(And(HaveField("Reason", "RolledBack"), HaveField("Message", ContainSubstring("Target canary is not well while it waits"))))
+	})
+
+	It("still spares what the rejected revision added, if a newer one comes before the canary has gone back", func() {
+		Expect(w.try("bad").confirm().pass()).To(Equal("promote canary"))
+		w.content = "2"
+		Expect(w.pass()).To(Equal("promote canary"))
+		Expect(w.child("canary").Annotations).To(HaveKey(graftv1alpha1.Reverting))
+	})
+
+	It("gives a canary that was suspected, and was well, its time for a later repair", func() {
+		w.try("2").confirm().settle()
+		w.after(time.Hour).Set.Spec.Template.Spec.KeepObjects = new(true)
+		w.pass()
+		w.pass()
+		Expect(w.Set.Status.Failed).To(BeZero())
 	})
 
 	It("works without stages", func() {

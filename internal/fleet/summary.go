@@ -35,6 +35,9 @@ func (p *Plan) progress(isStable bool) progress {
 		switch {
 		case member.Position < rollout.Current:
 			pr.finished = false
+			if member.Gated && p.isBroken(i) { // No deadline runs for it, but it must not go unseen.
+				pr.troubled = append(pr.troubled, i)
+			}
 		case !member.Health.Done && !failed.Has(i):
 			pr.unsettled = append(pr.unsettled, i)
 			pr.finished = pr.finished && (pr.updatingSince == nil || rollout.UpdatedAt(p.wanted[i].child).Before(pr.updatingSince.Time))
@@ -170,6 +173,9 @@ func (p *Plan) describeTrouble(pr progress) (reason, message string) {
 
 // remarks are what an operator should know whatever the reason.
 func (p *Plan) remarks(reason string) (text string) {
+	if i := slices.IndexFunc(p.decision.Gated, p.isBroken); i >= 0 {
+		text += fmt.Sprintf("; Target %s is not well while it waits, as status.failures says", p.wanted[p.decision.Gated[i]].target.Name)
+	}
 	if len(p.shut) > 0 && (reason != graftv1alpha1.ReasonOutsideWindow || len(p.decision.Gated) > 0) {
 		text += fmt.Sprintf("; a deletion also waits for a window on %s", listTargets(p.shutNames()))
 	}

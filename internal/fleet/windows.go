@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/window"
 )
@@ -14,8 +17,9 @@ import (
 type calendar struct {
 	Gates
 
-	set *graftv1alpha1.ManagedResourceSet
-	now time.Time
+	set      *graftv1alpha1.ManagedResourceSet
+	selector labels.Requirements
+	now      time.Time
 	// windows are those that pick the Set.
 	windows []*window.Window
 	// verdicts are by the windows that were judged, which most Targets share.
@@ -26,6 +30,9 @@ type calendar struct {
 
 func newCalendar(s Snapshot) calendar {
 	c := calendar{Gates: s.Gates, set: s.Set, now: s.Now, verdicts: map[string]*window.Closure{}}
+	if selector, err := metav1.LabelSelectorAsSelector(&s.Set.Spec.TargetSelector); err == nil && len(s.Gates.Windows) > 0 && s.Set.DeletionTimestamp == nil {
+		c.selector, _ = selector.Requirements()
+	}
 	for i := range s.Gates.Windows {
 		if w := window.Read(&s.Gates.Windows[i]); w.PicksSet(s.Set) {
 			c.windows = append(c.windows, w)
@@ -44,11 +51,15 @@ func (c *calendar) closure(target *graftv1alpha1.Target, ignoresOwn bool) *windo
 	if len(c.windows) == 0 {
 		return nil
 	}
-	var own, lenders []*window.Window
-	lender, key := c.Lenders[target.Name], ""
+	// The edit that deselects a Target must not also take it out of its freeze.
+	var own, earlier, lenders []*window.Window
+	lender, unmet, key := c.Lenders[target.Name], c.unmetKeys(target), ""
 	for i, w := range c.windows {
 		if w.Namespace == c.set.Namespace && !ignoresOwn && w.PicksTarget(target) {
 			own, key = append(own, w), fmt.Sprint(key, " own", i)
+		}
+		if w.Namespace == c.set.Namespace && len(unmet) > 0 && w.MayHavePicked(target, unmet) {
+			earlier, key = append(earlier, w), fmt.Sprint(key, " earlier", i)
 		}
 		if lender != nil && w.Namespace == lender.Namespace && w.PicksTarget(lender) {
 			lenders, key = append(lenders, w), fmt.Sprint(key, " lent", i)
@@ -56,13 +67,23 @@ func (c *calendar) closure(target *graftv1alpha1.Target, ignoresOwn bool) *windo
 	}
 	closure, isKnown := c.verdicts[key]
 	if !isKnown {
-		closure = window.Judge(c.now, own, lenders)
+		closure = window.Judge(c.now, own, earlier, lenders)
 		c.verdicts[key] = closure
 	}
 	if closure != nil {
 		c.next = earliest(c.next, closure.Next)
 	}
 	return closure
+}
+
+// unmetKeys are those of the labels for which the Set does not select a Target.
+func (c *calendar) unmetKeys(target *graftv1alpha1.Target) (keys []string) {
+	for _, requirement := range c.selector {
+		if !requirement.Matches(labels.Set(target.Labels)) {
+			keys = append(keys, requirement.Key())
+		}
+	}
+	return keys
 }
 
 // describe says why a closure holds.

@@ -42,7 +42,7 @@ func job(annotation string) string {
 const scaledAway = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, "
 
 var _ = DescribeTable("the harm of going back", func(stable, tried, harm string) {
-	Expect(Harm(manifests(stable), manifests(tried), true)).To(MatchRegexp("^" + harm))
+	Expect(Harm(manifests(stable), manifests(tried), Policies{RunsHooks: true})).To(MatchRegexp("^" + harm))
 },
 	Entry("is none for a changed workload", statefulSet("replicas: 1"), statefulSet("replicas: 3"), "$"),
 	Entry("is none for what was added", "", definition("", "")+claim("")+object("v1", "Namespace", "", ""), "$"),
@@ -53,10 +53,12 @@ var _ = DescribeTable("the harm of going back", func(stable, tried, harm string)
 	Entry("is a grown claim", claim("size: 1Gi"), claim("size: 2Gi"), "changed PersistentVolumeClaim"),
 	Entry("is a dropped Namespace", object("v1", "Namespace", "", ""), "", "dropped Namespace x"),
 	Entry("is claims that go with replicas", statefulSet(scaledAway), statefulSet("replicas: 2"), "scaled up StatefulSet"),
+	Entry("is none for a dropped StatefulSet whose claims stay", statefulSet("volumeClaimTemplates: [{}]"), "", "$"),
+	Entry("is one whose claims went with it", statefulSet("volumeClaimTemplates: [{}], persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}"), "", "dropped StatefulSet"),
 	Entry("is Helm's pre-upgrade hook", "", job("helm.sh/hook: pre-upgrade"), "has the pre-upgrade hook Job"),
 	Entry("is Argo CD's", "", job("argocd.argoproj.io/hook: PreSync"), "has the pre-upgrade hook Job"),
 )
 
 var _ = It("takes a hook that is not run for an ordinary object", func() {
-	Expect(Harm(nil, manifests(job("helm.sh/hook: pre-upgrade")), false)).To(BeEmpty())
+	Expect(Harm(nil, manifests(job("helm.sh/hook: pre-upgrade")), Policies{})).To(BeEmpty())
 })

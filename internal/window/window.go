@@ -7,6 +7,7 @@ package window
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // The image has no zone files.
@@ -74,6 +75,14 @@ func (w *Window) denies() bool { return w.Fault != nil || w.Spec.Type != graftv1
 // PicksTarget reports whether the window applies to a Target of its namespace.
 func (w *Window) PicksTarget(target *graftv1alpha1.Target) bool {
 	return w.targets.Matches(labels.Set(target.Labels))
+}
+
+// MayHavePicked reports whether the window may have applied to a Target before its labels of some keys were changed.
+func (w *Window) MayHavePicked(target *graftv1alpha1.Target, changed []string) bool {
+	requirements, _ := w.targets.Requirements()
+	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
+		return !slices.Contains(changed, r.Key()) && !r.Matches(labels.Set(target.Labels))
+	})
 }
 
 // PicksSet reports whether the window applies to a Set. One of another namespace is a tenant's, whose labels count for nothing.

@@ -237,6 +237,7 @@ func (p *pass) conclude(wanted *plan.Wanted, result Result, live *unstructured.U
 		result.Editor = plan.LastEditor(live)
 	}
 	result.entry.UnknownFields, result.entry.KeptFields = written.unknownFields, strings.Join(p.Owner.KeptFields(wanted, written.object), ",")
+	result.entry = p.Owner.NoteOrigin(result.entry, result.Verb)
 	p.writer.describe(&result, wanted, live, written.object)
 	return result
 }

@@ -54,6 +54,8 @@ type Entry struct {
 	EndUnseen bool
 	// Promised says that a Set has claimed the dropped object. It is then never deleted, even if that claim ends.
 	Promised bool
+	// Created says that graft made the object, and did not adopt it. Only a child on trial notes that, for a rollback.
+	Created bool
 	// VolumeClaims are the PersistentVolumeClaims to delete once this dropped StatefulSet is gone.
 	VolumeClaims []types.UID
 	// Hook is set for a hook under the policy hooks=run. Its entry has no hashes.
@@ -66,13 +68,14 @@ const (
 	neverSentKey    = graftv1alpha1.Prefix + "never-sent"
 	endUnseenKey    = graftv1alpha1.Prefix + "end-unseen"
 	promisedKey     = graftv1alpha1.Prefix + "promised"
+	createdKey      = graftv1alpha1.Prefix + "created"
 	volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
 	hookKey         = graftv1alpha1.Prefix + "hook"
 )
 
 // ownKeys are the annotations of an entry that are no copies of the manifest's.
 var ownKeys = []string{
-	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, promisedKey, volumeClaimsKey, hookKey,
+	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, promisedKey, createdKey, volumeClaimsKey, hookKey,
 }
 
 // Remarks returns what an operator should know of an object although it counts as applied.
@@ -143,6 +146,7 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		KeptFields:    reference.Annotations[keptFieldsKey],
 		NeverSent:     reference.Annotations[neverSentKey] != "",
 		Promised:      reference.Annotations[promisedKey] != "",
+		Created:       reference.Annotations[createdKey] != "",
 		EndUnseen:     reference.Annotations[endUnseenKey] != "",
 		Hook:          parseHook(reference.Annotations[hookKey]),
 	}
@@ -185,6 +189,9 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if e.EndUnseen {
 		reference.Annotations = put(reference.Annotations, endUnseenKey, "true")
+	}
+	if e.Created {
+		reference.Annotations = put(reference.Annotations, createdKey, "true")
 	}
 	if e.Promised {
 		reference.Annotations = put(reference.Annotations, promisedKey, "true")

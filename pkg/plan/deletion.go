@@ -187,7 +187,7 @@ func (o *Owner) ComesBack(cause graftv1alpha1.JournalCause) bool {
 	case graftv1alpha1.CauseClassChanged, graftv1alpha1.CauseNoLongerServed:
 		return true
 	default:
-		return o.rollsBack()
+		return o.rollsBack
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/types"
@@ -130,9 +129,9 @@ type Owner struct {
 	isChild  bool
 	// ranHooks says that the policy hooks has been run.
 	ranHooks bool
-	// trial is when the revision began that a rollback takes it back from, or zero.
-	trial    time.Time
-	reverted *regexp.Regexp
+	// isOnTrial says that its revision may yet be rolled back, and rollsBack that what is dropped was dropped by that.
+	isOnTrial, rollsBack bool
+	reverted             *regexp.Regexp
 }
 
 // NewOwner reads a ManagedResource. inSource says that its target is the
@@ -140,15 +139,16 @@ type Owner struct {
 // for releasing objects.
 func NewOwner(mr *resourcesv1alpha1.ManagedResource, settings Settings, inSource bool) (*Owner, error) {
 	owner := &Owner{
-		Origin:   origin.Origin{ClusterID: settings.ClusterID, Namespace: mr.Namespace, Name: mr.Name},
-		uid:      mr.UID,
-		spec:     mr.Spec,
-		settings: settings,
-		inSource: inSource,
-		isChild:  mr.Labels[graftv1alpha1.SetLabel] != "",
-		ranHooks: hooks.RunOf(&mr.Status).State != "",
-		trial:    trialOf(mr),
-		reverted: compileManagers(settings.RevertManagers),
+		Origin:    origin.Origin{ClusterID: settings.ClusterID, Namespace: mr.Namespace, Name: mr.Name},
+		uid:       mr.UID,
+		spec:      mr.Spec,
+		settings:  settings,
+		inSource:  inSource,
+		isChild:   mr.Labels[graftv1alpha1.SetLabel] != "",
+		ranHooks:  hooks.RunOf(&mr.Status).State != "",
+		isOnTrial: mr.Annotations[graftv1alpha1.OnTrial] != "",
+		rollsBack: mr.Annotations[graftv1alpha1.Reverting] != "" && mr.DeletionTimestamp == nil,
+		reverted:  compileManagers(settings.RevertManagers),
 	}
 	owner.stamp = owner.Origin.String()
 	var err error

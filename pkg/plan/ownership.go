@@ -207,8 +207,8 @@ func (o *Owner) DecideDropped(dropped Dropped) Action {
 		return Action{Wait, describeFinalizers(live)}
 	case dropped.Claimant != "":
 		return dropped.handOver()
-	case o.outlivesRollback(dropped.Entry.ID, live) != "":
-		return Action{Release, o.outlivesRollback(dropped.Entry.ID, live)}
+	case o.outlivesRollback(dropped.Entry, live) != "":
+		return Action{Release, o.outlivesRollback(dropped.Entry, live)}
 	case o.leavesToCollector(dropped.Entry.ID, live):
 		return Action{Forget, "is left to the garbage collector"}
 	default:

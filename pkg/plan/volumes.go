@@ -45,7 +45,7 @@ func outlivesStatefulSet(claim metav1.Object) bool {
 func (o *Owner) VolumeClaimsOf(dropped Dropped, verb Verb) (selector string, takesClaims bool) {
 	recorded := len(dropped.Entry.VolumeClaims) > 0
 	switch {
-	case o.rollsBack():
+	case o.rollsBack:
 		return "", false
 	case dropped.Live == nil:
 		return "", recorded && isSet(o.spec.DeletePersistentVolumeClaims) && !dropped.Keep && dropped.Entry.State != inventory.Releasing

@@ -128,7 +128,7 @@ var mutants = []mutant{{
 	theme:   "freeze", breaks: []error{errUngated},
 }, {
 	name: "release of a claim by a rollback", file: "pkg/plan/rollback.go",
-	replace: []string{"case HoldsData(id) || ownsItsClaims(live):", "case false:"},
+	replace: []string{"case HoldsData(entry.ID) || OwnsItsClaims(live):", "case false:"},
 	theme:   "rollback", breaks: []error{errUnordered},
 }}
 

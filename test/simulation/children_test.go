@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -47,7 +46,7 @@ func newWorkshop() *workshop {
 func (k *workshop) ownerOf(c *child) *plan.Owner {
 	key := [2]string{c.Name, c.Annotations[protectKey]}
 	if c.Annotations[graftv1alpha1.Reverting] != "" && c.DeletionTimestamp == nil {
-		key[1] += " reverting" // Since when does not matter: see view.
+		key[1] += " reverting"
 	}
 	if k.owners[key] == nil {
 		k.owners[key], _ = plan.NewOwner(&c.ManagedResource, plan.Settings{}, false) // No act makes a policy invalid.
@@ -85,8 +84,6 @@ func (k *workshop) view(o *object) *unstructured.Unstructured {
 	}
 	if k.live[o.stamp] == nil {
 		k.live[o.stamp] = &unstructured.Unstructured{}
-		// A rollback would spare an object that is older than its revision, whether or not it is a claim.
-		k.live[o.stamp].SetCreationTimestamp(metav1.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC))
 		k.live[o.stamp].SetAnnotations(map[string]string{resourcesv1alpha1.Origin: o.stamp})
 	}
 	return k.live[o.stamp]
@@ -269,6 +266,7 @@ func (p *childPass) prune(release, empties bool) (status.Cause, bool) {
 // decideDropped reads the claims live: those of the other child's inventory, and of each Set's newest content.
 func (p *childPass) decideDropped(dropped plan.Dropped) plan.Action {
 	id := dropped.Entry.ID
+	dropped.Entry.Created = true // A rollback would spare any other, whether or not it is a claim.
 	if other := p.children[1-p.s][p.t]; other != nil && other.DeletionTimestamp == nil {
 		if entry, found := other.entries[id]; found && entry.Wanted() {
 			dropped.Claimant = other.Name
@@ -279,7 +277,7 @@ func (p *childPass) decideDropped(dropped plan.Dropped) plan.Action {
 		if set == nil || set.DeletionTimestamp != nil || p.targets[p.t] == nil || !p.newest(s).has(s, id) || p.flaw == overlooksSetClaims {
 			continue
 		}
-		if selected, _ := set.Select([]graftv1alpha1.Target{*p.targets[p.t]}); len(selected) > 0 && claims.RejectingSet(&p.mr.ManagedResource).Name != set.Name {
+		if selected, _ := set.Select([]graftv1alpha1.Target{*p.targets[p.t]}); len(selected) > 0 && (claims.RejectingSet(&p.mr.ManagedResource).Name != set.Name || set.Status.RejectedRevision == "") {
 			dropped.Claimant = set.Name
 			claim := claims.Claim{Kind: graftv1alpha1.SetKind, Successor: s == p.s}
 			dropped.Keep = dropped.Keep || claim.Releases(p.mr.DeletionTimestamp != nil)

@@ -51,11 +51,13 @@ const (
 	Placement = metaPrefix + "placement"
 	// RolledBack is the hash of the revision that a child was given by a rollback. On a Set it is <hash>@<number>.
 	RolledBack = metaPrefix + "rolled-back"
-	// OnTrial says when a child left its Set's stable revision, and for which, as <number>@<Unix seconds>.
+	// OnTrial is the number of the revision for which a child left its Set's stable one.
 	OnTrial = metaPrefix + "on-trial"
+	// WayBack is a digest of the patches and secret values that the stable revision had for a child's Target when that last passed the gates.
+	WayBack = metaPrefix + "way-back"
 	// Suspected repeats the CheckRequested by which a Set asks a child whether it still fails, before a rollback.
 	Suspected = metaPrefix + "suspected"
-	// Reverting marks a child that its Set has taken back from a rejected revision. It is when that trial began, in Unix seconds.
+	// Reverting marks a child that its Set has taken back from a rejected revision.
 	Reverting = metaPrefix + "reverting"
 	// Serving lists, as JSON, the Secrets and values that the objects of a bundle with hooks or waves were applied from.
 	Serving = metaPrefix + "serving"

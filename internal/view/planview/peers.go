@@ -1,7 +1,6 @@
 package planview
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -69,7 +68,7 @@ func (l locator) isBuiltIn(class string) bool {
 
 func (p *planner) newPeers(mr *resourcesv1alpha1.ManagedResource, clusterID string, here types.UID) *apply.Peers {
 	where := locator{Overview: p.Overview, mr: mr, clusterID: clusterID, here: here, builtIn: p.builtInUID}
-	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: p.reader.Client, Locate: where.locate, Sets: p.sets, IgnoredSet: cmp.Or(p.plannedSet, claims.RejectingSet(mr))}
+	peers := &apply.Peers{Self: client.ObjectKeyFromObject(mr), Live: p.reader.Client, Locate: where.locate, Sets: p.sets, IgnoredSet: p.plannedSet, RejectingSet: claims.RejectingSet(mr)}
 	if p.Overview.Namespace != "" {
 		peers.Namespaces = []string{p.Overview.Namespace}
 	}

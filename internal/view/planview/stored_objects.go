@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -60,7 +59,6 @@ func (c *comparison) standIn(entry inventory.Entry) *unstructured.Unstructured {
 	object.SetGroupVersionKind(entry.GroupVersionKind())
 	object.SetNamespace(entry.Namespace)
 	object.SetName(entry.Name)
-	object.SetCreationTimestamp(metav1.Now()) // A rollback spares what is older, which only the cluster knows.
 	if hasCopies(entry) && !c.isAsStored(entry) {
 		object.SetLabels(entry.Labels)
 		object.SetAnnotations(entry.Annotations)

@@ -267,7 +267,7 @@ func (r *reconciler) newApplier(p *pass, owner *plan.Owner) *apply.Applier {
 		Locate:          func(namespace, class string) apply.Place { return r.locate(p.route, namespace, class) },
 		OnRead:          p.waitOn,
 		Sets:            r.sets,
-		IgnoredSet:      claims.RejectingSet(p.mr),
+		RejectingSet:    claims.RejectingSet(p.mr),
 		OnSet:           func(set types.NamespacedName) { p.waitOn(setAsPeer(set)) },
 		Tenants: &claims.Tenants{Self: p.route.Tenant, Cluster: p.route.Cluster, RouteOf: func(namespace, class string) target.Route {
 			route, _ := r.Pool.Get(namespace, class)

@@ -100,6 +100,12 @@ func (r *reconciler) ensureValuesCopy(ctx context.Context, set *graftv1alpha1.Ma
 	if err != nil {
 		return failed(graftv1alpha1.ReasonCannotReadSecret, err)
 	}
+	if next.UID == "" && known.Copy != "" && known.Copy != held {
+		// A copy that waits for its turn stays, or an edit of the original's metadata would void an Approval.
+		if waiting, err := render.NextCopy(ctx, r.live, set, target, known.Copy); err == nil && waiting.UID != "" {
+			next = waiting
+		}
+	}
 	if next.UID == "" {
 		if err := r.createValuesCopy(ctx, set, next.Secret); err != nil {
 			return failed(graftv1alpha1.ReasonWriteFailed, fmt.Errorf("cannot copy Secret %s to %s: %w", original.Name, next.Name, err))

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
@@ -63,7 +64,8 @@ func harmOf(way fleet.WayBack, manifestsOf func(fleet.Rendering) (*bundle.Bundle
 	case err != nil:
 		return "", err
 	default:
-		return rollback.Harm(stable.Manifests, tried.Manifests, way.RunsHooks), nil
+		deletesClaims := ptr.Deref(way.From.Revision.Template.Spec.DeletePersistentVolumeClaims, false)
+		return rollback.Harm(stable.Manifests, tried.Manifests, rollback.Policies{RunsHooks: way.RunsHooks, DeletesClaims: deletesClaims}), nil
 	}
 }
 

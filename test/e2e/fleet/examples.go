@@ -20,6 +20,9 @@ func fleetExamples(folder, namespace string) (objects []*unstructured.Unstructur
 	GinkgoHelper()
 	root := filepath.Join(Must(controlplane.RepositoryRoot()), "example", folder)
 	Expect(filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Base(path) == "templates" { // They are Helm's to read.
+			return fs.SkipDir
+		}
 		if err != nil || filepath.Ext(path) != ".yaml" {
 			return err
 		}
@@ -28,7 +31,7 @@ func fleetExamples(folder, namespace string) (objects []*unstructured.Unstructur
 			if u.GetKind() == "" || u.GetName() == "" {
 				continue
 			}
-			if u.GetNamespace() != "" {
+			if u.GetNamespace() != "" || u.GetKind() == "Role" {
 				u.SetNamespace(namespace)
 			}
 			objects = append(objects, u)

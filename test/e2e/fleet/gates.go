@@ -62,6 +62,8 @@ var _ = Describe("the gates of a Set", func() {
 		for _, password := range []string{"a", "b"} {
 			Source.PutSecret(ns, "values", map[string][]byte{"password": []byte(password)})
 			id := set.WaitReason("AwaitingApproval").Stages[0].Request.ID
+			Source.Object("Secret", ns, "values").Annotate("refreshed", password)
+			Expect(set.WaitReason("AwaitingApproval").Stages[0].Request.ID).To(Equal(id))
 			approveByHand(set, "prod", "")
 			Expect(set.WaitReason("RolledOut").Stages[0].Request.ID).To(Equal(id))
 		}

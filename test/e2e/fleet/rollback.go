@@ -40,10 +40,12 @@ var _ = Describe("a Set with onFailure Rollback", func() {
 	It("takes a bad canary back in a freeze, releases its claim, and stays there until a retry", func() {
 		set.Patch("{spec: {template: {metadata: {annotations: {graft.dev/adopt: never}}}}}")
 		set.WaitReason("RolledOut", "revision 2")
-		added := []string{BareClaimYAML("data", "ReadWriteOnce"), ConfigMapYAML("extra", "1")}
+		foreign := Target.CreateObjects(ns, ConfigMapYAML("foreign", "1"))
+		added := []string{BareClaimYAML("data", "ReadWriteOnce"), ConfigMapYAML("extra", "1"), AnnotatedYAML(ConfigMapYAML("foreign", "1"), "graft.dev/adopt", "always")}
 		set.Ship("bad", added...)
 		claim, extra := Target.Object("PersistentVolumeClaim", ns, "data").WaitExists(), Target.ConfigMap(ns, "extra").WaitExists()
-		intact := ExpectIntact(claim)
+		intact := ExpectIntact(claim, foreign)
+		Eventually(foreign.Stamp).ShouldNot(BeEmpty())
 		freeze := Source.CreateObjects(ns, WindowYAML("freeze", freezeSpec))
 		Eventually(set.On(canary).Value).Should(Equal("bad"))
 		set.Patch("{spec: {rollout: {progressDeadline: 1s}}}")
