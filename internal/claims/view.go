@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,14 @@ type Sets struct {
 	views source.Shared[string, *view]
 	// decoded is by the namespace that was listed, and then by Set. Only a read of views touches it.
 	decoded map[string]map[types.UID]*bundles
+}
+
+// gathering lets the prunes of a rollout share one look at the Sets by the dozen.
+const gathering = 100 * time.Millisecond
+
+// NewSets returns Sets for a process with many passes at once.
+func NewSets(live client.Reader) *Sets {
+	return &Sets{Live: live, views: source.Shared[string, *view]{Gather: gathering}}
 }
 
 // view is the Sets of one or all namespaces, but for those whose deletion goes ahead.

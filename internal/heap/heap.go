@@ -20,8 +20,6 @@ const (
 	fewGoroutines, allowancePerGoroutine = 1000, 8 << 10
 	// The bounds of GOGC.
 	tightest, loosest = 33, 300
-	// Most of a heap with many clusters stays, and it grows by less.
-	manyGoroutines, tightestWithMany = 10000, 20
 )
 
 // Pace adjusts the collector after each of its cycles, unless GOGC is set, and
@@ -43,9 +41,5 @@ func adjust(struct{}) {
 
 func percentFor(live uint64, goroutines int) int {
 	allowance := baseAllowance + allowancePerGoroutine*uint64(max(goroutines-fewGoroutines, 0))
-	least := tightest
-	if goroutines > manyGoroutines {
-		least = tightestWithMany
-	}
-	return min(max(int(allowance*100/max(live, 1<<20))-100, least), loosest)
+	return min(max(int(allowance*100/max(live, 1<<20))-100, tightest), loosest)
 }

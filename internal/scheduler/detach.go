@@ -110,7 +110,12 @@ func (d *Detaching) begin(ctx context.Context, request reconcile.Request) <-chan
 func (d *Detaching) noteDuration(took time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.usual += (min(took, d.Patience) - d.usual) / 32
+	// It rises fast and sinks slowly: where all passes are slow, more of them at once help no one.
+	if step := min(took, d.Patience) - d.usual; step > 0 {
+		d.usual += step / 8
+	} else {
+		d.usual += step / 64
+	}
 }
 
 func (d *Detaching) patience() time.Duration {

@@ -34,9 +34,10 @@ func newManager(opts Options, lease resourcelock.Interface) (manager.Manager, er
 		return nil, err
 	}
 	return manager.New(opts.Source, manager.Options{
-		Scheme: scheme,
-		Logger: takeOverLogging(opts.Log),
-		Cache:  cacheOptions(opts),
+		Scheme:         scheme,
+		MapperProvider: newMapper,
+		Logger:         takeOverLogging(opts.Log),
+		Cache:          cacheOptions(opts),
 		// A cached read of one Secret would load the bodies of all.
 		Client:     client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}, &coordinationv1.Lease{}}}},
 		Controller: config.Controller{CacheSyncTimeout: opts.CacheSyncTimeout},

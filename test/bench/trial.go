@@ -104,7 +104,7 @@ func (t *trial) account(work func() float64) (seconds float64) {
 }
 
 func (t *trial) saveCPUProfiles() error {
-	const query = "profile?seconds=8"
+	const query = "profile?seconds=20"
 	if t.profiles != "" {
 		if err := t.graft.WaitReady(); err != nil {
 			return err

@@ -128,7 +128,7 @@ func Add(mgr manager.Manager, options Options) error {
 	}
 	controllerBuilder := builder.ControllerManagedBy(mgr)
 	if options.HasSets {
-		r.sets = &claims.Sets{Live: mgr.GetAPIReader()}
+		r.sets = claims.NewSets(mgr.GetAPIReader())
 	}
 	if options.WatchesSets {
 		controllerBuilder.Watches(&graftv1alpha1.ManagedResourceSet{}, r.claimsMayHaveChanged())

@@ -15,6 +15,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/hooks"
+	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/inventory"
@@ -95,6 +96,21 @@ func (s *suspects) all(yield func(types.NamespacedName) bool) {
 		if !yield(name.(types.NamespacedName)) {
 			return
 		}
+	}
+}
+
+// waitBeforeLeaving returns for how long a pass over a ManagedResource that leaves could only wait, at the price of requests.
+func (r *reconciler) waitBeforeLeaving(ctx context.Context, p *pass) time.Duration {
+	const poll = 10 * scheduler.Soon
+	switch m := p.memory; {
+	case !p.leaving:
+		return 0
+	case !r.isInformed():
+		return poll
+	case m.onlyAwaitsClaims && m.inputs == p.inputs && r.tracker.isCurrent(p.mr) && p.route.Usable() == nil && r.awaitsClaims(ctx, p, m.inventory()):
+		return max(claimWait-r.clock.Since(m.leavingSince), poll)
+	default:
+		return 0
 	}
 }
 

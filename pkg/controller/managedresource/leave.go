@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 
 	"k8s.io/utils/ptr"
 
@@ -80,6 +81,7 @@ func (r *reconciler) removeObjects(ctx context.Context, p *pass, owner *plan.Own
 		r.announce(ctx, p, outcome, nil)
 		return r.abandon(ctx, p, owner, outcome.Inventory, options.Cause, refusal)
 	}
+	p.memory.onlyAwaitsClaims = options.AwaitClaims && !slices.ContainsFunc(outcome.Results, func(result apply.Result) bool { return result.Err != nil })
 	return r.reportRemoval(ctx, p, owner, outcome), nil
 }
 

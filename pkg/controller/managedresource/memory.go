@@ -40,6 +40,8 @@ type memory struct {
 	leavingSince time.Time
 	// shutOutSince is when the cluster began to refuse every delete.
 	shutOutSince time.Time
+	// onlyAwaitsClaims says that the last pass left nothing to do but deletes for which it was too early.
+	onlyAwaitsClaims bool
 	// emptying says that the last pass was one over a ManagedResource that leaves the cluster.
 	emptying bool
 
@@ -59,7 +61,7 @@ func (m *memory) startPass(inputs status.Inputs, emptying bool, now time.Time) {
 	if m.inputs != inputs || m.troubledSince.IsZero() {
 		m.troubledSince = now
 	}
-	m.inputs, m.lastPass, m.settled = inputs, now, false
+	m.inputs, m.lastPass, m.settled, m.onlyAwaitsClaims = inputs, now, false, false
 }
 
 func (m *memory) settle(outcome apply.Outcome) {

@@ -111,8 +111,8 @@ func (r *reconciler) serve(ctx context.Context, name types.NamespacedName) (time
 	if r.atRest(p) {
 		return r.conclude(ctx, p, r.reportHealth(ctx, p))
 	}
-	if p.leaving && !r.isInformed() {
-		return 5 * scheduler.Soon, nil
+	if wait := r.waitBeforeLeaving(ctx, p); wait > 0 {
+		return wait, nil
 	}
 	if !r.lanes.Enter(p.route.Cluster, name) {
 		return 0, nil
