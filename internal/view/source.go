@@ -88,8 +88,8 @@ func (r *Reader) listOptional(ctx context.Context, list client.ObjectList, names
 }
 
 // ChildrenOf returns a Set's ManagedResources by name.
-func (r *Reader) ChildrenOf(ctx context.Context, set *graftv1alpha1.ManagedResourceSet) (map[string]*resourcesv1alpha1.ManagedResource, error) {
-	labelled, err := r.ListResources(ctx, client.InNamespace(set.Namespace), client.MatchingLabels{graftv1alpha1.SetLabel: graftv1alpha1.LabelValue(set.Name)})
+func (r *Reader) ChildrenOf(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, options ...client.ListOption) (map[string]*resourcesv1alpha1.ManagedResource, error) {
+	labelled, err := r.ListResources(ctx, append(options, client.InNamespace(set.Namespace), client.MatchingLabels{graftv1alpha1.SetLabel: graftv1alpha1.LabelValue(set.Name)})...)
 	children := map[string]*resourcesv1alpha1.ManagedResource{}
 	for _, mr := range labelled {
 		if metav1.IsControlledBy(mr, set) {
@@ -178,4 +178,9 @@ func (r *Reader) SecretVersion(ctx context.Context, key client.ObjectKey) (strin
 	secret := source.SecretMetadata()
 	err := source.GetMetadata(ctx, r.Client, key, secret)
 	return secret.ResourceVersion, client.IgnoreNotFound(err)
+}
+
+// FromServersCache is for a list that is only shown. It is as fresh as a watch, and spares the server a scan of its storage.
+func FromServersCache() client.ListOption {
+	return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}}
 }

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
@@ -49,7 +50,7 @@ type Target struct {
 
 // Read reports on a subject, with the objects as they are in the targets.
 func Read(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error) {
-	report, err := ReadSource(ctx, r, of)
+	report, err := ReadSource(ctx, r, of, view.FromServersCache())
 	if err != nil {
 		return nil, err
 	}
@@ -120,9 +121,9 @@ func inspectObjects(ctx context.Context, r *view.Reader, mr *resourcesv1alpha1.M
 }
 
 // ReadSource is Read without the objects.
-func ReadSource(ctx context.Context, r *view.Reader, of view.Subject) (*Report, error) {
+func ReadSource(ctx context.Context, r *view.Reader, of view.Subject, options ...client.ListOption) (*Report, error) {
 	if of.Set != nil {
-		return readSet(ctx, r, of.Set)
+		return readSet(ctx, r, of.Set, options)
 	}
 	versions, err := r.SecretVersions(ctx, of)
 	report := &Report{Summary: summarise(of, inputs{secretVersions: versions})}
@@ -130,7 +131,7 @@ func ReadSource(ctx context.Context, r *view.Reader, of view.Subject) (*Report, 
 	return report, err
 }
 
-func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet) (*Report, error) {
+func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourceSet, options []client.ListOption) (*Report, error) {
 	targets, seesTargets, err := listTargets(ctx, r, set.Namespace)
 	if err != nil {
 		return nil, err
@@ -140,7 +141,7 @@ func readSet(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedReso
 	if err != nil {
 		return nil, err
 	}
-	children, err := r.ChildrenOf(ctx, set)
+	children, err := r.ChildrenOf(ctx, set, options...)
 	if err != nil {
 		return nil, err
 	}
