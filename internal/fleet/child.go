@@ -80,6 +80,15 @@ func (p *Plan) health(at *placement) rollout.Health {
 	return health
 }
 
+// IsOverdue reports whether a child has had its Set's newest revision for a whole deadline, and is not done.
+func IsOverdue(set *graftv1alpha1.ManagedResourceSet, child *resourcesv1alpha1.ManagedResource, now time.Time) bool {
+	health := rollout.Assess(child)
+	if since, isAwaited := awaitedSince(child); isAwaited && since.After(health.Since) {
+		health.Since = since
+	}
+	return child.Annotations[graftv1alpha1.Revision] == set.Status.Revision && !health.Done && !now.Before(rollout.Deadline(RolloutOf(set), health.Since))
+}
+
 // isRestored reports whether a child was given its content well before it was created.
 func isRestored(child *resourcesv1alpha1.ManagedResource) bool {
 	return rollout.UpdatedAt(child).Add(time.Minute).Before(child.CreationTimestamp.Time)

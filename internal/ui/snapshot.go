@@ -13,6 +13,7 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/status"
+	"github.com/graft/graft/internal/fleet"
 	"github.com/graft/graft/internal/ui/mirror"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
@@ -138,10 +139,15 @@ func takeSnapshot(v *visit) (*snapshot, error) {
 }
 
 // withFailure shows a child that has missed its Set's deadline as failed. By its own status, it is only slow.
-func withFailure(set *graftv1alpha1.ManagedResourceSet, row statusview.Target) statusview.Target {
-	isSlow := row.State == view.StateRollingOut || row.State == view.StateApplying || row.State == view.StateChecking
-	if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == row.Name }); i >= 0 && isSlow {
+// The Set names its first failures, and only counts the rest.
+func withFailure(set *graftv1alpha1.ManagedResourceSet, row statusview.Target, now time.Time) statusview.Target {
+	if isSlow := row.State == view.StateRollingOut || row.State == view.StateApplying || row.State == view.StateChecking; !isSlow {
+		return row
+	}
+	if i := slices.IndexFunc(set.Status.Failures, func(f graftv1alpha1.Failure) bool { return f.Target == row.Name }); i >= 0 {
 		row.Verdict = view.StateFailed.Because(set.Status.Failures[i].Message)
+	} else if int(set.Status.Failed) > len(set.Status.Failures) && fleet.IsOverdue(set, row.Child, now) {
+		row.State = view.StateFailed
 	}
 	return row
 }
@@ -172,7 +178,7 @@ func (i targetIndex) placeSet(ctx context.Context, r *view.Reader, b *bundle) er
 	}
 	b.Summary = report.Summary
 	for _, each := range report.Targets {
-		place(b, withFailure(b.Subject.Set, each), i.byName[r.Key(each.Name)])
+		place(b, withFailure(b.Subject.Set, each, time.Now()), i.byName[r.Key(each.Name)])
 	}
 	return nil
 }

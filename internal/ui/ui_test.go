@@ -6,13 +6,16 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
+	"github.com/graft/graft/pkg/rollout"
 )
 
 func TestSuite(t *testing.T) {
@@ -80,4 +83,19 @@ var _ = DescribeTable("the problems of a Set",
 	Entry("are its dead clusters, once", "Degraded", [][2]view.State{{"Unreachable", "Unknown"}, {"Unreachable", "Unknown"}}, "Unreachable 2"),
 	Entry("include a halt that no place explains", "Halted", [][2]view.State{{"Connected", "RollingOut"}}, "Halted 0"),
 	Entry("have a failure before a wait", "AwaitingApproval", [][2]view.State{{"Connected", "Unhealthy"}}, "Unhealthy 1", "AwaitingApproval 0"),
+)
+
+var _ = DescribeTable("a slow child that its Set does not name as failed",
+	func(failed int32, revision string, age time.Duration, want view.State) {
+		set, child, now := &graftv1alpha1.ManagedResourceSet{}, &resourcesv1alpha1.ManagedResource{}, time.Now()
+		set.Status.Revision, set.Status.Failed, set.Status.Failures = "new", failed, []graftv1alpha1.Failure{{Target: "other"}}
+		child.Annotations = map[string]string{graftv1alpha1.Revision: revision}
+		rollout.MarkUpdated(child, now.Add(-age))
+		row := statusview.Target{Name: "slow", Child: child, Verdict: view.Verdict{State: view.StateRollingOut}}
+		Expect(withFailure(set, row, now).State).To(Equal(want))
+	},
+	Entry("has failed past its deadline, if the Set counts more than it names", int32(2), "new", time.Hour, view.StateFailed),
+	Entry("has not within its deadline", int32(2), "new", time.Minute, view.StateRollingOut),
+	Entry("has not at an older revision", int32(2), "old", time.Hour, view.StateRollingOut),
+	Entry("has not if the Set names all", int32(1), "new", time.Hour, view.StateRollingOut),
 )

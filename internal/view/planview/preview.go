@@ -63,7 +63,7 @@ func (p *planner) dryRun(ctx context.Context, j job, into *Resource) error {
 	if err != nil {
 		return err
 	}
-	options, err := p.optionsFor(j)
+	options, err := p.optionsFor(j, applier.Owner)
 	if err != nil {
 		return err
 	}
@@ -94,10 +94,12 @@ func (p *planner) dryRun(ctx context.Context, j job, into *Resource) error {
 	return nil
 }
 
-func (p *planner) optionsFor(j job) (apply.Options, error) {
+// optionsFor also protects the owner of a job that its Set will hold: the stored child does not have that policy yet.
+func (p *planner) optionsFor(j job, owner *plan.Owner) (apply.Options, error) {
 	if p.confirmed {
 		return apply.Options{Release: j.releases, Confirmed: true}, nil
 	}
+	owner.Policies.Protect = owner.Policies.Protect || j.held
 	_, ordered := protect.RemovalOf(j.mr)
 	isStored := j.draft == nil || len(j.draft.Packed) == 0
 	suspensions, err := suspend.Active(j.mr, time.Now())
@@ -110,7 +112,7 @@ func (p *planner) optionsFor(j job) (apply.Options, error) {
 	}
 	return apply.Options{
 		Release: j.releases, Suspended: suspensions.Covers,
-		Confirmed: ordered || isStored && protect.Confirms(j.mr, protect.Token(j.mr)),
+		Confirmed: !j.held && (ordered || isStored && protect.Confirms(j.mr, protect.Token(j.mr))),
 		WayOut:    fmt.Sprintf("it will wait for graft %s %s", command, cmp.Or(view.SetOf(j.mr), j.mr.Name)),
 	}, err
 }

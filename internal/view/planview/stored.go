@@ -25,12 +25,9 @@ func (p *planner) compareStored(ctx context.Context, j job, into *Resource) erro
 	if err != nil {
 		return err
 	}
-	options, err := p.optionsFor(j)
+	options, err := p.optionsFor(j, applier.Owner)
 	if err != nil {
 		return err
-	}
-	if j.held {
-		options.Confirmed, applier.Owner.Policies.Protect = false, true
 	}
 	c, checksum, err := p.readComparison(ctx, j, applier.Owner, into)
 	if err != nil {

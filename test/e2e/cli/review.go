@@ -177,6 +177,8 @@ var _ = Describe("a review with read rights only", Label("cli"), func() {
 		set.Patch("spec: {whenDeselected: Delete}")
 		Expect(fates(narrowed)).To(Equal([]string{"delete"}))
 		Expect(fates(narrowed + " --protect")).To(Equal([]string{"hold"}))
+		live := DecodeJSON[planview.Plan](u.Pipe("plan -o json --protect "+narrowed, next...).Exits(1))
+		Expect(live.Summary).To(And(HaveKey(plan.Hold), Not(HaveKey(plan.Delete))))
 		held, deleted := r.foresee(narrowed+" --protect", next...), r.foresee(narrowed, next...)
 		u.Pipe("apply --protect "+narrowed, next...).OK()
 		Eventually(func() any { return set.Typed().Status.Holds }).Should(HaveLen(1))
