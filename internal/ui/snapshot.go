@@ -12,8 +12,8 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
-	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/fleet"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/ui/mirror"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
