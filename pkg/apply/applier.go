@@ -59,7 +59,7 @@ type Options struct {
 	RepairOnly bool
 	// AwaitClaims puts deletes off, while another ManagedResource may be about to claim an object.
 	AwaitClaims bool
-	// BeforeWrite, if set, is called before each write but a delete. Its error is then the write's.
+	// BeforeWrite, if set, is called before each write but the delete of a prune. Its error is then the write's.
 	BeforeWrite func() error
 	// Paused reports whether an object's drift is to be left for now.
 	Paused func(inventory.ID) bool

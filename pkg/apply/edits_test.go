@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -130,6 +131,14 @@ var _ = Describe("an object with delete-on-invalid-update", func() {
 		Entry("when a claim template is added", db, statefulSet([]string{"data", "logs"}, mayRecreate)),
 		Entry("when one grows", db, strings.Replace(db, "1Gi", "2Gi", 1)),
 	)
+
+	It("stays if the pass may no longer write", func() {
+		f.apply(db)
+		outdated := errors.New("outdated")
+		f.options.BeforeWrite = func() error { return outdated }
+		Expect(f.converge(statefulSet([]string{"data", "logs"}, mayRecreate)).Results).To(ConsistOf(HaveField("Err", MatchError(outdated))))
+		Expect(f.writes()).NotTo(ContainElement(HavePrefix("delete")))
+	})
 
 	DescribeTable("stays", expectStays,
 		Entry("if its manifest is invalid by itself", service("", mayRecreate), service("type: Wrong", mayRecreate), "spec.type"),

@@ -61,6 +61,12 @@ func (s *sender) recreate(ctx context.Context, around plan.Surroundings, refusal
 	if hold, held := s.Owner.Protect(s.wanted.ID, live, false, s.WayOut); held && !s.Confirmed && plan.HoldsData(s.wanted.ID) {
 		return written{}, because(status.Protected, fmt.Errorf("it has to be recreated, but %s", hold.Reason))
 	}
+	// Otherwise the object would go, and only its replacement be refused.
+	if s.BeforeWrite != nil {
+		if err := s.BeforeWrite(); err != nil {
+			return written{}, err
+		}
+	}
 	intent := deletion.IntentOf(live, graftv1alpha1.ActionRecreate, graftv1alpha1.CauseImmutableField)
 	hold, held := s.guard(ctx, s.wanted.ID, live, nil)
 	if !held && s.Journal.Lacks(intent) {
