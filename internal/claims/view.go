@@ -27,7 +27,9 @@ type Sets struct {
 	Live client.Reader
 
 	views source.Shared[string, *view]
-	// decoded is by the namespace that was listed, and then by Set. Only a read of views touches it.
+
+	mu sync.Mutex
+	// decoded is by the namespace that was listed, and then by Set.
 	decoded map[string]map[types.UID]*bundles
 }
 
@@ -103,6 +105,8 @@ func (s *Sets) readSecrets(ctx context.Context, namespace string, names []string
 
 // attach gives each Set what has been decoded of its Secrets at these versions, and forgets the rest.
 func (s *Sets) attach(namespace string, sets []*setView, secrets map[client.ObjectKey]metav1.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	kept := map[types.UID]*bundles{}
 	for _, set := range sets {
 		var versions string

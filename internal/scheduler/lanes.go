@@ -52,11 +52,28 @@ func (l *Lanes[C]) Enter(cluster C, name types.NamespacedName) bool {
 // Leave passes a place on. It ends every reconcile, so a place that was kept
 // for a ManagedResource is not lost if that turns out to need none.
 func (l *Lanes[C]) Leave(name types.NamespacedName) {
+	if heir, found := l.passOn(name); found {
+		l.wake(heir)
+	}
+}
+
+// Rank is for the queue that wake adds to. A pass whose place is kept goes first there, or a change would wait for that place.
+func (l *Lanes[C]) Rank(name types.NamespacedName) Rank {
+	rank := l.rank(name)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, hasPlace := l.admitted[name]; hasPlace {
+		rank.Urgency = Change
+	}
+	return rank
+}
+
+func (l *Lanes[C]) passOn(name types.NamespacedName) (heir types.NamespacedName, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	cluster, found := l.admitted[name]
 	if !found {
-		return
+		return heir, false
 	}
 	delete(l.admitted, name)
 	lane := l.lanes[cluster]
@@ -64,11 +81,11 @@ func (l *Lanes[C]) Leave(name types.NamespacedName) {
 		next := lane.parked.Pop().NamespacedName
 		if _, isElsewhere := l.admitted[next]; !isElsewhere {
 			l.admitted[next] = cluster
-			l.wake(next)
-			return
+			return next, true
 		}
 	}
 	if lane.running--; lane.running == 0 {
 		delete(l.lanes, cluster)
 	}
+	return heir, false
 }

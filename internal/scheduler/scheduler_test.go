@@ -16,7 +16,7 @@ func TestScheduler(t *testing.T) {
 
 var _ = It("parks passes per cluster, and loses no place", func() {
 	var woken []string
-	g := NewLanes[string](1, func(types.NamespacedName) Rank { return Rank{} }, func(name types.NamespacedName) { woken = append(woken, name.Name) })
+	g := NewLanes[string](1, func(types.NamespacedName) Rank { return Rank{Urgency: Recheck} }, func(name types.NamespacedName) { woken = append(woken, name.Name) })
 	slow, fast := "slow", "fast"
 	a, b, c, d := types.NamespacedName{Name: "a"}, types.NamespacedName{Name: "b"}, types.NamespacedName{Name: "c"}, types.NamespacedName{Name: "d"}
 
@@ -24,6 +24,7 @@ var _ = It("parks passes per cluster, and loses no place", func() {
 	g.Leave(a)
 	Expect(woken).To(Equal([]string{"b"}))
 	Expect(g.Enter(slow, a)).To(BeFalse(), "the place is kept for b")
+	Expect([]Urgency{g.Rank(b).Urgency, g.Rank(c).Urgency}).To(Equal([]Urgency{Change, Recheck}))
 	g.Leave(b) // It turned out to need no pass.
 	Expect(g.Enter(slow, c)).To(BeTrue())
 	for _, name := range []types.NamespacedName{c, a, d} {

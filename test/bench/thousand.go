@@ -85,8 +85,9 @@ func measureStall(l *lab) sample {
 			}, e.ship("app", version))
 		})
 	}
-	usual := timeOthers(2, func() {})
-	stalled := timeOthers(3, func() { relay.SetHook(func(exchange *controlplane.Exchange) { <-exchange.Done() }) })
+	timeOthers(2, func() {}) // A first upgrade is slower than those after it.
+	usual := timeOthers(3, func() {})
+	stalled := timeOthers(4, func() { relay.SetHook(func(exchange *controlplane.Exchange) { <-exchange.Done() }) })
 	return sample{"ratio": stalled / usual, "usual": usual}
 }
 

@@ -3,6 +3,7 @@ package managedresource
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -107,7 +108,7 @@ func Add(mgr manager.Manager, options Options) error {
 		tracker:     newPassTracker(),
 		definitions: definitions,
 	}
-	r.budget = budget.New(r.wake)
+	r.budget, r.firstInformed = budget.New(r.wake), sync.OnceValue(r.clock.Now)
 	perCluster := max(options.Workers, 1)
 	r.lanes = scheduler.NewLanes[*target.Cluster](perCluster, r.rank, r.wake)
 

@@ -44,15 +44,18 @@ func (r *reconciler) awaitsClaims(ctx context.Context, p *pass, entries inventor
 		p.memory.leavingSince = r.clock.Now()
 	}
 	waited := r.clock.Since(p.memory.leavingSince)
-	return waited < claimWait || !r.isInformed() || r.aPeerIsUnread(ctx, p, waited >= longestClaimWait)
+	// A long start has given no peer a chance, and so does not count as waiting for one.
+	return waited < claimWait || !r.isInformed() || r.aPeerIsUnread(ctx, p, min(waited, r.clock.Since(r.firstInformed())) >= longestClaimWait)
 }
 
 // aPeerIsUnread reports whether a ManagedResource of the same cluster has a
 // change whose claims are not yet recorded, as after a restart or under load.
 func (r *reconciler) aPeerIsUnread(ctx context.Context, p *pass, overdue bool) bool {
+	peer := &resourcesv1alpha1.ManagedResource{}
 	for name := range r.unread.all {
-		peer := r.unreadPeer(ctx, name)
-		if peer == nil || name == p.name || r.locate(p.route, peer.Namespace, r.assign(peer).class) != apply.SameCluster {
+		isNear := name != p.name && r.cache.Get(ctx, name, peer, client.UnsafeDisableDeepCopy) == nil &&
+			r.locate(p.route, peer.Namespace, r.assign(peer).class) == apply.SameCluster
+		if !isNear || !r.isUnread(ctx, name) {
 			continue
 		}
 		// Otherwise a steady stream of new ones could put every delete off.
@@ -64,22 +67,22 @@ func (r *reconciler) aPeerIsUnread(ctx context.Context, p *pass, overdue bool) b
 	return false
 }
 
-// unreadPeer returns a ManagedResource that is served here, and has a change whose claims are not yet recorded. Any other it strikes off.
-func (r *reconciler) unreadPeer(ctx context.Context, name types.NamespacedName) *resourcesv1alpha1.ManagedResource {
+// isUnread reports whether a ManagedResource is served here, and has a change whose claims are not yet recorded. Any other it strikes off.
+func (r *reconciler) isUnread(ctx context.Context, name types.NamespacedName) bool {
 	noted, isNoted := r.unread.names.Load(name)
 	if !isNoted {
-		return nil
+		return false
 	}
 	peer := &resourcesv1alpha1.ManagedResource{}
 	if r.cache.Get(ctx, name, peer, client.UnsafeDisableDeepCopy) == nil {
 		a := r.assign(peer)
 		route, served := r.Pool.Get(peer.Namespace, a.class)
 		if seen, _ := r.tracker.seen(name); served && !route.Elsewhere && !a.idle && !a.leaving && !a.ignored && seen != inputsOf(ctx, r.cache, peer) {
-			return peer
+			return true
 		}
 	}
 	r.unread.names.CompareAndDelete(name, noted)
-	return nil
+	return false
 }
 
 // suspects are the ManagedResources that may have such a change. They spare a prune the look at all others.
@@ -117,10 +120,11 @@ func (r *reconciler) waitBeforeLeaving(ctx context.Context, p *pass) time.Durati
 func (r *reconciler) isInformed() bool { return r.Informed == nil || r.Informed() }
 
 // waitsInSilence reports whether a child has nothing left to do but deletes that wait for claims, as they do in every upgrade.
-// Saying so would be one write in five. A Job's entry is stored at once: a crash must not have it run again.
+// Saying so would be one write in five. Stored at once is what a crash must not lose: that a Job has run, or that a revision on trial made an object.
 func (r *reconciler) waitsInSilence(p *pass, c *change, outcome apply.Outcome) bool {
 	isWorthSaying := func(result apply.Result) bool {
-		return result.Err != nil || hooks.Runs(result.ID) || result.Dropped && result.Verb != plan.Wait ||
+		return result.Err != nil || hooks.Runs(result.ID) || result.Verb == plan.Create && outcome.Inventory[result.ID].Created ||
+			result.Dropped && result.Verb != plan.Wait ||
 			!result.Dropped && (result.Pending || result.Verb != plan.Create && result.Verb != plan.Update)
 	}
 	return p.isChild() && c.awaitsClaims && c.run.State == "" && len(p.suspensions) == 0 && r.clock.Since(p.memory.leavingSince) < longestClaimWait &&

@@ -133,22 +133,29 @@ func (o *Options) marksOf(mr *resourcesv1alpha1.ManagedResource, route target.Ro
 	}
 }
 
-// Serves reports whether a controller with these options would take up a new ManagedResource now.
-func (o *Options) Serves(mr *resourcesv1alpha1.ManagedResource) bool {
+// Create creates a ManagedResource. If a controller with these options would take it up now,
+// it gets at once what the first pass would spend a write on.
+func (o *Options) Create(ctx context.Context, source client.Client, live client.Reader, mr *resourcesv1alpha1.ManagedResource) error {
 	route, served := o.Pool.Get(mr.Namespace, mr.Class())
-	return served && !route.Elsewhere && !route.Closing && route.Usable() == nil && !status.IsIgnored(mr) && mr.Annotations[resourcesv1alpha1.Operation] == ""
-}
-
-// Place gives a ManagedResource that it Serves, before that is created, what its first pass would
-// spend a write on. If it no longer does once that is created, the finalizer has to be taken off again.
-func (o *Options) Place(mr *resourcesv1alpha1.ManagedResource) {
-	route, _ := o.Pool.Get(mr.Namespace, mr.Class())
+	if !served || route.Elsewhere || route.Closing || route.Usable() != nil || status.IsIgnored(mr) || mr.Annotations[resourcesv1alpha1.Operation] != "" {
+		return source.Create(ctx, mr)
+	}
 	mr.Finalizers = append(mr.Finalizers, resourcesv1alpha1.Finalizer(mr.Class()))
 	for key, value := range o.marksOf(mr, route) {
 		if value != "" {
 			metav1.SetMetaDataAnnotation(&mr.ObjectMeta, key, value)
 		}
 	}
+	if err := source.Create(ctx, mr); err != nil || !o.hasLostTarget(mr.Namespace, mr.Class()) {
+		return err
+	}
+	return (&reconciler{client: source, live: live, tracker: newPassTracker()}).withdrawFinalizer(ctx, mr, mr.Class())
+}
+
+// hasLostTarget reports whether a Target may have gone before it could see a new finalizer. No one would then take that off.
+func (o *Options) hasLostTarget(namespace, class string) bool {
+	route, served := o.Pool.Get(namespace, class)
+	return !served || route.Closing
 }
 
 // addFinalizer also adds the marks, and takes a request for a pass off.
@@ -164,21 +171,20 @@ func (r *reconciler) addFinalizer(ctx context.Context, p *pass) error {
 	if err := p.patchMetadata(ctx, append(slices.Clone(p.mr.Finalizers), resourcesv1alpha1.Finalizer(p.class)), annotations); err != nil {
 		return err
 	}
-	// The Target may have gone before it could see the finalizer. No one would then take that off.
-	if route, served := r.Pool.Get(p.mr.Namespace, p.class); !served || route.Closing {
-		return cmp.Or(r.withdrawFinalizer(ctx, p), errReassigned)
+	if r.hasLostTarget(p.mr.Namespace, p.class) {
+		return cmp.Or(r.withdrawFinalizer(ctx, p.mr, p.class), errReassigned)
 	}
 	return nil
 }
 
-// withdrawFinalizer is removeFinalizer for a ManagedResource that may get no further pass.
-func (r *reconciler) withdrawFinalizer(ctx context.Context, p *pass) error {
+// withdrawFinalizer is removeFinalizer for a ManagedResource that may get no further pass. It stays on one that has recorded objects since.
+func (r *reconciler) withdrawFinalizer(ctx context.Context, placed *resourcesv1alpha1.ManagedResource, class string) error {
 	mayHelp := func(err error) bool { return !apierrors.IsNotFound(err) && ctx.Err() == nil }
 	return retry.OnError(wait.Backoff{Steps: 10, Duration: scheduler.Soon, Factor: 2}, mayHelp, func() error {
 		mr := &resourcesv1alpha1.ManagedResource{}
-		if err := r.live.Get(ctx, p.name, mr); err != nil || mr.UID != p.mr.UID {
+		if err := r.live.Get(ctx, client.ObjectKeyFromObject(placed), mr); err != nil || mr.UID != placed.UID || len(mr.Status.Resources) > len(placed.Status.Resources) {
 			return err
 		}
-		return r.newResource(mr).removeFinalizer(ctx, p.class)
+		return r.newResource(mr).removeFinalizer(ctx, class)
 	})
 }

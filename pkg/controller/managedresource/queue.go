@@ -17,7 +17,7 @@ import (
 
 // newQueue returns client-go's, in the order of scheduler.Turns.
 func (r *reconciler) newQueue(name string, backoff workqueue.TypedRateLimiter[reconcile.Request]) queue {
-	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[reconcile.Request]{Name: name, Queue: scheduler.NewTurns(r.rank)})
+	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[reconcile.Request]{Name: name, Queue: scheduler.NewTurns(r.lanes.Rank)})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[reconcile.Request]{Name: name, Queue: ordered})
 	return workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{DelayingQueue: delaying})
 }

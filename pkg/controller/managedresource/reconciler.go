@@ -46,6 +46,8 @@ type reconciler struct {
 	tracker     *passTracker
 	budget      *budget.Budget
 	lanes       *scheduler.Lanes[*target.Cluster]
+	// firstInformed returns the time of its first call, which follows the start.
+	firstInformed func() time.Time
 }
 
 // pass is one look at one ManagedResource.
@@ -71,7 +73,7 @@ type report struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	defer r.lanes.Leave(request.NamespacedName)
-	defer r.unreadPeer(ctx, request.NamespacedName)
+	defer r.isUnread(ctx, request.NamespacedName)
 	if r.Started != nil && !r.Started() {
 		return reconcile.Result{RequeueAfter: 5 * scheduler.Soon}, nil
 	}

@@ -54,8 +54,7 @@ type Options struct {
 	WatchesGates bool
 	// Applier, if set, is the controller of ManagedResources in this process. A child that it serves is created with its finalizer.
 	Applier interface {
-		Serves(*resourcesv1alpha1.ManagedResource) bool
-		Place(*resourcesv1alpha1.ManagedResource)
+		Create(ctx context.Context, source client.Client, live client.Reader, child *resourcesv1alpha1.ManagedResource) error
 	}
 	// Journal, if set, stores which Targets a rollback is about to take back.
 	Journal interface {

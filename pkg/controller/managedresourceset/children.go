@@ -120,17 +120,10 @@ func (r *reconciler) writeChild(ctx context.Context, child *resourcesv1alpha1.Ma
 
 // createChild saves the source a write where it can.
 func (r *reconciler) createChild(ctx context.Context, child *resourcesv1alpha1.ManagedResource) error {
-	if r.Applier == nil || !r.Applier.Serves(child) {
+	if r.Applier == nil {
 		return r.client.Create(ctx, child)
 	}
-	r.Applier.Place(child)
-	if err := r.client.Create(ctx, child); err != nil || r.Applier.Serves(child) {
-		return err
-	}
-	// The Target may have gone before it could see the finalizer. No one would then take that off.
-	patch := client.MergeFromWithOptions(child.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	child.Finalizers = nil
-	return r.client.Patch(ctx, child, patch)
+	return r.Applier.Create(ctx, r.client, r.live, child)
 }
 
 // awaitCache keeps the next pass from missing this one's updates, and starting more than maxConcurrent.

@@ -42,7 +42,7 @@ type reconciler struct {
 
 	mu       sync.Mutex
 	sessions map[client.ObjectKey]*session
-	// unvisited are the classes from before the start that have yet to have a pass. isRouted says that they are all there.
+	// unvisited are the classes from before the start that have yet to have a pass, with the time of the start. isRouted says that they are all there.
 	unvisited sync.Map
 	isRouted  atomic.Bool
 }
@@ -51,7 +51,6 @@ type reconciler struct {
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	r.running.RLock()
 	defer r.running.RUnlock()
-	defer r.unvisited.Delete(request.NamespacedName)
 	if r.stopped {
 		return reconcile.Result{}, nil
 	}
@@ -61,6 +60,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	if len(targets) == 0 {
 		r.endSession(request.NamespacedName)
+		r.unvisited.Delete(request.NamespacedName)
 		return reconcile.Result{}, nil
 	}
 	holder := &targets[0]
@@ -69,7 +69,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			holder = &targets[i]
 		}
 	}
-	after, err := r.serve(ctx, r.sessionOf(holder, r.standingOf(ctx, holder)), holder)
+	s := r.sessionOf(holder, r.standingOf(ctx, holder))
+	after, err := r.serve(ctx, s, holder)
+	r.noteVisit(s, err)
 	r.wakeBorrowers(ctx, holder)
 	for i := range targets {
 		if duplicate := &targets[i]; duplicate != holder {

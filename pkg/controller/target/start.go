@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,9 @@ import (
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 )
+
+// longestStart bounds how long a Target whose passes all fail keeps every delete waiting.
+const longestStart = time.Minute
 
 // routeAll gives each class a session before any pass, with no request. Other work then need not wait for a thousand connections.
 func (r *reconciler) routeAll(ctx context.Context) error {
@@ -29,7 +33,7 @@ func (r *reconciler) routeAll(ctx context.Context) error {
 	}
 	for class, holder := range holders {
 		r.sessionOf(holder, r.standingOf(ctx, holder))
-		r.unvisited.Store(class, true)
+		r.unvisited.Store(class, time.Now())
 	}
 	r.isRouted.Store(true)
 	if r.OnRouted != nil {
@@ -61,12 +65,22 @@ func (h hurrier) hurry(object client.Object, q queue) {
 	}
 }
 
+// noteVisit does not count a pass that failed before it knew who serves the Target.
+func (r *reconciler) noteVisit(s *session, failure error) {
+	if started, waits := r.unvisited.Load(s.class); waits && (failure == nil || !s.route.Elsewhere || time.Since(started.(time.Time)) > longestStart) {
+		r.unvisited.Delete(s.class)
+	}
+}
+
 // allVisited reports whether every Target has had a pass.
 func (r *reconciler) allVisited(ctx context.Context) (bool, error) {
 	if !r.isRouted.Load() {
 		return false, nil
 	}
-	for range r.unvisited.Range {
+	for class := range r.unvisited.Range {
+		if targets, err := r.listTargets(ctx, byClass, class.(client.ObjectKey)); err == nil && len(targets) == 0 {
+			r.wake(class.(client.ObjectKey)) // It may have gone before its events were heard.
+		}
 		return false, nil
 	}
 	var targets graftv1alpha1.TargetList
