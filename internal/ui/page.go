@@ -80,16 +80,17 @@ func (s *Server) open(ctx context.Context, of screen, query url.Values) page {
 		return p
 	}
 	var err error
-	if p.Content, err = of.read(v); err != nil {
+	p.Content, err = of.read(v)
+	state := s.sourceState(slices.Concat(of.needs, of.mayLack))
+	if p.Stale = state.stale; err != nil {
 		p.template = "explanation"
 		p.Content, p.code = explain(err)
 		return p
 	}
-	state := s.sourceState(slices.Concat(of.needs, of.mayLack))
 	if len(state.narrowed) > 0 {
 		v.fromMirror().Warn("only the namespace %s is shown, as you may not list %s in the others", s.Reader.Namespace, strings.Join(state.narrowed, ", "))
 	}
-	p.Stale, p.Notices = state.stale, v.said
+	p.Notices = v.said
 	return p
 }
 

@@ -194,6 +194,14 @@ func (i targetIndex) placeResource(b *bundle, mr *resourcesv1alpha1.ManagedResou
 
 func place(b *bundle, row statusview.Target, on *target) {
 	p := &placement{Target: row, Bundle: b, On: on}
+	if row.State == view.StateDeleting && row.Child != nil { // It keeps that phase, whatever stops it.
+		switch now := status.Of(row.Child); {
+		case now.Cause.IsHold():
+			p.State = view.StateHeld
+		case now.NeedsAction():
+			p.State = view.StateFailed
+		}
+	}
 	b.placements = append(b.placements, p)
 	if on != nil {
 		on.placements, on.worst = append(on.placements, p), max(on.worst, p.State.Severity())

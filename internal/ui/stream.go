@@ -16,7 +16,7 @@ const (
 	recheckTime = 5 * time.Second
 )
 
-// stream sends a screen at once, and again whenever it looks different.
+// stream sends a screen at once, and again whenever it looks different. In between it sends empty ones, as a sign of life.
 func (s *Server) stream(w http.ResponseWriter, r *http.Request, of screen) {
 	w.Header().Set("Content-Type", eventStream)
 	for sent := []byte(nil); ; {
@@ -24,6 +24,8 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, of screen) {
 		html, err := s.open(r.Context(), of, r.URL.Query()).render("screen")
 		if err == nil && !bytes.Equal(html, sent) {
 			sent, err = html, send(w, html)
+		} else if err == nil {
+			err = send(w, nil)
 		}
 		if err != nil {
 			return // The script says that it is cut off, and connects again.

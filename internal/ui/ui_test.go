@@ -10,11 +10,14 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/internal/view"
 	"github.com/graft/graft/internal/view/statusview"
+	"github.com/graft/graft/internal/view/viewtest"
 	"github.com/graft/graft/pkg/rollout"
 )
 
@@ -89,7 +92,7 @@ var _ = DescribeTable("a slow child that its Set does not name as failed",
 	func(failed int32, revision string, age time.Duration, want view.State) {
 		set, child, now := &graftv1alpha1.ManagedResourceSet{}, &resourcesv1alpha1.ManagedResource{}, time.Now()
 		set.Status.Revision, set.Status.Failed, set.Status.Failures = "new", failed, []graftv1alpha1.Failure{{Target: "other"}}
-		child.Annotations = map[string]string{graftv1alpha1.Revision: revision}
+		child.Labels, child.Annotations = map[string]string{}, map[string]string{graftv1alpha1.Revision: revision}
 		rollout.MarkUpdated(child, now.Add(-age))
 		row := statusview.Target{Name: "slow", Child: child, Verdict: view.Verdict{State: view.StateRollingOut}}
 		Expect(withFailure(set, row, now).State).To(Equal(want))
@@ -98,4 +101,16 @@ var _ = DescribeTable("a slow child that its Set does not name as failed",
 	Entry("has not within its deadline", int32(2), "new", time.Minute, view.StateRollingOut),
 	Entry("has not at an older revision", int32(2), "old", time.Hour, view.StateRollingOut),
 	Entry("has not if the Set names all", int32(1), "new", time.Hour, view.StateRollingOut),
+)
+
+var _ = DescribeTable("a deletion",
+	func(cause status.Cause, want view.State) {
+		mr, b := viewtest.Reported(2, "False", "why"), &bundle{}
+		mr.DeletionTimestamp = new(metav1.Now())
+		place(b, statusview.Target{Child: viewtest.Echoing(mr, cause), Verdict: view.VerdictOf(status.Of(mr))}, nil)
+		Expect(b.placements[0].State).To(Equal(want))
+	},
+	Entry("that goes on is no problem", status.None, view.StateDeleting),
+	Entry("that the cluster refuses has failed", status.Forbidden, view.StateFailed),
+	Entry("that would take others' objects is held", status.Cascade, view.StateHeld),
 )

@@ -118,18 +118,23 @@ func isInstruction(annotation string) bool {
 // quotesData reports whether a text holds one of a Secret's values. Some tools
 // keep a copy of the whole manifest in an annotation.
 func quotesData(text string, secret *unstructured.Unstructured) bool {
+	var forms []string
+	add := func(raw string) {
+		quoted, _ := json.Marshal(raw) // A string always encodes.
+		forms = append(forms, raw, string(quoted[1:len(quoted)-1]))
+	}
 	data, _ := secret.Object["data"].(map[string]any)
 	for key := range data {
 		encoded := content.String(data, key)
 		raw, _ := base64.StdEncoding.DecodeString(encoded) // The server refuses what is not base64.
-		quoted, _ := json.Marshal(string(raw))             // A string always encodes.
-		for _, form := range []string{encoded, string(raw), string(quoted[1 : len(quoted)-1])} {
-			if form != "" && strings.Contains(text, form) {
-				return true
-			}
-		}
+		add(string(raw))
+		forms = append(forms, encoded)
 	}
-	return false
+	plain, _ := secret.Object["stringData"].(map[string]any) // It is still there while it has placeholders.
+	for key := range plain {
+		add(content.String(plain, key))
+	}
+	return slices.ContainsFunc(forms, func(form string) bool { return form != "" && strings.Contains(text, form) })
 }
 
 func (w *Wanted) readAnnotations(policies policy.Policies) (err error) {

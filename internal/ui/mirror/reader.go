@@ -91,7 +91,7 @@ func (m *Mirror) List(ctx context.Context, list client.ObjectList, options ...cl
 	f, wanted := m.feed(kind), new(client.ListOptions).ApplyOptions(options)
 	if health := f.health(); !health.Loaded && health.Err != nil {
 		return health.Err
-	} else if wanted.Namespace != "" && !health.covers(wanted.Namespace) {
+	} else if (wanted.Namespace != "" || kind == Secrets) && !health.covers(wanted.Namespace) { // A Secret that is left out would pass for deleted.
 		return notWatched(kind, wanted.Namespace)
 	}
 	_, onlyMetadata := list.(*metav1.PartialObjectMetadataList)

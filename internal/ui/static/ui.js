@@ -36,7 +36,6 @@ function show(html) {
   const focused = document.activeElement;
   morph($("#screen"), parse(html));
   if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true }); // It was moved.
-  document.title = $("#screen").dataset.title;
   wordTimes();
   loadParts();
 }
@@ -46,11 +45,14 @@ function pulse(text, tone) {
   if ($("#pulse").textContent !== text) $("#pulse").textContent = text;
 }
 
-let stream, unlock;
+// The command sends something every five seconds. A stopped one, or a stalled tunnel, closes no connection.
+const longestSilence = 12000;
+let stream, unlock, silence;
 
 // A browser allows one host six connections. So of the hidden tabs only one stays live: a Fleet screen, for the count in its title.
 function follow() {
   stream?.close();
+  clearTimeout(silence);
   unlock?.();
   if (!$("#screen").hasAttribute("data-live")) return;
   if (!document.hidden) return connect();
@@ -68,17 +70,24 @@ function connect() {
   pulse("Connecting", "wait");
   stream = new EventSource(location.pathname + location.search);
   stream.onmessage = (event) => {
+    clearTimeout(silence);
+    silence = setTimeout(cutOff, longestSilence);
     $("#cut-off").hidden = true;
-    show(JSON.parse(event.data));
+    $("#cut-off time").textContent = new Date().toLocaleTimeString();
+    const html = JSON.parse(event.data);
+    if (html) show(html);
+    document.title = $("#screen").dataset.title;
     if ($("#screen").hasAttribute("data-stale")) pulse("Stale", "bad");
     else pulse("Live", "good");
   };
-  stream.onerror = () => {
-    if ($("#cut-off").hidden) $("#cut-off time").textContent = new Date().toLocaleTimeString();
-    $("#cut-off").hidden = false;
-    document.title = "Disconnected · graft";
-    pulse("Disconnected", "bad");
-  };
+  stream.onerror = cutOff;
+}
+
+function cutOff() {
+  $("#cut-off time").textContent ||= new Date().toLocaleTimeString();
+  $("#cut-off").hidden = false;
+  document.title = "Disconnected · graft";
+  pulse("Disconnected", "bad");
 }
 
 const loaded = new WeakMap();

@@ -71,6 +71,11 @@ func Read(ctx context.Context, r *view.Reader, set *graftv1alpha1.ManagedResourc
 			request.Targets = append(request.Targets, t)
 		}
 	}
+	for _, counted := range set.Status.Stages {
+		if counted.Name == stage && int(counted.Targets) > len(request.Targets) {
+			r.Warn("stage %s has %d Targets, and the approval is for all; only %d can be shown, as that takes the right to list Targets", stage, counted.Targets, len(request.Targets))
+		}
+	}
 	request.Differences = differencesOf(ctx, r, set.Namespace, request.Targets)
 	return request, ctx.Err()
 }

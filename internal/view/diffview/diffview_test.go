@@ -35,6 +35,11 @@ var _ = It("a Secret's diff has neither value, also where an annotation repeats 
 	Expect(diff).NotTo(ContainSubstring("hunter2"))
 })
 
+var _ = It("a Secret's diff hides an annotation that repeats a value with a placeholder", func() {
+	secret := parse[*unstructured.Unstructured](`{apiVersion: v1, kind: Secret, metadata: {name: db, annotations: {copy: %q}}, stringData: {url: %[1]q}}`, "hunter2@${graft.host}")
+	Expect(Objects(nil, secret)).To(And(ContainSubstring("copy: '***'"), Not(ContainSubstring("hunter2"))))
+})
+
 var _ = DescribeTable("a changed patch",
 	func(patch string, showsValue bool) {
 		diff := comparePatches(parse[[]graftv1alpha1.Patch](patch, "old-hunter2"), parse[[]graftv1alpha1.Patch](patch, "new-hunter2"))

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/view/diffview"
 	"github.com/graft/graft/pkg/apply"
@@ -127,6 +128,8 @@ func (c *comparison) qualify(change *Change, forecast apply.Forecast) {
 		}
 		if change.MayRecreate = c.mayRecreate(id); change.MayRecreate {
 			change.Caveat = strings.TrimPrefix(change.Caveat+"; it is deleted and created again if an immutable field changes", "; ")
+		} else if c.before[id] == nil && id.Group == "" && (id.Kind == "ConfigMap" || plan.IsSecret(id)) {
+			change.Caveat += "; it is created anew if it was immutable"
 		}
 	case change.Action == plan.Delete || change.Action == plan.Hold:
 		change.Caveat = strings.Join(c.doubtsOfDelete(id, forecast), "; ")
@@ -134,7 +137,13 @@ func (c *comparison) qualify(change *Change, forecast apply.Forecast) {
 }
 
 func (c *comparison) mayRecreate(id inventory.ID) bool {
-	_, refusal := c.desired.Get(id).DecideRecreate(cmp.Or(c.before[id], c.after[id]))
+	entry, live := c.stored[id], cmp.Or(c.before[id], c.after[id]).DeepCopy()
+	marks := labels.Merge(live.GetAnnotations(), entry.Annotations)
+	if entry.IsHook() {
+		marks[graftv1alpha1.HookRun] = "earlier"
+	}
+	live.SetAnnotations(marks)
+	_, refusal := c.desired.Get(id).DecideRecreate(live)
 	return refusal == nil
 }
 
@@ -153,10 +162,21 @@ func (c *comparison) doubtsOfDelete(id inventory.ID, forecast apply.Forecast) (d
 	doubtIf(plan.IsNew(entry) || entry.IsHook() || entry.Finished(), "it may not exist")
 	doubtIf(len(aliases) > 0, "it stays if the cluster serves it under a kind that is still wanted")
 	doubtIf(c.owner.Guards(id, object), "it is held if it contains objects of others")
+	doubtIf(c.owner.Policies.Protect && c.mayLoseDefinition(id), "it is held if a definition that is dropped too is its own")
 	doubtIf(takesClaims || plan.OwnsItsClaims(object), "its PersistentVolumeClaims go with it, and only the cluster can list them")
 	doubtIf(id.Group == "apps" && id.Kind == "StatefulSet" && c.before[id] == nil, "its PersistentVolumeClaims may go with it")
 	if forecast.ClaimsErr != nil {
 		doubts = append(doubts, "it stays if another bundle wants it: "+forecast.ClaimsErr.Error())
 	}
 	return doubts
+}
+
+// mayLoseDefinition goes by the group in a dropped definition's name, where no manifest tells its kind.
+func (c *comparison) mayLoseDefinition(id inventory.ID) bool {
+	for other := range c.stored {
+		if _, group, _ := strings.Cut(other.Name, "."); plan.IsDefinition(other) && group == id.Group && c.before[other] == nil && c.desired.Get(other) == nil {
+			return true
+		}
+	}
+	return false
 }

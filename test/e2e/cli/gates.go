@@ -65,6 +65,9 @@ var _ = Describe("the gates of a Set, by the commands,", Label("cli"), func() {
 
 		Expect(f.Run("rollout", "approve", "app", "--stage", "canary").Exits(1).Stderr).To(ContainSubstring("needs no approval"))
 		Expect(f.Run("rollout", "approve", "app", "--as=approver").OK()).To(ContainAll("may not read the Set's Secrets", "approved: revision 1 for stage live"))
+		Source.Kubectl("create", "role", "blind", "-n", f.NS, "--verb=get,list,create", "--resource=managedresourcesets,managedresources,approvals.graft.dev").OK()
+		Source.Kubectl("create", "rolebinding", "blind", "-n", f.NS, "--role=blind", "--user=blind").OK()
+		Eventually(func() string { return f.Run("rollout", "approve", "app", "--stage=live", "--as=blind").Stderr }).Should(ContainSubstring("only 0 can be shown"))
 		Expect(f.Run("rollout", "approve", "app", "--as=approver").OK()).To(ContainSubstring("unchanged"))
 		f.Run("rollout", "status", "app", "--as=approver", "--timeout=1m").OK()
 		Expect(f.approvals()).To(HaveExactElements(HaveField("OwnerReferences", HaveExactElements(HaveField("UID", f.set.UID())))))

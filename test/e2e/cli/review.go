@@ -242,4 +242,13 @@ var _ = Describe("a review with read rights only", Label("cli"), func() {
 		u.Pipe("apply app --wait", content("new")...).OK()
 		Expect(frozen.UID()).NotTo(Equal(uid))
 	})
+
+	It("says what it cannot tell without the stored manifests", func() {
+		u := CLIUser{NS: NewNamespace()}
+		marked := AnnotatedYAML(ConfigMapYAML("marked", "old"), resourcesv1alpha1.DeleteOnInvalidUpdate, "true")
+		u.Pipe("apply app --wait", marked, YAMLOf(ConfigMapManifest("frozen", "old").WithImmutable(true))).OK()
+		changes := newReviewer(u.NS).foresee("app", ConfigMapYAML("marked", "new"), ConfigMapYAML("frozen", "new"))
+		Expect(changes["marked"].MayRecreate).To(BeTrue())
+		Expect(changes["frozen"].Caveat).To(ContainSubstring("if it was immutable"))
+	})
 })

@@ -98,11 +98,29 @@ var _ = Describe("the web page", func() {
 		relay.SetHook(nil)
 		p.shows("#pulse", "Live").shows(".grid", "late")
 
+		Expect(p.ui.Freeze()).To(Succeed())
+		p.shows("#pulse", "Disconnected")
+		Expect(p.ui.Continue()).To(Succeed())
+		p.shows("#pulse", "Live")
+
 		p.shows("#problems", "Unreachable edge", "kubectl describe target edge")
 		Eventually(p.text("h1")).Should(Equal("1 problem"))
 
 		Expect(p.ui.Terminate()).To(BeZero())
 		p.shows("#cut-off", "Disconnected", "stale").shows("#bundles", "web")
+	})
+
+	It("shows a failure in a namespace whose Secrets the user may not list", func() {
+		tab, home, other, user := newTab(), NewNamespace(), NewNamespace(), UniqueName("user")
+		NewBundle(other, "broken", "kind: [").WaitReason("DecodingFailed")
+		Source.Kubectl("create", "clusterrole", user, "--verb=get,list,watch", "--resource=managedresources,managedresourcesets,targets").OK()
+		Source.Kubectl("create", "clusterrolebinding", user, "--clusterrole", user, "--user", user).OK()
+		Source.Kubectl("create", "role", user, "-n", home, "--verb=list,watch", "--resource=secrets").OK()
+		Source.Kubectl("create", "rolebinding", user, "-n", home, "--role", user, "--user", user).OK()
+		Eventually(func() int { return Source.Kubectl("auth", "can-i", "list", "secrets", "--as", user, "-n", home).Code }).Should(BeZero())
+		kubeconfig := Must(Source.NewUser(user)).Kubeconfig
+		Source.Kubectl("config", "set-context", "--current", "--namespace", home, "--kubeconfig", kubeconfig).OK()
+		openPage(tab, kubeconfig).visit("?bundle="+other+"/broken").shows("main", "may not list them").shows("#bundles", "broken", "Failed")
 	})
 
 	It("believes no report once its controller's Lease has run out", func() {
