@@ -55,14 +55,7 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 	if name == p.IgnoredSet || name == p.RejectingSet && set.Status.RejectedRevision != "" {
 		return nil
 	}
-	// Most Sets name the same objects everywhere, and none of these. That needs no look at the Targets.
-	if len(set.Spec.Patches) == 0 {
-		if same, err := set.bundles.read(ctx, set.secrets, render.Differences{}); err != nil || same.valid && !set.lacksSecret() && !same.hasAny(keys) {
-			return err
-		}
-	}
-	// Most others differ only in their namespaces, or in the ends of their names.
-	if outline, err := set.bundles.readOutline(ctx, set.secrets); err != nil || !set.lacksSecret() && outline.excludes(keys) {
+	if excluded, err := set.excludes(ctx, keys); err != nil || excluded {
 		return err
 	}
 	targets, err := view.targetsOf(ctx, set)
@@ -87,6 +80,19 @@ func (p *Peers) addClaimsOf(ctx context.Context, view *view, set *setView, keys 
 		}
 	}
 	return nil
+}
+
+// excludes reports whether a Set has none of the objects on any Target, where that needs no look at the Targets.
+func (s *setView) excludes(ctx context.Context, keys map[inventory.ID]key) (bool, error) {
+	// Most Sets name the same objects everywhere.
+	if len(s.Spec.Patches) == 0 {
+		if same, err := s.bundles.read(ctx, s.secrets, render.Differences{}); err != nil || same.valid && !s.lacksSecret() && !same.hasAny(keys) {
+			return err == nil, err
+		}
+	}
+	// Most others differ only in their namespaces, or in the ends of their names.
+	outline, err := s.bundles.readOutline(ctx, s.secrets)
+	return err == nil && !s.lacksSecret() && outline.excludes(keys), err
 }
 
 // addSetClaim adds a claim, unless the object has one that is beyond doubt.
