@@ -163,9 +163,9 @@ func (l *listing) position() (version string, moved <-chan struct{}) {
 	return l.version, l.moved
 }
 
-// reaches reports whether the listing gets to a version sooner than a new list would.
+// reaches waits for the listing to get to a version, unless it stands still for as long as a new list would take.
+// While the watch only lags, so does the cache, and after a new list each pass would read all that differs from that.
 func (l *listing) reaches(head string) bool {
-	timeout := time.After(l.took)
 	for {
 		version, moved := l.position()
 		if isAtLeast(version, head) {
@@ -175,7 +175,7 @@ func (l *listing) reaches(head string) bool {
 		case <-moved:
 		case <-l.stopped:
 			return false
-		case <-timeout:
+		case <-time.After(l.took):
 			return false
 		}
 	}

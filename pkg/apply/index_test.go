@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,23 @@ type brokenWatches struct{ client.WithWatch }
 
 func (brokenWatches) Watch(context.Context, client.ObjectList, ...client.ListOption) (watch.Interface, error) {
 	return nil, errors.New("no watch today")
+}
+
+// tricklingWatches deliver one event in each interval.
+type tricklingWatches struct {
+	client.WithWatch
+	interval time.Duration
+}
+
+func (t tricklingWatches) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+	events, err := t.WithWatch.Watch(ctx, list, options...)
+	if err != nil {
+		return nil, err
+	}
+	return watch.Filter(events, func(event watch.Event) (watch.Event, bool) {
+		<-time.After(t.interval)
+		return event, true
+	}), nil
 }
 
 // frozenCache shows one ManagedResource as it once was.
@@ -108,6 +126,18 @@ var _ = Describe("the index of claims", func() {
 		Expect(claimant()).To(BeEmpty())
 		claim("a")
 		f.create(configMap("unrelated"))
+		source.afterHead = func() { claim("a", "b") }
+		Expect(claimant()).To(Equal("other"))
+		Expect(source.lists.Load()).To(BeEquivalentTo(1))
+	})
+
+	It("waits for a watch that is far behind, as long as it moves", func() {
+		source.slow, source.WithWatch = true, tricklingWatches{source.WithWatch, 250 * time.Millisecond}
+		Expect(claimant()).To(BeEmpty())
+		for i := range 15 {
+			claim(strconv.Itoa(i))
+		}
+		claim("a")
 		source.afterHead = func() { claim("a", "b") }
 		Expect(claimant()).To(Equal("other"))
 		Expect(source.lists.Load()).To(BeEquivalentTo(1))
