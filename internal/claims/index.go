@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -18,8 +19,11 @@ import (
 	"github.com/graft/graft/pkg/inventory"
 )
 
-// lingering is how long a listing is kept up after its last use.
-const lingering = 10 * time.Second
+const (
+	// lingering is how long a listing is kept up after its last use.
+	lingering   = 10 * time.Second
+	readsAtOnce = 16
+)
 
 // Index finds the ManagedResources whose inventories may name an object. One serves all passes of a process.
 //
@@ -38,7 +42,7 @@ type Index struct {
 
 // listing is the ManagedResources of one or all namespaces.
 type listing struct {
-	// took is the time of its list.
+	// took is the time that it took to make.
 	took time.Duration
 	idle *time.Timer
 	stop context.CancelFunc
@@ -54,7 +58,7 @@ type listing struct {
 
 type indexed struct {
 	metav1.ObjectMeta
-	// names are the sorted nameKeys of its inventory. They are nil until that has been seen at this version.
+	// names are the sorted nameKeys of its inventory. They are nil if that could not be read.
 	names []key
 }
 
@@ -87,12 +91,6 @@ func (x *Index) candidates(ctx context.Context, namespace string, self types.Nam
 	defer l.mu.Unlock()
 	var found []metav1.PartialObjectMetadata
 	for name, peer := range l.peers {
-		if peer.names == nil {
-			cached := &resourcesv1alpha1.ManagedResource{}
-			if x.Cache.Get(ctx, name, cached, client.UnsafeDisableDeepCopy) == nil && cached.ResourceVersion == peer.ResourceVersion {
-				peer.names = namesOf(cached)
-			}
-		}
 		if peer.names == nil || overlap(peer.names, asked) || name == self {
 			found = append(found, metav1.PartialObjectMetadata{ObjectMeta: peer.ObjectMeta})
 		}
@@ -130,15 +128,9 @@ func (x *Index) refresh(ctx context.Context, namespace string) (*listing, error)
 		}
 		l.stop()
 	}
-	started := time.Now()
-	list, err := listMetadata(ctx, x.Live, namespace)
+	l, err := x.list(ctx, namespace)
 	if err != nil {
 		return nil, err
-	}
-	l := &listing{took: time.Since(started), version: list.ResourceVersion, moved: make(chan struct{}), peers: map[types.NamespacedName]*indexed{}}
-	for i := range list.Items {
-		list.Items[i].ManagedFields = nil
-		l.peers[client.ObjectKeyFromObject(&list.Items[i])] = &indexed{ObjectMeta: list.Items[i].ObjectMeta}
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.stopped, l.idle = ctx.Done(), time.AfterFunc(lingering, l.stop)
@@ -149,6 +141,32 @@ func (x *Index) refresh(ctx context.Context, namespace string) (*listing, error)
 		x.listings.CompareAndDelete(namespace, l)
 	}()
 	return l, nil
+}
+
+// list reads here, once, what the cache has at another version. Left unknown, each pass would read all of that.
+func (x *Index) list(ctx context.Context, namespace string) (*listing, error) {
+	started := time.Now()
+	list, err := listMetadata(ctx, x.Live, namespace)
+	if err != nil {
+		return nil, err
+	}
+	l := &listing{version: list.ResourceVersion, moved: make(chan struct{}), peers: map[types.NamespacedName]*indexed{}}
+	var reads errgroup.Group
+	reads.SetLimit(readsAtOnce)
+	for _, item := range list.Items {
+		item.ManagedFields = nil
+		name, peer := client.ObjectKeyFromObject(&item), &indexed{ObjectMeta: item.ObjectMeta}
+		l.peers[name] = peer
+		reads.Go(func() error {
+			if mr, err := fetch(ctx, x.Cache, x.Live, name, peer.ResourceVersion); err == nil {
+				peer.names = namesOf(mr)
+			}
+			return nil // One that cannot be read holds only the deletes in its own cluster.
+		})
+	}
+	err = reads.Wait()
+	l.took = time.Since(started)
+	return l, err
 }
 
 // isAtLeast is false for versions that cannot be compared.
@@ -164,7 +182,7 @@ func (l *listing) position() (version string, moved <-chan struct{}) {
 }
 
 // reaches waits for the listing to get to a version, unless it stands still for as long as a new list would take.
-// While the watch only lags, so does the cache, and after a new list each pass would read all that differs from that.
+// A watch lags when the source is busy, which a new list would make worse.
 func (l *listing) reaches(head string) bool {
 	for {
 		version, moved := l.position()

@@ -129,7 +129,7 @@ func (p *Peers) addResourceClaims(ctx context.Context, ids []inventory.ID, found
 		if p.place(&peer, "") != SameCluster || peer.DeletionTimestamp != nil && !mayBeHeld(&peer) {
 			continue
 		}
-		mr, err := p.fetch(ctx, name, peer.ResourceVersion)
+		mr, err := fetch(ctx, p.Cache, p.Live, name, peer.ResourceVersion)
 		if err != nil {
 			return p.about(name.Namespace, fmt.Errorf("cannot tell whether ManagedResource %s claims it: %w", name, fromSource(err)))
 		}
@@ -204,13 +204,13 @@ func (p *Peers) list(ctx context.Context, ids []inventory.ID) (all []metav1.Part
 }
 
 // fetch returns a peer at the listed version or a later one; one that has gone since is empty.
-func (p *Peers) fetch(ctx context.Context, name types.NamespacedName, resourceVersion string) (*resourcesv1alpha1.ManagedResource, error) {
+func fetch(ctx context.Context, cache, live client.Reader, name types.NamespacedName, resourceVersion string) (*resourcesv1alpha1.ManagedResource, error) {
 	mr := &resourcesv1alpha1.ManagedResource{}
-	if p.Cache != nil && p.Cache.Get(ctx, name, mr, client.UnsafeDisableDeepCopy) == nil && mr.ResourceVersion == resourceVersion {
+	if cache != nil && cache.Get(ctx, name, mr, client.UnsafeDisableDeepCopy) == nil && mr.ResourceVersion == resourceVersion {
 		return mr, nil
 	}
 	mr = &resourcesv1alpha1.ManagedResource{}
-	if err := p.Live.Get(ctx, name, mr); err != nil && !target.IsAbsent(err) {
+	if err := live.Get(ctx, name, mr); err != nil && !target.IsAbsent(err) {
 		return nil, err
 	}
 	return mr, nil

@@ -46,6 +46,12 @@ func (brokenWatches) Watch(context.Context, client.ObjectList, ...client.ListOpt
 	return nil, errors.New("no watch today")
 }
 
+type brokenReads struct{ client.WithWatch }
+
+func (brokenReads) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return errors.New("no read today")
+}
+
 // tricklingWatches deliver one event in each interval.
 type tricklingWatches struct {
 	client.WithWatch
@@ -119,7 +125,14 @@ var _ = Describe("the index of claims", func() {
 		Entry("its watch works", func() {}),
 		Entry("its watch lags", func() { relay.SetWatchLag(time.Hour); DeferCleanup(relay.SetWatchLag, time.Duration(0)) }),
 		Entry("it cannot watch", func() { source.WithWatch = brokenWatches{source.WithWatch} }),
+		Entry("it can neither watch nor read", func() { source.WithWatch = brokenReads{brokenWatches{source.WithWatch}} }),
 	)
+
+	It("leaves a pass nothing to read of one that its cache has at another version", func() {
+		peers.Live = brokenReads{source}
+		claim("b")
+		Expect(claimant()).To(BeEmpty())
+	})
 
 	It("needs no second list while ManagedResources are being written", func() {
 		source.slow = true
