@@ -85,11 +85,12 @@ monitoring:
   labels: {}
 
 resources:
+  # Enough for about 100 Targets: see docs/performance.md.
   requests:
     cpu: 50m
     memory: 128Mi
   limits:
-    # graft reads this, and lets decoded bundles take half. Raise it for a large fleet: see docs/performance.md.
+    # graft reads this, and lets decoded bundles take half. Enough for about 1,000 Targets.
     memory: 1Gi
 podLabels: {}
 podAnnotations: {}
