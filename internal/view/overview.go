@@ -47,8 +47,10 @@ func (l Overview) IgnoresClassOf(mr *resourcesv1alpha1.ManagedResource) bool {
 
 // SettingsSource returns the ManagedResource that best shows the settings for mr, or nil:
 // itself, one of its class, or for a Target's class any other in its namespace or beyond.
+// Several grafts may share a source, so beyond the namespace one of the Target's own writer comes first.
 func (l Overview) SettingsSource(mr *resourcesv1alpha1.ManagedResource) (best *resourcesv1alpha1.ManagedResource) {
-	hasTarget, bestScore := l.TargetOf(mr) != nil, 0
+	target, bestScore := l.TargetOf(mr), 0
+	hasTarget := target != nil
 	for _, other := range l.Resources {
 		if other.Annotations[graftv1alpha1.Origin] == "" {
 			continue
@@ -58,8 +60,10 @@ func (l Overview) SettingsSource(mr *resourcesv1alpha1.ManagedResource) (best *r
 		case sameClass && other.Namespace == mr.Namespace && other.Name == mr.Name:
 			return other
 		case sameClass && other.Namespace == mr.Namespace:
-			score = 3
+			score = 4
 		case hasTarget && other.Namespace == mr.Namespace:
+			score = 3
+		case hasTarget && target.Status.Writer != nil && target.Status.Writer.Lease == other.Annotations[graftv1alpha1.Lease]:
 			score = 2
 		case hasTarget || sameClass && l.TargetOf(other) == nil:
 			score = 1

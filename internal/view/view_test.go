@@ -28,6 +28,24 @@ var _ = DescribeTable("whether a class is served",
 	Entry("that is only asked for", "shop", "typo", false),
 )
 
+var _ = DescribeTable("the settings for a Target's first ManagedResource",
+	func(writer *graftv1alpha1.Writer, want string) {
+		servedBy := func(namespace, lease string) *resourcesv1alpha1.ManagedResource {
+			return &resourcesv1alpha1.ManagedResource{ObjectMeta: metav1.ObjectMeta{
+				Namespace: namespace, Annotations: map[string]string{graftv1alpha1.Origin: namespace + "/app", graftv1alpha1.Lease: lease},
+			}}
+		}
+		l := Overview{
+			Targets:   []graftv1alpha1.Target{{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "eu-1"}, Status: graftv1alpha1.TargetStatus{Writer: writer}}},
+			Resources: []*resourcesv1alpha1.ManagedResource{servedBy("blog", "one/graft"), servedBy("wiki", "two/graft")},
+		}
+		Expect(l.SettingsSource(viewtest.HeldBy("eu-1", "eu-1")).Namespace).To(Equal(want))
+	},
+	Entry("come from the graft that writes to the Target", &graftv1alpha1.Writer{Lease: "two/graft"}, "wiki"),
+	Entry("come from any graft for a shard that has served nothing", &graftv1alpha1.Writer{Lease: "one/graft-shard-eu"}, "blog"),
+	Entry("come from any graft while the Target has no writer", nil, "blog"),
+)
+
 var _ = DescribeTable("a Lease of 15 s",
 	func(holder string, age time.Duration, isOutage bool) {
 		now := time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)

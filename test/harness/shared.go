@@ -86,11 +86,21 @@ func startShared() SharedState {
 	Expect(graft.WaitReady()).To(Succeed())
 	// Only now that graft has installed its CRDs: a garbage collector takes up to 30 s to notice later ones.
 	Expect(sourcePlane.StartControllers(controlplane.DefaultControllers...)).To(Succeed())
+	showSettings(ClusterOf(sourcePlane))
 
 	return SharedState{
 		SourceDir: sourcePlane.Dir, TargetDir: targetPlane.Dir, ThirdURL: serveThird(),
 		Binary: binary, Log: log.Name(), MetricsURL: graft.MetricsURL,
 	}
+}
+
+// showSettings has the shared graft serve a ManagedResource that is listed before all others. No graft here has a
+// Lease to tell it by, so a plan in a new namespace would otherwise take the settings of some other spec's graft.
+func showSettings(source *Cluster) {
+	const namespace = "0-shared"
+	ResetEventuallyTimeout()
+	source.CreateNamespace(namespace)
+	DraftBundle(namespace, "settings").In(source).Create().WaitApplied()
 }
 
 var sharedOptions = controlplane.Options{Controllers: controlplane.DefaultControllers, Audit: true}
