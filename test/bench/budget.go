@@ -25,9 +25,6 @@ import (
 	"github.com/graft/graft/test/controlplane"
 )
 
-// heavyTimeout is for a target that has to take 1.3 GB.
-const heavyTimeout = 15 * time.Minute
-
 const widgetDefinition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.test},
   spec: {group: example.test, scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true,
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}
@@ -84,7 +81,7 @@ func peakWith(l *lab, limit int64, texts []string) (peak, smallTook float64) {
 // awaitEach waits until each of the trial's ManagedResources is done or gone.
 func (t *trial) awaitEach(state string, done func(*managedResource) bool) {
 	start := time.Now()
-	check(wait.PollUntilContextTimeout(ctx, settling, heavyTimeout, true, func(context.Context) (bool, error) {
+	check(wait.PollUntilContextTimeout(ctx, settling, patience, true, func(context.Context) (bool, error) {
 		var list resourcesv1alpha1.ManagedResourceList
 		err := t.source.List(ctx, &list, client.InNamespace(t.namespace))
 		return !slices.ContainsFunc(list.Items, func(mr managedResource) bool { return !done(&mr) }), err

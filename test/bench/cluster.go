@@ -36,7 +36,7 @@ const (
 	measured  = "measured"
 	graftUser = "graft"
 	atATime   = 16
-	patience  = 5 * time.Minute
+	patience  = 15 * time.Minute
 )
 
 var ctx = context.Background()

@@ -37,7 +37,7 @@ func main() {
 		names = append(names, row.name)
 	}
 	usual := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == onRequest })
-	picked := pflag.StringSlice("rows", usual, "the rows to measure; there is also "+onRequest+", which needs about 16 GiB")
+	picked := pflag.StringSlice("rows", usual, "the rows to measure; there is also "+onRequest+", which needs about 9 GiB")
 	runs := pflag.Int("runs", 3, "how often to measure each")
 	profiles := pflag.String("profiles", "", "a folder for profiles of graft and the API servers; taking them distorts the figures")
 	pflag.Parse()

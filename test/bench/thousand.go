@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -141,7 +142,7 @@ func measureShards(l *lab) sample {
 		})
 	})
 	s["install"], s["upgrade"] = e.rollOutVersion("app", 1).seconds, e.rollOutVersion("app", 2).seconds
-	s["etcd"] = float64(must(os.Stat(must(l.source.SnapshotEtcd()))).Size()) / (1 << 20)
+	s["etcd"] = float64(must(os.Stat(filepath.Join(must(l.source.SnapshotEtcd()), "member", "snap", "db"))).Size()) / (1 << 20)
 	s["main"] = e.stop()
 	for _, e.graft = range processes {
 		s["shard"] = max(s["shard"], e.stop())
