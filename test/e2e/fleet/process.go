@@ -392,11 +392,18 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		g.Restart()
 		last.Child(eu).WaitGone()
 		apply(3)
-		first.WaitReason("RolledOut")
-		last.WaitReason("RolledOut")
+		// The dump's own status says RolledOut, so that alone does not show that graft has acted.
+		for _, set := range []*FleetSet{first, last} {
+			Eventually(func(g Gomega) {
+				child := set.Child(eu).Stub()
+				g.Expect(home.Get(Ctx, set.Child(eu).Key, child)).To(Succeed())
+				g.Expect(child.GetDeletionTimestamp()).To(BeNil())
+				g.Expect(child.GetOwnerReferences()).To(ConsistOf(HaveField("UID", set.UID())))
+				g.Expect(set.On(eu).Stamp()).NotTo(BeEmpty())
+			}).Should(Succeed())
+			set.WaitReason("RolledOut")
+		}
 		intact()
-		Expect(first.Child(eu).MR().OwnerReferences).To(ConsistOf(HaveField("UID", first.UID())))
-		Expect([]string{first.On(eu).Stamp(), last.On(eu).Stamp()}).To(HaveEach(Not(BeEmpty())))
 	})
 
 	It("catches up with a cluster that was killed and comes back", func() {
