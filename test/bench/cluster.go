@@ -36,7 +36,8 @@ const (
 	measured  = "measured"
 	graftUser = "graft"
 	atATime   = 16
-	patience  = 15 * time.Minute
+	// patience is enough for a target that has to take 1.3 GB, and for an upgrade of 5,000 Targets.
+	patience = 15 * time.Minute
 )
 
 var ctx = context.Background()
