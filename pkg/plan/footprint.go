@@ -25,6 +25,8 @@ type Footprint struct {
 	UID      types.UID
 	Stamp    string
 	Deleting bool
+	// WrittenAt is when graft last changed the object, in Unix seconds by the server's clock. It is 0 if graft never did.
+	WrittenAt int64
 
 	generation int64
 	managers   []managerMark
@@ -51,6 +53,7 @@ func FootprintOf(object metav1.Object) Footprint {
 		UID:         object.GetUID(),
 		Stamp:       annotations[resourcesv1alpha1.Origin],
 		Deleting:    object.GetDeletionTimestamp() != nil,
+		WrittenAt:   ourLastWrite(entries),
 		generation:  object.GetGeneration(),
 		writtenAsUs: lastWriterIsUs(entries),
 		isPlain:     isPlain(object, entries),

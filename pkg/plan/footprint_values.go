@@ -57,6 +57,16 @@ func lastWriterIsUs(entries []fieldEntry) bool {
 	})
 }
 
+func ourLastWrite(entries []fieldEntry) (second int64) {
+	for _, entry := range entries {
+		if entry.manager == FieldManager {
+			written, _ := time.Parse(time.RFC3339, entry.time) // An entry without a time gives one before 0.
+			second = max(second, written.Unix())
+		}
+	}
+	return second
+}
+
 // hashOurValues hashes an object's values in the fields that the entries give us. body is 0 if that cannot be told.
 func hashOurValues(entries []fieldEntry, object metav1.Object) (metadata, body uint64) {
 	whole, hasBody := object.(*unstructured.Unstructured)

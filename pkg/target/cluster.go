@@ -68,9 +68,11 @@ type Cluster struct {
 
 	*connection
 	// tenant is nil where requests go out under the connection's own name.
-	tenant    *tenant
-	objects   dynamic.Interface
-	metadata  metadata.Interface
+	tenant   *tenant
+	objects  dynamic.Interface
+	metadata metadata.Interface
+	// readBacks has a probe's timeout, by which an audit log tells its requests from work.
+	readBacks metadata.Interface
 	discovery *discovery.DiscoveryClient
 	kinds     kindCache
 	slots     *semaphore.Weighted
@@ -164,6 +166,11 @@ func (c *Cluster) useClient(httpClient *http.Client) (err error) {
 		return err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(c.config, httpClient); err != nil {
+		return err
+	}
+	impatient := *httpClient
+	impatient.Timeout = probeTimeout
+	if c.readBacks, err = metadata.NewForConfigAndClient(c.config, &impatient); err != nil {
 		return err
 	}
 	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(c.config, httpClient)

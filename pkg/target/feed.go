@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // feed holds the records of one topic, and the streams that keep them current.
@@ -25,6 +26,8 @@ type feed struct {
 	streams      map[string]*stream
 	perNamespace bool
 	records      map[types.NamespacedName]Record
+	// unread are the objects of which only a stale list has told.
+	unread sets.Set[types.NamespacedName]
 }
 
 func newFeed(watches *Watches, topic topic) *feed {
@@ -36,6 +39,7 @@ func newFeed(watches *Watches, topic topic) *feed {
 		streams:      map[string]*stream{},
 		perNamespace: topic.unmanaged || len(watches.cluster.options.Namespaces) > 0,
 		records:      map[types.NamespacedName]Record{},
+		unread:       sets.New[types.NamespacedName](),
 	}
 }
 
@@ -54,6 +58,7 @@ func (f *feed) remove(s *subscriber, object Tracked) {
 	i := slices.Index(f.listeners[key], s)
 	if f.listeners[key] = slices.Delete(f.listeners[key], i, i+1); len(f.listeners[key]) == 0 {
 		delete(f.listeners, key)
+		f.unread.Delete(key)
 		if f.records[key].Gone || !f.streamFor(key.Namespace).works() {
 			delete(f.records, key) // No event will ever remove it.
 		}
@@ -144,6 +149,28 @@ func (f *feed) store(key types.NamespacedName, record Record) {
 	if !found || !record.equivalent(old) {
 		f.wake(key)
 	}
+}
+
+// note keeps a record that a request returned, unless a watch has told of something newer.
+func (f *feed) note(key types.NamespacedName, record Record) Record {
+	old, found := f.records[key]
+	record = record.after(old)
+	stream := f.streamFor(key.Namespace)
+	deletedSince := (!found || old.Gone) && stream.works() && record.version != 0 && stream.version >= record.version
+	isNewest := !deletedSince && (!found || record.supersedes(old))
+	if !isNewest && !f.unread.Has(key) {
+		return record
+	}
+	f.records[key] = record
+	// A reply that is older than the list may only have been slow. A second read settles that.
+	if found && !old.Gone && record.version >= old.version {
+		f.unread.Delete(key)
+	}
+	// The watch's event will change nothing, so the object's other subscribers are woken now.
+	if len(f.listeners[key]) > 1 && (!found || !record.equivalent(old)) {
+		f.wake(key)
+	}
+	return record
 }
 
 func (f *feed) wake(key types.NamespacedName) {

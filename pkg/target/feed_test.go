@@ -77,6 +77,7 @@ var _ = Describe("a feed", func() {
 	}
 	fails := func(f *followed) { f.stream.report(Resource{}, errors.New("no route")) }
 	unreliable := func(f *followed) { f.unreliable = true }
+	stale := func(f *followed) { f.listsAreStale = true }
 	after := func(steps ...feedStep) *followed {
 		f := follow("", "ConfigMap")
 		for _, step := range steps {
@@ -108,6 +109,14 @@ var _ = Describe("a feed", func() {
 		Entry("as gone what a restore has taken away", "gone", listed(9), updated(12), listed(7)),
 		Entry("no event of a server that is ahead of its storage", "unknown", feedStep(unreliable), listed(9, 5), noted(5), updated(12)),
 		Entry("a read from such a server", "5", feedStep(unreliable), listed(20, 12), noted(5)),
+		Entry("a write that the watch has passed over", "7", listed(9, 5), noted(7)),
+		Entry("nothing of a stale list", "unknown", feedStep(stale), listed(9, 5)),
+		Entry("nothing of what a stale list lacks", "unknown", feedStep(stale), listed(9)),
+		Entry("what a read confirms of it", "5", feedStep(stale), listed(9, 5), noted(5)),
+		Entry("an event that follows it", "11", feedStep(stale), listed(9, 5), updated(11)),
+		Entry("nothing while one reply, which may have been slow, is older than it", "unknown", feedStep(stale), listed(9, 8), noted(5)),
+		Entry("the older object that two reads agree on", "5", feedStep(stale), listed(9, 8), noted(5), noted(5)),
+		Entry("an object that two reads find and it lacks", "5", feedStep(stale), listed(9), noted(5), noted(5)),
 		Entry("lower versions after a reset", "3", listed(9, 5), feedStep((*followed).reset), noted(3)),
 	)
 

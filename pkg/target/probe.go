@@ -88,7 +88,7 @@ func (c *Cluster) pause(ctx context.Context, pause time.Duration, requests <-cha
 	}
 }
 
-// probe costs one request at rest: a read from the server's storage, or now and then its version.
+// probe costs one request at rest: a read from the server's storage, or now and then its version. Once a minute it starts the read-backs.
 func (p *prober) probe(ctx context.Context) State {
 	state := p.State()
 	wasDown := state.Err != nil
@@ -118,6 +118,9 @@ func (p *prober) probe(ctx context.Context) State {
 	var uid types.UID
 	if uid, state.Err = p.identify(ctx, wasDown); uid != "" {
 		state.UID = uid
+	}
+	for _, user := range p.users() {
+		user.Watches.readBackIfDue()
 	}
 	return state
 }

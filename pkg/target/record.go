@@ -26,6 +26,8 @@ type Record struct {
 
 	// version is 0 where the server's resourceVersion is no number.
 	version uint64
+	// writtenVersion is the first version that showed graft's last write. It orders the writes of one second.
+	writtenVersion uint64
 	// readAt is set on a record that came from a request and not from the watch.
 	readAt  time.Time
 	hasBody bool
@@ -66,7 +68,8 @@ func (r Record) ResourceVersion() string {
 
 // recordOf cuts an object down to what a topic needs of it.
 func recordOf(topic topic, object metav1.Object) Record {
-	record := Record{version: parseVersion(object.GetResourceVersion())}
+	version := parseVersion(object.GetResourceVersion())
+	record := Record{version: version, writtenVersion: version}
 	whole, hasBody := object.(*unstructured.Unstructured)
 	record.hasBody = hasBody
 	switch topic {
@@ -115,8 +118,11 @@ func deploymentOf(pod *unstructured.Unstructured) string {
 	return name
 }
 
-// after adds to a new record what an earlier one knew of the workload.
+// after adds to a new record what an earlier one knew of the workload, and of graft's last write.
 func (r Record) after(earlier Record) Record {
+	if r.WrittenAt == earlier.WrittenAt && r.Equal(earlier.Footprint) {
+		r.writtenVersion = earlier.writtenVersion
+	}
 	if r.detail != nil && earlier.detail != nil {
 		r.detail.workload = r.detail.workload.After(earlier.detail.workload, time.Now())
 	}
@@ -126,6 +132,11 @@ func (r Record) after(earlier Record) Record {
 // supersedes reports whether r is at least as good a picture as old.
 func (r Record) supersedes(old Record) bool {
 	return r.version == 0 || r.version > old.version || r.version == old.version && (r.hasBody || !old.hasBody)
+}
+
+// isSameVersion goes by more than the number, which a restored etcd gives out a second time.
+func (r Record) isSameVersion(other Record) bool {
+	return r.version == other.version && r.UID == other.UID && r.WrittenAt == other.WrittenAt
 }
 
 // equivalent reports whether no one needs to be woken for the step from old to r.

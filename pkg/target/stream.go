@@ -250,6 +250,7 @@ func (s *stream) deliver(object any, gone bool) error {
 	seen.record.Gone = gone
 	s.locked(func(f *feed) {
 		s.version = seen.record.version
+		f.unread.Delete(seen.key())
 		f.store(seen.key(), seen.record)
 	})
 	return nil
@@ -277,6 +278,11 @@ func (s *stream) Replace(objects []any, resourceVersion string) error {
 		}
 		for key, record := range listed {
 			f.store(key, record)
+		}
+		for key := range f.listeners {
+			if f.watches.listsAreStale && covers(s.namespace, key) {
+				f.unread.Insert(key)
+			}
 		}
 		f.wakeAll(s.namespace)
 	})

@@ -69,10 +69,18 @@ type Watches struct {
 	firstStream *stream
 	// unreliable says that the server's watches are ahead of its storage, so that only reads count.
 	unreliable bool
+	// listsAreStale says that the server's caches have been seen to outlive a restore, so each list calls for reads.
+	listsAreStale bool
+	readBacks     readBacks
 }
 
 func newWatches(cluster *Cluster) *Watches {
-	return &Watches{cluster: cluster, subscribers: map[types.NamespacedName]*subscriber{}, feeds: map[topic]*feed{}}
+	return &Watches{
+		cluster:     cluster,
+		subscribers: map[types.NamespacedName]*subscriber{},
+		feeds:       map[topic]*feed{},
+		readBacks:   readBacks{created: time.Now(), due: time.Now().Add(readBackInterval)},
+	}
 }
 
 // Track replaces the objects that a subscriber follows. It starts no watch, and
@@ -154,6 +162,8 @@ func (w *Watches) Lookup(object Tracked, maxAge time.Duration) (Record, bool) {
 		// A new kind's watch starts after its apply. However long that took, the list is about to replace these reads.
 		isStarting := stream == nil || !stream.listed && !stream.failing && time.Since(stream.started) < maxAge
 		return record, found && !record.readAt.IsZero() && (isStarting || time.Since(record.readAt) < maxAge)
+	case feed.unread.Has(keyOf(object.ID)):
+		return record, false
 	case !found:
 		return Record{Gone: true}, true
 	default:
@@ -172,16 +182,7 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if feed := w.feeds[subject]; feed != nil {
-		stream := feed.streamFor(id.Namespace)
-		hasPassed := stream.works() && record.version != 0 && stream.version >= record.version
-		old, found := feed.records[keyOf(id)]
-		if record = record.after(old); !hasPassed && (!found || record.supersedes(old)) {
-			feed.records[keyOf(id)] = record
-			// The watch's event will change nothing, so the object's other subscribers are woken now.
-			if len(feed.listeners[keyOf(id)]) > 1 && (!found || !record.equivalent(old)) {
-				feed.wake(keyOf(id))
-			}
-		}
+		return feed.note(keyOf(id), record)
 	}
 	return record
 }
@@ -289,6 +290,12 @@ func (w *Watches) setUnreliable(unreliable bool) {
 		log.Log.Info("The target cluster's API server is ahead of its etcd, as after a restore; objects are read each sync period until it is restarted",
 			"server", w.cluster.host)
 	}
+	w.distrustLists()
+}
+
+// distrustLists has every tracked object read, now and after each later list. No answer tells that all API servers have restarted.
+func (w *Watches) distrustLists() {
+	w.listsAreStale = true
 	w.resetLocked()
 	for _, subscriber := range w.subscribers {
 		subscriber.wake()

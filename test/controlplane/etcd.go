@@ -2,9 +2,13 @@ package controlplane
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"net/http"
 	"os"
 	"strconv"
+	"strings"
 )
 
 const etcdDataDir = "etcd"
@@ -48,6 +52,54 @@ func (c *ControlPlane) RestoreEtcd(snapshot string) error {
 		return err
 	}
 	return c.StartEtcd()
+}
+
+// RestoreEtcdAhead is RestoreEtcd, but the API server next sees a revision above any that it knows, as when
+// a busy cluster makes up a young snapshot at once. With compact it is etcdutl's --bump-revision --mark-compacted.
+func (c *ControlPlane) RestoreEtcdAhead(snapshot string, compact bool) error {
+	if err := c.apiServer.Freeze(); err != nil {
+		return err
+	}
+	return errors.Join(c.restoreAhead(snapshot, compact), c.apiServer.Continue())
+}
+
+func (c *ControlPlane) restoreAhead(snapshot string, compact bool) error {
+	const put = `{"key": "cGFkZGluZw=="}`
+	known, err := c.callEtcd("put", put)
+	if err == nil {
+		err = c.RestoreEtcd(snapshot)
+	}
+	revision := 0
+	for err == nil && revision < known+10 {
+		revision, err = c.callEtcd("put", put)
+	}
+	if err == nil && compact {
+		_, err = c.callEtcd("compaction", fmt.Sprintf(`{"revision": %d}`, revision))
+	}
+	return err
+}
+
+// callEtcd returns etcd's revision after a call of its JSON gateway.
+func (c *ControlPlane) callEtcd(method, request string) (int, error) {
+	post, err := http.NewRequestWithContext(context.Background(), http.MethodPost, c.EtcdURL+"/v3/kv/"+method, strings.NewReader(request))
+	if err != nil {
+		return 0, err
+	}
+	response, err := plainClient.Do(post)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return 0, fmt.Errorf("etcd answered %s with %s", method, response.Status)
+	}
+	var answer struct {
+		Header struct {
+			Revision int `json:"revision,string"`
+		} `json:"header"`
+	}
+	err = json.NewDecoder(response.Body).Decode(&answer)
+	return answer.Header.Revision, err
 }
 
 func (c *ControlPlane) flagsOfEtcd(peerURL string, fsync bool) []string {

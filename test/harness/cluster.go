@@ -116,11 +116,12 @@ func (c *Cluster) CreateObjectsAs(manager, namespace string, manifests ...string
 }
 
 // RequestsBy returns what the audit log shows of one user in one namespace; "" means everywhere.
+// It leaves out the one probe that names an object, which comes by the clock.
 func (c *Cluster) RequestsBy(user, namespace string) []controlplane.Request {
 	GinkgoHelper()
 	var matching []controlplane.Request
 	for _, r := range Must(c.Requests()) {
-		if r.User == user && (namespace == "" || r.Namespace == namespace) {
+		if r.User == user && (namespace == "" || r.Namespace == namespace) && !r.IsReadBack() {
 			matching = append(matching, r)
 		}
 	}

@@ -94,6 +94,48 @@ var _ = Describe("a target's etcd", func() {
 		waitValues(private, ns, "news")
 	})
 
+	DescribeTable("is made good after a restore that no probe sees, under a running API server", func(compact bool) {
+		private := NewCluster(controlplane.Options{Audit: true})
+		ns := NewNamespace(private)
+		g := StartGraft(ns, "--target-kubeconfig="+private.AdminKubeconfig(ns), "--sync-period=1s")
+		b := g.NewBundle(ns, "app", valuedManifests("olds")...).WaitHealthy()
+		// This one is down meanwhile, and starts on the stale caches of the server.
+		other := NewNamespace(private)
+		down := StartGraft(other, "--target-kubeconfig="+private.Kubeconfig)
+		downBundle := down.NewBundle(other, "app", valuedManifests("olds")...).WaitHealthy()
+		snapshot := Must(private.SnapshotEtcd())
+		b.Update(valuedManifests("news")...).WaitHealthy()
+		downBundle.Update(valuedManifests("news")...).WaitHealthy()
+		waitValues(private, ns, "news")
+		waitValues(private, other, "news")
+
+		down.Kill()
+		lastWrite := time.Now().Unix()
+		Expect(g.Freeze()).To(Succeed())
+		Expect(private.RestoreEtcdAhead(snapshot, compact)).To(Succeed())
+		waitValues(private, ns, "olds")
+		Eventually(func() int64 { return time.Now().Unix() }).Should(BeNumerically(">", lastWrite), "no real restore fits within a second")
+		Expect(g.Continue()).To(Succeed())
+		down.Restart()
+
+		By("a later write of graft's, which is stored, does not vouch for the lost ones")
+		g.NewBundle(ns, "later", ConfigMapYAML("later", "1")).WaitHealthy()
+		waitValues(private, ns, "news")
+		waitValues(private, other, "news")
+
+		By("it comes to rest, and the watches work")
+		Eventually(func() int {
+			before := len(objectRequests(private, ns))
+			WaitPasses(g, 3)
+			return len(objectRequests(private, ns)) - before
+		}).WithTimeout(time.Minute).Should(BeZero())
+		private.ConfigMap(ns, "it").PatchAs("kubectl-edit", "data: {key: edit}")
+		waitValues(private, ns, "news")
+	},
+		Entry("when etcd makes up its revisions at once", false),
+		Entry("when the revision is raised and compacted", true),
+	)
+
 	It("is missed once it is dead, also without the right to list Namespaces", func() {
 		private := NewCluster(controlplane.Options{})
 		eu := Source.AddTarget(NewNamespace(private), "eu", private, "").WaitReason("Connected")
