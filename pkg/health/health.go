@@ -24,7 +24,7 @@ type Verdict struct {
 	Error string
 	// Finished marks a Job that is Complete or Failed.
 	Finished bool
-	// PodSelector is set for a Deployment that looks rolled out. It is only once
+	// PodSelector is set for a Deployment, or a StatefulSet with a partition, that looks rolled out. It is only once
 	// exactly Pods of the pods that this selects pass CountsAsPod.
 	PodSelector string
 	Pods        int

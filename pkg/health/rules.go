@@ -2,8 +2,10 @@ package health
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -105,10 +107,18 @@ func checkStatefulSet(o fields) Verdict {
 	// While it shrinks, the pods that count as updated may be the ones that go.
 	hasOldPods := partition == 0 && status.number("replicas") > status.number("updatedReplicas")
 	notReplaced := cmp.Or(o.fewerReplicas("updated", o.replicas()-partition), when(hasOldPods, "its old pods are not yet replaced"))
-	return Verdict{
+	verdict := Verdict{
 		Unhealthy:   cmp.Or(o.stale(), o.fewerReplicas("ready", o.replicas())),
 		Progressing: cmp.Or(o.stale(), when(strategy.text("type") != onDelete, notReplaced)),
 	}
+	// After an undo, the pods below the partition count as updated, and can make up for those that are not.
+	updated, revision := status.number("updatedReplicas"), status.text("updateRevision")
+	if verdict.Progressing == "" && 0 < partition && partition < o.replicas() && updated < o.replicas() && revision != "" {
+		firstAbove := o.child("spec").child("ordinals").number("start") + partition
+		verdict.PodSelector = fmt.Sprintf("%s=%s,%s<%d", appsv1.StatefulSetRevisionLabel, revision, appsv1.PodIndexLabel, firstAbove)
+		verdict.Pods = int(updated - (o.replicas() - partition))
+	}
+	return verdict
 }
 
 func checkDaemonSet(o fields) Verdict {

@@ -38,8 +38,8 @@ type Record struct {
 type detail struct {
 	gardener, standard health.Verdict
 	workload           health.Workload
-	// podLabels are set on a pod that counts towards its Deployment. podOwner is
-	// that Deployment's name, "" for a pod without a controller, and else no valid name.
+	// podLabels are set on a pod that counts towards its workload. podOwner is
+	// that workload as Kind/name, or "" for a pod without a controller.
 	podLabels map[string]string
 	podOwner  string
 	// subject and warning are those of an Event.
@@ -75,7 +75,7 @@ func recordOf(topic topic, object metav1.Object) Record {
 	switch topic {
 	case podsTopic:
 		if health.CountsAsPod(whole) {
-			record.detail = &detail{podLabels: whole.GetLabels(), podOwner: deploymentOf(whole)}
+			record.detail = &detail{podLabels: whole.GetLabels(), podOwner: workloadOf(whole)}
 		}
 	case serviceWarningsTopic:
 		record.detail = &detail{
@@ -105,8 +105,8 @@ func checkHealth(topic topic, object *unstructured.Unstructured) *detail {
 	return &detail{gardener: gardener, standard: standard, workload: workload}
 }
 
-// deploymentOf goes by the name that a Deployment gives its ReplicaSets, which saves a watch of those.
-func deploymentOf(pod *unstructured.Unstructured) string {
+// workloadOf goes by the name that a Deployment gives its ReplicaSets, which saves a watch of those.
+func workloadOf(pod *unstructured.Unstructured) string {
 	controller := metav1.GetControllerOfNoCopy(pod)
 	if controller == nil {
 		return ""
@@ -115,7 +115,7 @@ func deploymentOf(pod *unstructured.Unstructured) string {
 	if !found || controller.Kind != "ReplicaSet" || controller.APIVersion != appsv1.SchemeGroupVersion.String() {
 		return controller.Kind + "/" + controller.Name
 	}
-	return name
+	return "Deployment/" + name
 }
 
 // after adds to a new record what an earlier one knew of the workload, and of graft's last write.

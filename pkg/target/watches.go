@@ -34,7 +34,11 @@ var (
 	serviceWarningsTopic = topic{kind: schema.GroupKind{Kind: "Event"}, unmanaged: true, fieldSelector: "involvedObject.kind=Service,type=Warning"}
 
 	// healthTopics are the topics that the health of a kind also depends on.
-	healthTopics = map[schema.GroupKind]topic{{Group: "apps", Kind: "Deployment"}: podsTopic, {Kind: "Service"}: serviceWarningsTopic}
+	healthTopics = map[schema.GroupKind]topic{
+		{Group: "apps", Kind: "Deployment"}:  podsTopic,
+		{Group: "apps", Kind: "StatefulSet"}: podsTopic,
+		{Kind: "Service"}:                    serviceWarningsTopic,
+	}
 )
 
 // Tracked is an object that a subscriber wants to hear about.
@@ -187,25 +191,28 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 	return record
 }
 
-// Progressing returns why an object with that verdict is still rolling out, or "". For a
-// Deployment it counts the pods, if they can be watched, and leaves out those of other controllers.
+// Progressing returns why an object with that verdict is still rolling out, or "". Where the
+// verdict rests on pods it counts them, if they can be watched, and leaves out those of other controllers.
 func (w *Watches) Progressing(ctx context.Context, id inventory.ID, verdict health.Verdict) string {
 	if verdict.Progressing != "" || verdict.PodSelector == "" {
 		return verdict.Progressing
 	}
 	var own, others int
 	known := w.eachPod(ctx, id.Namespace, verdict.PodSelector, func(pod *detail) {
-		if pod.podOwner == "" || pod.podOwner == id.Name {
+		if pod.podOwner == "" || pod.podOwner == id.Kind+"/"+id.Name {
 			own++
 		} else {
 			others++
 		}
 	})
-	// Those that seem another's may be of a ReplicaSet that it has adopted.
-	if known && (own > verdict.Pods || own+others < verdict.Pods) {
+	switch {
+	case !known || own <= verdict.Pods && verdict.Pods <= own+others: // Those that seem another's may be of a ReplicaSet that it has adopted.
+		return ""
+	case id.Kind == "StatefulSet":
+		return "not all of its pods from the partition on are updated"
+	default:
 		return fmt.Sprintf("it has %d pods and should have %d", own, verdict.Pods)
 	}
-	return ""
 }
 
 // CountPods returns how many pods match a tracked Deployment's selector, whoever

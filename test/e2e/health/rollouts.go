@@ -201,6 +201,18 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 	w.heldImage.Store("")
 	w.expectDone()
 
+	By("an undo to what the pod below a partition still runs, while the pod above it is slow to go")
+	partitioned := strategies[slices.IndexFunc(strategies, func(s strategy) bool { return s.name == "partition" })]
+	b, slow := w.bundles[partitioned], w.cluster.Object("Pod", w.namespace, "partition-1")
+	slow.Patch("metadata: {finalizers: [example.com/slow]}")
+	b.Update(partitioned.manifest("v1")).WaitReason("StatefulSetProgressing", "from the partition on")
+	Expect(w.kubectlWaits(partitioned)).To(BeFalse(), "kubectl counts the pod below")
+	Expect(w.verdicts.ofCurrentContent(b)).NotTo(ContainElement(true))
+	slow.Patch("metadata: {finalizers: null}")
+	b.WaitHealthy()
+	Expect(slow.Field("spec.containers.0.image")).To(Equal("v1"))
+	b.Update(partitioned.manifest("v3")).WaitHealthy()
+
 	By("an autoscaler and a new node, with pods that take their time")
 	before := map[strategy]int{}
 	for s, b := range w.bundles {
