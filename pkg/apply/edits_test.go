@@ -293,6 +293,9 @@ var _ = Describe("a dropped object", func() {
 var _ = Describe("a Job that goes while nobody watches", func() {
 	var f *fixture
 	expiring := job("ttlSecondsAfterFinished: 0", "")
+	event := func(name, reason, uid string) string {
+		return manifest("v1", "Event", name, "reason: "+reason+", type: Normal, involvedObject: {kind: Job, name: once, namespace: $NS, uid: '"+uid+"'}")
+	}
 	vanish := func(manifest string) {
 		f = newFixture()
 		f.apply(manifest)
@@ -314,7 +317,42 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 
 	It("counts as failed if an Event says so", func() {
 		vanish(expiring)
-		f.create(manifest("v1", "Event", "once.1", "reason: BackoffLimitExceeded, type: Warning, involvedObject: {kind: Job, name: once, namespace: $NS, uid: a}"))
+		f.create(event("once.1", "BackoffLimitExceeded", "a"))
 		Expect(f.apply(expiring).Inventory).To(ConsistOf(HaveField("State", inventory.Failed)))
+	})
+
+	Describe("after a crash that came before its creation was stored", func() {
+		BeforeEach(func() {
+			f = newFixture()
+			f.create(event("once.1", "Completed", "a"))
+			f.losesOutcome = true
+			f.apply(expiring)
+			f.losesOutcome = false
+			Expect(admin.Delete(ctx, f.parse(expiring), client.PropagationPolicy("Background"))).To(Succeed())
+		})
+
+		It("does not run again if an Event tells of its run", func() {
+			f.create(event("once.2", "Completed", "b"))
+			Expect(verbs(f.apply(expiring))).To(BeEmpty())
+			Expect(f.stored()).To(ConsistOf(And(HaveField("State", inventory.Complete), HaveField("EarlierRuns", ""))))
+			Expect(verbs(f.apply(expiring))).To(BeEmpty())
+			Expect(verbs(f.apply(job("ttlSecondsAfterFinished: 0", "run: two")))).To(ConsistOf("create once"))
+		})
+
+		It("is not taken for an earlier Job of its name", func() {
+			Expect(verbs(f.apply(expiring))).To(ConsistOf("create once"))
+		})
+	})
+
+	It("is not taken for its predecessor, whose Events came after the change was recorded", func() {
+		f = newFixture()
+		f.apply(expiring)
+		next, predecessor := job("ttlSecondsAfterFinished: 0", "run: two"), f.live(expiring)
+		f.options.RepairOnly = true
+		f.converge(next)
+		f.create(event("once.1", "Completed", string(predecessor.GetUID())))
+		Expect(admin.Delete(ctx, predecessor, client.PropagationPolicy("Background"))).To(Succeed())
+		f.options.RepairOnly = false
+		Expect(verbs(f.apply(next))).To(ConsistOf("create once"))
 	})
 })

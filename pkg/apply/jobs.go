@@ -1,11 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/graft/graft/internal/content"
@@ -26,16 +29,41 @@ func MarkFinished(entry inventory.Entry, record target.Record) inventory.Entry {
 	return entry
 }
 
+// NoteEarlierRuns adds to a change that is about to be stored which runs its Jobs with a time to live have had. If graft
+// dies between creating such a Job and storing that, an Event about any other run is all that is left of it.
+func (a *Applier) NoteEarlierRuns(ctx context.Context, change Change) {
+	for _, wanted := range change.Desired.Objects {
+		entry := change.Recorded[wanted.ID]
+		if !change.Changed || !wanted.Expires() || !plan.IsChanging(entry) || entry.EarlierRuns != "" {
+			continue
+		}
+		live, getErr := a.Cluster.Get(ctx, wanted.Ref)
+		last, listErr := a.lastRun(ctx, wanted.ID)
+		if getErr == nil && listErr == nil {
+			entry.EarlierRuns = string(cmp.Or(live, &unstructured.Unstructured{}).GetUID()) + "," + last.uid
+			change.Recorded[wanted.ID] = entry
+		}
+	}
+}
+
 // markExpired takes a Job with a time to live for finished if it has gone while nobody watched.
 // It may have been deleted by hand, but running it twice would be the worse mistake.
 func (p *pass) markExpired(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry) (inventory.Entry, error) {
-	if !wanted.Expires() || !wanted.Unchanged(entry) || entry.Finished() {
+	wasApplied := wanted.Unchanged(entry)
+	if !wanted.Expires() || entry.Finished() || !wasApplied && entry.EarlierRuns == "" {
 		return entry, nil
 	}
 	if live, err := p.Cluster.Get(ctx, wanted.Ref); err != nil || live != nil {
 		return entry, err
 	}
-	switch p.lastJobEvent(ctx, wanted.ID) {
+	last, _ := p.lastRun(ctx, wanted.ID) // Without its Events, nothing is known of it.
+	if !wasApplied {
+		if last.uid == "" || slices.Contains(strings.Split(entry.EarlierRuns, ","), last.uid) {
+			return entry, nil
+		}
+		entry = p.Owner.Applied(wanted, entry, plan.Footprint{})
+	}
+	switch last.ending {
 	case "":
 		entry.State, entry.EndUnseen = inventory.Complete, true
 	case jobCompleted:
@@ -51,22 +79,24 @@ const jobCompleted = "Completed"
 var jobEndings = []string{jobCompleted, batchv1.JobReasonBackoffLimitExceeded, batchv1.JobReasonDeadlineExceeded,
 	batchv1.JobReasonPodFailurePolicy, batchv1.JobReasonFailedIndexes, batchv1.JobReasonMaxFailedIndexesExceeded}
 
-// lastJobEvent returns the reason with which the latest Job of a name ended, or "" if no Event tells.
-func (p *pass) lastJobEvent(ctx context.Context, job inventory.ID) (reason string) {
-	resource, err := p.Cluster.Resolve(ctx, schema.GroupVersionKind{Version: "v1", Kind: "Event"})
+// jobRun is what Events tell of one Job. ending is the reason with which it ended.
+type jobRun struct{ uid, ending string }
+
+// lastRun returns the latest Job of a name that has an Event.
+func (a *Applier) lastRun(ctx context.Context, job inventory.ID) (last jobRun, err error) {
+	resource, err := a.Cluster.Resolve(ctx, schema.GroupVersionKind{Version: "v1", Kind: "Event"})
 	if err != nil {
-		return ""
+		return last, err
 	}
-	events, _ := p.Cluster.List(ctx, resource, job.Namespace, metav1.ListOptions{FieldSelector: "involvedObject.kind=Job,involvedObject.name=" + job.Name})
-	var uid string
+	events, err := a.Cluster.List(ctx, resource, job.Namespace, metav1.ListOptions{FieldSelector: "involvedObject.kind=Job,involvedObject.name=" + job.Name})
 	// An Event's name ends in its time, so they are listed in order.
 	for _, event := range events {
-		if about := content.String(event.Object, "involvedObject", "uid"); about != uid {
-			uid, reason = about, ""
+		if about := content.String(event.Object, "involvedObject", "uid"); about != last.uid {
+			last = jobRun{uid: about}
 		}
-		if given := content.String(event.Object, "reason"); slices.Contains(jobEndings, given) {
-			reason = given
+		if reason := content.String(event.Object, "reason"); slices.Contains(jobEndings, reason) {
+			last.ending = reason
 		}
 	}
-	return reason
+	return last, err
 }

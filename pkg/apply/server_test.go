@@ -224,6 +224,7 @@ func (f *fixture) prepare(texts ...string) Change {
 func (f *fixture) converge(texts ...string) Outcome {
 	GinkgoHelper()
 	change, applier, options := f.prepare(texts...), f.applier(), f.options
+	applier.NoteEarlierRuns(ctx, change)
 	f.store(change.Recorded)
 	options.Changed = change.Changed
 	outcome := applier.Converge(ctx, change.Desired, change.Recorded, options)

@@ -61,7 +61,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	if p.isSuspended(wanted.ID) {
 		return Result{Ref: wanted.Ref, Action: suspension, Pending: true, entry: entry}
 	}
-	entry, err := p.catchUp(ctx, wanted, entry, watched && (!record.Gone || record.Expires))
+	entry, err := p.catchUp(ctx, wanted, entry, watched && (!record.Gone || record.Expires && wanted.Unchanged(entry)))
 	switch {
 	case err != nil:
 		return Result{Ref: wanted.Ref, Err: err, entry: entry}

@@ -52,6 +52,9 @@ type Entry struct {
 	NeverSent bool
 	// EndUnseen says that a Job counts as Complete only because it has gone.
 	EndUnseen bool
+	// EarlierRuns are the UIDs that a Job with a time to live had before its new manifest was recorded, with a
+	// comma between them: that of the live Job, and that of its last Event. It is empty if they are not known.
+	EarlierRuns string
 	// Promised says that a Set has claimed the dropped object. It is then never deleted, even if that claim ends.
 	Promised bool
 	// Created says that graft made the object, and did not adopt it. Only a child on trial notes that, for a rollback.
@@ -67,6 +70,7 @@ const (
 	keptFieldsKey   = graftv1alpha1.Prefix + "kept-fields"
 	neverSentKey    = graftv1alpha1.Prefix + "never-sent"
 	endUnseenKey    = graftv1alpha1.Prefix + "end-unseen"
+	earlierRunsKey  = graftv1alpha1.Prefix + "earlier-runs"
 	promisedKey     = graftv1alpha1.Prefix + "promised"
 	createdKey      = graftv1alpha1.Prefix + "created"
 	volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
@@ -75,7 +79,8 @@ const (
 
 // ownKeys are the annotations of an entry that are no copies of the manifest's.
 var ownKeys = []string{
-	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields, keptFieldsKey, neverSentKey, endUnseenKey, promisedKey, createdKey, volumeClaimsKey, hookKey,
+	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields,
+	keptFieldsKey, neverSentKey, endUnseenKey, earlierRunsKey, promisedKey, createdKey, volumeClaimsKey, hookKey,
 }
 
 // Remarks returns what an operator should know of an object although it counts as applied.
@@ -148,6 +153,7 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		Promised:      reference.Annotations[promisedKey] != "",
 		Created:       reference.Annotations[createdKey] != "",
 		EndUnseen:     reference.Annotations[endUnseenKey] != "",
+		EarlierRuns:   reference.Annotations[earlierRunsKey],
 		Hook:          parseHook(reference.Annotations[hookKey]),
 	}
 	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
@@ -186,6 +192,9 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if e.NeverSent && level >= withShortHashes {
 		reference.Annotations = put(reference.Annotations, neverSentKey, "true")
+	}
+	if e.EarlierRuns != "" && level >= withShortHashes {
+		reference.Annotations = put(reference.Annotations, earlierRunsKey, e.EarlierRuns)
 	}
 	if e.EndUnseen {
 		reference.Annotations = put(reference.Annotations, endUnseenKey, "true")

@@ -132,6 +132,9 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 	if err := p.noteServing(ctx, c, read.secrets); err != nil {
 		return nil, err
 	}
+	done = scheduler.AtCluster(ctx)
+	r.newApplier(p, owner).NoteEarlierRuns(ctx, c.Change)
+	done()
 	if err := p.storeChange(ctx, c); err != nil {
 		return nil, err
 	}

@@ -117,7 +117,7 @@ func (p *pass) forgetEarlierCluster(ctx context.Context) error {
 		if entry.Finished() {
 			entry.State, entry.EndUnseen = inventory.Pending, false
 		}
-		entry.LiveHash = ""
+		entry.LiveHash, entry.EarlierRuns = "", ""
 		entries[id] = entry
 	}
 	return p.writeStatus(ctx, update{inventory: entries})

@@ -238,6 +238,28 @@ involvedObject: {apiVersion: v1, kind: Service, namespace: $NS, name: web, uid: 
 			Expect(job.Exists()).To(BeTrue())
 		})
 
+		It("is not run again if graft died before it stored the Job's creation", func() {
+			relay, kubeconfig := Target.NewRelay(ns)
+			g, job := StartGraft(ns, "--target-kubeconfig="+kubeconfig), Target.Object("Job", ns, "once")
+			relay.SetHook(func(e *controlplane.Exchange) {
+				if e.Resource == "jobs" && e.IsWrite() {
+					e.Forward()
+					<-e.Done()
+				}
+			})
+			b := g.NewBundle(ns, "app", expiring())
+			uid := job.WaitExists().UID()
+			g.Kill()
+			relay.SetHook(func(*controlplane.Exchange) {})
+			healthEndJob(job, "Complete")
+			Target.CreateObjects(ns, FlowYAML("v1", "Event", "once.1", fmt.Sprintf("reason: Completed\ninvolvedObject: {kind: Job, name: once, namespace: %s, uid: '%s'}", ns, uid)))
+			job.WaitGone()
+
+			g.Restart()
+			b.WaitHealthy()
+			Expect(job.Exists()).To(BeFalse())
+		})
+
 		It("does not depend on the rest of the change having been applied", func() {
 			b, job := NewBundle(ns, "app", expiring(), DeploymentYAML("invalid", -1)).WaitReason("ApplyFailed"), Target.Object("Job", ns, "once")
 			healthEndJob(job, "Complete")
