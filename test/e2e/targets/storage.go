@@ -136,6 +136,24 @@ var _ = Describe("a target's etcd", func() {
 		Entry("when the revision is raised and compacted", true),
 	)
 
+	It("is asked at rest only for what graft wrote last, which sets off nothing", func() {
+		ns := NewNamespace()
+		g := StartGraft(ns, "--sync-period=1s")
+		b := g.NewBundle(ns, "app", valuedManifests("olds")...).WaitHealthy()
+		b.Update(append(valuedManifests("olds"), ConfigMapYAML("last", "1"))...).WaitHealthy()
+		WaitWatching(g, "configmaps", "secrets", "services", "roles", "networkpolicies")
+		WaitPasses(g, 3)
+		work := len(objectRequests(Target, g.Class))
+		readBacks := func() []controlplane.Request {
+			return slices.DeleteFunc(slices.Clone(Must(Target.Requests())), func(r controlplane.Request) bool { return r.User != g.Class || !r.IsReadBack() })
+		}
+
+		Eventually(readBacks).WithTimeout(2 * time.Minute).WithPolling(time.Second).Should(ContainElement(HaveField("Name", "last")))
+		WaitPasses(g, 5)
+		Expect(objectRequests(Target, g.Class)[work:]).To(BeEmpty())
+		Expect(len(readBacks())).To(BeNumerically("<=", 3), "one for each second in which graft wrote")
+	})
+
 	It("is missed once it is dead, also without the right to list Namespaces", func() {
 		private := NewCluster(controlplane.Options{})
 		eu := Source.AddTarget(NewNamespace(private), "eu", private, "").WaitReason("Connected")
