@@ -210,6 +210,7 @@ func (p *pass) report(result Result) {
 
 func (p *pass) finish() Outcome {
 	p.closeIntents()
+	p.forgetEarlierRuns()
 	slices.SortStableFunc(p.results, func(a, b Result) int { return a.Compare(b.ID) })
 	return Outcome{Results: p.results, Inventory: p.entries}
 }

@@ -344,11 +344,20 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 		})
 	})
 
-	It("is not taken for its predecessor, whose Events came after the change was recorded", func() {
+	It("is not taken for a namesake that ran while its change waited", func() {
+		f = newFixture()
+		f.options.RepairOnly = true
+		f.converge(expiring)
+		f.create(event("once.1", "Completed", "by-hand"))
+		f.options.RepairOnly = false
+		Expect(verbs(f.apply(expiring))).To(ConsistOf("create once"))
+	})
+
+	It("is not taken for its predecessor, whose Events came after a crash", func() {
 		f = newFixture()
 		f.apply(expiring)
 		next, predecessor := job("ttlSecondsAfterFinished: 0", "run: two"), f.live(expiring)
-		f.options.RepairOnly = true
+		f.options.RepairOnly, f.losesOutcome = true, true
 		f.converge(next)
 		f.create(event("once.1", "Completed", string(predecessor.GetUID())))
 		Expect(admin.Delete(ctx, predecessor, client.PropagationPolicy("Background"))).To(Succeed())

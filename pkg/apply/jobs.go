@@ -29,19 +29,30 @@ func MarkFinished(entry inventory.Entry, record target.Record) inventory.Entry {
 	return entry
 }
 
-// NoteEarlierRuns adds to a change that is about to be stored which runs its Jobs with a time to live have had. If graft
-// dies between creating such a Job and storing that, an Event about any other run is all that is left of it.
-func (a *Applier) NoteEarlierRuns(ctx context.Context, change Change) {
+// NoteEarlierRuns adds to a change which runs its Jobs with a time to live have had, and reports whether there is any to store
+// before Converge. If graft dies between creating such a Job and storing that, an Event about any other run is all that is left of it.
+func (a *Applier) NoteEarlierRuns(ctx context.Context, change Change) (noted bool) {
 	for _, wanted := range change.Desired.Objects {
 		entry := change.Recorded[wanted.ID]
-		if !change.Changed || !wanted.Expires() || !plan.IsChanging(entry) || entry.EarlierRuns != "" {
+		if !wanted.Expires() || change.Desired.Waits(wanted.ID) || !plan.IsChanging(entry) || entry.EarlierRuns != "" {
 			continue
 		}
 		live, getErr := a.Cluster.Get(ctx, wanted.Ref)
 		last, listErr := a.lastRun(ctx, wanted.ID)
 		if getErr == nil && listErr == nil {
 			entry.EarlierRuns = string(cmp.Or(live, &unstructured.Unstructured{}).GetUID()) + "," + last.uid
-			change.Recorded[wanted.ID] = entry
+			change.Recorded[wanted.ID], noted = entry, true
+		}
+	}
+	return noted
+}
+
+// forgetEarlierRuns is for a pass that has come to its end. A Job of that name that appears from now on may be anyone's.
+func (p *pass) forgetEarlierRuns() {
+	for id, entry := range p.entries {
+		if entry.EarlierRuns != "" {
+			entry.EarlierRuns = ""
+			p.entries[id] = entry
 		}
 	}
 }
@@ -49,8 +60,9 @@ func (a *Applier) NoteEarlierRuns(ctx context.Context, change Change) {
 // markExpired takes a Job with a time to live for finished if it has gone while nobody watched.
 // It may have been deleted by hand, but running it twice would be the worse mistake.
 func (p *pass) markExpired(ctx context.Context, wanted *plan.Wanted, entry inventory.Entry) (inventory.Entry, error) {
-	wasApplied := wanted.Unchanged(entry)
-	if !wanted.Expires() || entry.Finished() || !wasApplied && entry.EarlierRuns == "" {
+	// The entry of an object that waits for its wave is still that of an earlier manifest.
+	wasApplied, mayBeSent := wanted.Unchanged(entry), entry.EarlierRuns != "" && !p.desired.Waits(wanted.ID)
+	if !wanted.Expires() || entry.Finished() || !wasApplied && !mayBeSent {
 		return entry, nil
 	}
 	if live, err := p.Cluster.Get(ctx, wanted.Ref); err != nil || live != nil {

@@ -52,8 +52,8 @@ type Entry struct {
 	NeverSent bool
 	// EndUnseen says that a Job counts as Complete only because it has gone.
 	EndUnseen bool
-	// EarlierRuns are the UIDs that a Job with a time to live had before its new manifest was recorded, with a
-	// comma between them: that of the live Job, and that of its last Event. It is empty if they are not known.
+	// EarlierRuns are the UIDs that a Job with a time to live had before the pass that is to create it, with a
+	// comma between them: that of the live Job, and that of its last Event. Only a crash leaves it in place.
 	EarlierRuns string
 	// Promised says that a Set has claimed the dropped object. It is then never deleted, even if that claim ends.
 	Promised bool

@@ -74,7 +74,7 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 
 // Applied returns the entry of an object that is as wanted.
 func (o *Owner) Applied(wanted *Wanted, entry inventory.Entry, live Footprint) inventory.Entry {
-	entry.Ref, entry.Labels, entry.Annotations, entry.EarlierRuns = wanted.Ref, wanted.labels, wanted.annotations, ""
+	entry.Ref, entry.Labels, entry.Annotations = wanted.Ref, wanted.labels, wanted.annotations
 	entry.ManifestHash, entry.LiveHash = wanted.hash, o.nextLiveHash(entry.LiveHash, live, wanted.CreateOnly())
 	if wanted.sensitive {
 		entry.LiveHash = entry.LiveHash[:fieldsHashSize+instanceHashSize] // The values are then compared with the manifest.

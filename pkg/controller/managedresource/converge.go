@@ -78,6 +78,9 @@ func (r *reconciler) converge(ctx context.Context, p *pass) (report, error) {
 	if err != nil {
 		return report{}, err
 	}
+	if err := r.storeEarlierRuns(ctx, p, c, blocker); err != nil {
+		return report{}, err
+	}
 
 	c.awaitsClaims = r.awaitsClaims(ctx, p, c.Recorded)
 	outcome := r.applyChange(ctx, p, c, blocker)
@@ -132,9 +135,6 @@ func (r *reconciler) recordChange(ctx context.Context, p *pass) (*change, error)
 	if err := p.noteServing(ctx, c, read.secrets); err != nil {
 		return nil, err
 	}
-	done = scheduler.AtCluster(ctx)
-	r.newApplier(p, owner).NoteEarlierRuns(ctx, c.Change)
-	done()
 	if err := p.storeChange(ctx, c); err != nil {
 		return nil, err
 	}
@@ -157,6 +157,19 @@ func (p *pass) storeChange(ctx context.Context, c *change) error {
 		return nil
 	}
 	return p.writeStatus(ctx, record)
+}
+
+// storeEarlierRuns leaves out retries, which would each cost two writes of the status.
+func (r *reconciler) storeEarlierRuns(ctx context.Context, p *pass, c *change, blocker *dependencyWait) error {
+	if blocker != nil || len(p.suspensions) > 0 || !c.Changed && p.memory.triedInputs == p.inputs {
+		return nil
+	}
+	done := scheduler.AtCluster(ctx)
+	noted := r.newApplier(p, c.owner).NoteEarlierRuns(ctx, c.Change)
+	if done(); !noted {
+		return nil
+	}
+	return p.writeStatus(ctx, update{inventory: c.Recorded, run: c.run})
 }
 
 // applyChange remembers what it did, whether or not the status can be written afterwards.
