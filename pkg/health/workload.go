@@ -63,6 +63,8 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	case "Deployment":
 		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
 		w.lacksPods = w.ready < w.size && o.child("metadata").child("annotations").text(resourcesv1alpha1.SkipHealthCheck) != "true"
+	case "StatefulSet":
+		w.rolledOut = w.rolledOut && verdict.Pods == 0 // Else only its pods tell whether an undo is over.
 	case "DaemonSet": // It scales with the nodes.
 		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
 	}

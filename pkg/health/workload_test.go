@@ -43,6 +43,10 @@ var _ = Describe("a workload that is followed", func() {
 	nodes := func(desired, ready int) look {
 		return object(daemonSet, "", fmt.Sprintf(seen+"desiredNumberScheduled: %d, currentNumberScheduled: %d, updatedNumberScheduled: %[2]d, numberAvailable: %[2]d", desired, ready))
 	}
+	undone := func(replicas, updated int) look {
+		return by("autoscaler", object(statefulSet, fmt.Sprintf("replicas: %d, %s", replicas, partition("2")),
+			fmt.Sprintf(seen+"updatedReplicas: %d, readyReplicas: 3, updateRevision: a", updated)))
+	}
 	done := func() look { return set("a", 2, 2, 2) }
 
 	// The looks are four minutes apart.
@@ -77,6 +81,7 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("rolling out if its template changes too", true, true, done(), set("b", 4, 1, 2)),
 		Entry("rolling out if its template changes while it grows", true, true, done(), set("a", 4, 3, 2), set("b", 4, 0, 2)),
 		Entry("rolling out if it is scaled in a rollout", true, true, set("b", 2, 1, 1), set("b", 4, 1, 1)),
+		Entry("rolling out if it is scaled in an undo below a partition", true, true, undone(3, 2), undone(5, 2)),
 		Entry("rolling out if nothing is known of its past", true, true, set("a", 4, 3, 2)),
 	)
 })
