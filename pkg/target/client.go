@@ -41,6 +41,7 @@ func (c *Cluster) Get(ctx context.Context, ref inventory.Ref) (*unstructured.Uns
 		})
 		switch {
 		case IsAbsent(err):
+			c.Watches.noteAbsent(ref.ID)
 			return nil, nil
 		case !apierrors.IsNotFound(err) || attempt > 0:
 			return live, err

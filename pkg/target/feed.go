@@ -45,6 +45,9 @@ func newFeed(watches *Watches, topic topic) *feed {
 
 func (f *feed) add(s *subscriber, object Tracked) {
 	key := keyOf(object.ID)
+	if f.watches.listsAreStale && len(f.listeners[key]) == 0 {
+		f.unread.Insert(key)
+	}
 	f.listeners[key] = append(f.listeners[key], s)
 	f.namespaces[object.Namespace]++
 	f.version = object.Version

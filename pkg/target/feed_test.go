@@ -77,6 +77,7 @@ var _ = Describe("a feed", func() {
 	}
 	fails := func(f *followed) { f.stream.report(Resource{}, errors.New("no route")) }
 	unreliable := func(f *followed) { f.unreliable = true }
+	absent := func(f *followed) { f.noteAbsent(f.object.ID) }
 	stale := func(f *followed) { f.listsAreStale = true }
 	after := func(steps ...feedStep) *followed {
 		f := follow("", "ConfigMap")
@@ -117,8 +118,20 @@ var _ = Describe("a feed", func() {
 		Entry("nothing while one reply, which may have been slow, is older than it", "unknown", feedStep(stale), listed(9, 8), noted(5)),
 		Entry("the older object that two reads agree on", "5", feedStep(stale), listed(9, 8), noted(5), noted(5)),
 		Entry("an object that two reads find and it lacks", "5", feedStep(stale), listed(9), noted(5), noted(5)),
+		Entry("as gone what it lacks and a read does not find", "gone", feedStep(stale), listed(9), feedStep(absent)),
+		Entry("nothing while only one read misses what it has", "unknown", feedStep(stale), listed(9, 5), feedStep(absent)),
+		Entry("as gone what two reads miss", "gone", feedStep(stale), listed(9, 5), feedStep(absent), feedStep(absent)),
+		Entry("a sound watch's object, whatever a slow read has missed", "5", listed(9, 5), feedStep(absent), feedStep(absent)),
 		Entry("lower versions after a reset", "3", listed(9, 5), feedStep((*followed).reset), noted(3)),
 	)
+
+	It("does not trust a stale list about an object that is tracked later", func() {
+		f := after(stale)
+		f.object.Name = "late"
+		listed(9, 5)(f)
+		f.Track(types.NamespacedName{Name: "late"}, []Tracked{f.object}, func() {})
+		Expect(f.shown(time.Hour)).To(Equal("unknown"))
+	})
 
 	It("trusts a read only for a while, and a watch for as long as it works", func() {
 		Expect(after(noted(5)).shown(0)).To(Equal("unknown"))

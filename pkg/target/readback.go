@@ -23,8 +23,9 @@ const (
 // readBacks notice a restore of etcd that no revision gives away, because etcd has made up the lost ones. The API server's
 // caches, and so its watches and lists, then show the lost writes until it is restarted. Only a get goes to the storage.
 type readBacks struct {
-	created, due time.Time
-	running      bool
+	// settledAt is when the last round began that left nothing open.
+	created, settledAt, due time.Time
+	running, failed         bool
 	// upTo is the second of the newest write that has been read back.
 	upTo int64
 }
@@ -35,18 +36,20 @@ type write struct {
 	resource schema.GroupVersionResource
 	key      types.NamespacedName
 	record   Record
+	// isNewcomer says that its bundle was not tracked in the last round, which so said nothing of it.
+	isNewcomer bool
 }
 
 // witnesses returns the few writes that vouch for all. A restore takes away every write after its snapshot, so the last write
 // before it is lost if any is. No restore fits within a second: that write is the last of its second, or the last up to since.
 func witnesses(writes []write, since int64) []write {
 	type group struct {
-		inMainEtcd bool
-		second     int64
+		inMainEtcd, isNewcomer bool
+		second                 int64
 	}
 	last := map[group]write{}
 	for _, w := range writes {
-		g := group{w.topic.inMainEtcd(), max(w.record.WrittenAt, since)}
+		g := group{w.topic.inMainEtcd(), w.isNewcomer, max(w.record.WrittenAt, since)}
 		if other, found := last[g]; !found || compareWrites(w, other) > 0 {
 			last[g] = w
 		}
@@ -66,7 +69,8 @@ func (w *Watches) readBackIfDue() {
 	if r.running || time.Now().Before(r.due) {
 		return
 	}
-	r.due = time.Now().Add(readBackInterval)
+	began := time.Now()
+	r.due = began.Add(readBackInterval)
 	writes := w.watchedWrites()
 	if len(writes) == 0 {
 		return
@@ -79,20 +83,22 @@ func (w *Watches) readBackIfDue() {
 		settled, err := w.readBack(witnesses(writes, since))
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if r.running = false; settled {
-			r.upTo = newest
+		// A read that keeps failing must not make each round longer than the last.
+		if settled || err != nil && r.failed {
+			r.upTo, r.settledAt = newest, began
 		} else if err == nil {
 			r.due = time.Now()
 		}
+		r.running, r.failed = false, err != nil
 	}()
 }
 
 func (w *Watches) watchedWrites() (writes []write) {
 	for topic, feed := range w.feeds {
-		for key := range feed.listeners {
+		for key, listeners := range feed.listeners {
 			record, found := feed.records[key]
 			if stream := feed.streamFor(key.Namespace); !topic.unmanaged && found && !record.Gone && stream.works() && !feed.unread.Has(key) {
-				writes = append(writes, write{topic, stream.resource, key, record})
+				writes = append(writes, write{topic, stream.resource, key, record, listeners[0].since.After(w.readBacks.settledAt)})
 			}
 		}
 	}
@@ -123,7 +129,7 @@ func (c *Cluster) isStored(ctx context.Context, witness write) (stored bool, err
 		if IsAbsent(err) {
 			return nil
 		}
-		stored = err == nil && recordOf(witness.topic, live).isSameVersion(witness.record)
+		stored = err == nil && recordOf(witness.topic, live).bearsOut(witness.record)
 		return err
 	})
 	return stored, err
@@ -133,10 +139,12 @@ func (w *Watches) distrustIfStillShown(witness write) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	feed := w.feeds[witness.topic]
-	if feed == nil || !feed.streamFor(witness.key.Namespace).works() {
+	if feed == nil {
 		return false
 	}
-	if shown, found := feed.records[witness.key]; !found || shown.Gone || !shown.isSameVersion(witness.record) {
+	shown, found := feed.records[witness.key]
+	// A stream whose watch has broken has no version until it has caught up.
+	if stream := feed.streamFor(witness.key.Namespace); !stream.works() || stream.version == 0 || !found || shown.Gone || shown.version != witness.record.version {
 		return false
 	}
 	log.Log.Info("A watch of the target cluster shows what is not stored, as after a restore of etcd; each object is read again. Restart its API servers",

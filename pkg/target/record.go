@@ -134,9 +134,10 @@ func (r Record) supersedes(old Record) bool {
 	return r.version == 0 || r.version > old.version || r.version == old.version && (r.hasBody || !old.hasBody)
 }
 
-// isSameVersion goes by more than the number, which a restored etcd gives out a second time.
-func (r Record) isSameVersion(other Record) bool {
-	return r.version == other.version && r.UID == other.UID && r.WrittenAt == other.WrittenAt
+// bearsOut reports whether a read shows the same write of graft's as a watch. The version alone does not
+// tell: a restored etcd gives it out a second time, and a status moves it on while a watch lags.
+func (r Record) bearsOut(shown Record) bool {
+	return r.UID == shown.UID && r.WrittenAt == shown.WrittenAt && (r.version == shown.version || r.version > shown.version && r.Equal(shown.Footprint))
 }
 
 // equivalent reports whether no one needs to be woken for the step from old to r.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -57,6 +58,7 @@ func Track(entry inventory.Entry, policies policy.Policies) Tracked {
 type subscriber struct {
 	objects []Tracked
 	wake    func()
+	since   time.Time
 }
 
 // Watches follow the tracked objects of one cluster, with one watch per kind.
@@ -98,7 +100,7 @@ func (w *Watches) Track(name types.NamespacedName, objects []Tracked, wake func(
 	}
 	delete(w.subscribers, name)
 	if len(objects) > 0 {
-		w.subscribers[name] = &subscriber{objects, wake}
+		w.subscribers[name] = &subscriber{objects, wake, cmp.Or(previous, &subscriber{since: time.Now()}).since}
 		w.eachInterest(w.subscribers[name], (*feed).add)
 	}
 	if previous != nil {
@@ -189,6 +191,21 @@ func (w *Watches) Note(object *unstructured.Unstructured) Record {
 		return feed.note(keyOf(id), record)
 	}
 	return record
+}
+
+// noteAbsent settles what a stale list has left open, by two looks that agree.
+func (w *Watches) noteAbsent(id inventory.ID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	feed, key := w.feeds[topic{kind: id.GroupKind()}], keyOf(id)
+	if feed == nil || !feed.unread.Has(key) {
+		return
+	}
+	if record, found := feed.records[key]; found && !record.Gone {
+		delete(feed.records, key)
+	} else {
+		feed.unread.Delete(key)
+	}
 }
 
 // Progressing returns why an object with that verdict is still rolling out, or "". Where the

@@ -147,11 +147,15 @@ var _ = Describe("a target's etcd", func() {
 		readBacks := func() []controlplane.Request {
 			return slices.DeleteFunc(slices.Clone(Must(Target.Requests())), func(r controlplane.Request) bool { return r.User != g.Class || !r.IsReadBack() })
 		}
+		ofLast := func() []controlplane.Request {
+			return slices.DeleteFunc(readBacks(), func(r controlplane.Request) bool { return r.Name != "last" })
+		}
 
-		Eventually(readBacks).WithTimeout(2 * time.Minute).WithPolling(time.Second).Should(ContainElement(HaveField("Name", "last")))
-		WaitPasses(g, 5)
+		Eventually(ofLast).WithTimeout(3 * time.Minute).WithPolling(time.Second).Should(HaveLen(2))
+		first, second := ofLast()[0], ofLast()[1]
+		Expect(readBacks()).To(HaveLen(slices.Index(readBacks(), first)+2), "the second round is one request")
+		Expect(second.Received.Sub(first.Received)).To(BeNumerically(">", 30*time.Second), "it does not come with each probe")
 		Expect(objectRequests(Target, g.Class)[work:]).To(BeEmpty())
-		Expect(len(readBacks())).To(BeNumerically("<=", 3), "one for each second in which graft wrote")
 	})
 
 	It("is missed once it is dead, also without the right to list Namespaces", func() {
