@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"hash/fnv"
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,8 @@ type Workload struct {
 	autoscaled bool
 	// observed says that the status is about this generation, and complete that every pod is updated and ready.
 	observed, complete bool
+	// healthy goes by the rules alone.
+	healthy bool
 	// failing is trouble that scaling does not explain.
 	failing bool
 	// replaced says that a Deployment's rollout waits for availability at most.
@@ -37,6 +40,8 @@ type Workload struct {
 
 	// These go by earlier looks too.
 	rolledOut, wasScaled bool
+	// proven says that the template had a ready pod when it last had pods.
+	proven bool
 	// growing says that pods which the manifest has added are not yet available.
 	growing bool
 	// minReady pods were ready before the scaling, which last made progress at scalingSince.
@@ -55,6 +60,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 		spec: hashSpec(o), size: o.replicas(), ready: status.number("readyReplicas"),
 		autoscaled: othersSetReplicas(o, applier),
 		observed:   o.stale() == "",
+		healthy:    verdict.Unhealthy == "",
 		failing:    o.is("ReplicaFailure", isTrue) || o.is("Progressing", isFalse),
 		ownRule:    o.child("metadata").child("annotations").text(graftv1alpha1.HealthyWhen) != "",
 		rolledOut:  verdict.Unhealthy == "" && verdict.Progressing == "",
@@ -63,19 +69,24 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	case "Deployment":
 		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
 		w.lacksPods = w.ready < w.size && o.child("metadata").child("annotations").text(resourcesv1alpha1.SkipHealthCheck) != "true"
+		w.growing = w.lacksPods && !w.autoscaled && changedSinceRollout(o, applier)
 	case "StatefulSet":
 		w.rolledOut = w.rolledOut && verdict.Pods == 0 // Else only its pods tell whether an undo is over.
 	case "DaemonSet": // It scales with the nodes.
 		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
 	}
 	w.complete, w.minReady = w.rolledOut && w.ready >= w.size, min(w.ready, w.size)
+	w.proven = w.minReady > 0
 	return w, true
 }
 
 // After returns the look w with what is known from the one before it.
 func (w Workload) After(earlier Workload, now time.Time) Workload {
-	if w.lacksPods && (earlier.growing || earlier.spec != 0 && w.size > earlier.size && !w.autoscaled) {
-		w.growing, w.rolledOut = true, false
+	if earlier.spec == 0 {
+		return w
+	}
+	if w.growing = w.lacksPods && (earlier.growing || w.size > earlier.size && !w.autoscaled); w.growing {
+		w.rolledOut = false
 		return w
 	}
 	resized := w.size != earlier.size
@@ -83,14 +94,18 @@ func (w Workload) After(earlier Workload, now time.Time) Workload {
 		return w
 	}
 	w.rolledOut, w.wasScaled = true, earlier.wasScaled || resized
+	shrankUnready := w.size == 0 && earlier.size > 0 && earlier.ready == 0
+	w.proven = w.proven || earlier.proven && !shrankUnready
 	switch wasScaling := !earlier.scalingSince.IsZero(); {
 	case w.complete || !wasScaling && !resized:
 	case wasScaling && w.observed && w.minReady > earlier.minReady:
 		w.scalingSince = now
 	case wasScaling:
 		w.minReady, w.scalingSince = min(earlier.minReady, w.size), earlier.scalingSince
-	default:
+	case earlier.healthy:
 		w.minReady, w.scalingSince = min(earlier.minReady, w.size), now
+	default: // Scaling does not excuse the pods that were missing before it.
+		w.minReady, w.scalingSince = min(earlier.size, w.size), now
 	}
 	return w
 }
@@ -107,7 +122,7 @@ func (w Workload) Adjust(verdict Verdict, now time.Time) Verdict {
 	if w.wasScaled {
 		verdict.PodSelector, verdict.Pods = "", 0 // The pods that scaling removes are no old code.
 	}
-	keepsUp := scaling && !w.failing && w.ready >= w.minReady && now.Sub(w.scalingSince) < scalingDeadline
+	keepsUp := scaling && (w.proven || w.size == 0) && !w.failing && w.ready >= w.minReady && now.Sub(w.scalingSince) < scalingDeadline
 	if keepsUp && (!w.ownRule || !w.observed) {
 		verdict.Unhealthy = ""
 	}
@@ -120,6 +135,18 @@ func hashSpec(o fields) uint64 {
 	hash := fnv.New64a()
 	_ = json.NewEncoder(hash).Encode([]any{o.child("metadata")["uid"], spec}) // It was decoded from JSON.
 	return hash.Sum64()
+}
+
+// changedSinceRollout is what one look shows of a scaling by the manifest, which moves no condition of a Deployment.
+// The times are in UTC, so they compare as texts.
+func changedSinceRollout(o fields, applier string) bool {
+	progressing := o.condition("Progressing")
+	rolledOutAt := progressing.text("lastUpdateTime")
+	return progressing.text("reason") == "NewReplicaSetAvailable" && rolledOutAt != "" &&
+		slices.ContainsFunc(o.child("metadata").list("managedFields"), func(item any) bool {
+			entry, _ := item.(map[string]any)
+			return fields(entry).text("manager") == applier && fields(entry).text("time") >= rolledOutAt
+		})
 }
 
 func othersSetReplicas(o fields, applier string) bool {

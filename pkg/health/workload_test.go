@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/pkg/health"
 )
 
@@ -36,12 +37,25 @@ var _ = Describe("a workload that is followed", func() {
 		return by(manager, object(deployment, fmt.Sprint("replicas: ", replicas),
 			fmt.Sprintf(seen+"replicas: %d, updatedReplicas: %[1]d, availableReplicas: %d, ", replicas, ready)+conditions(available, rolledOut)))
 	}
+	// written gives the seconds from the end of its last rollout to graft's last write.
+	written := func(seconds int64, live look) look {
+		entries := live.GetManagedFields()
+		entries[0].Time = new(metav1.Unix(100+seconds, 0))
+		live.SetManagedFields(entries)
+		content.Set(live.Object, "1970-01-01T00:01:40Z", "status", "conditions", "1", "lastUpdateTime")
+		return live
+	}
 	unchecked := func(live look) look {
 		live.SetAnnotations(map[string]string{"resources.gardener.cloud/skip-health-check": "true"})
 		return live
 	}
 	nodes := func(desired, ready int) look {
 		return object(daemonSet, "", fmt.Sprintf(seen+"desiredNumberScheduled: %d, currentNumberScheduled: %d, updatedNumberScheduled: %[2]d, numberAvailable: %[2]d", desired, ready))
+	}
+	crashed := func(live look) look {
+		content.Set(live.Object, int64(0), "status", "numberAvailable")
+		content.Set(live.Object, int64(2), "status", "numberUnavailable")
+		return live
 	}
 	undone := func(replicas, updated int) look {
 		return by("autoscaler", object(statefulSet, fmt.Sprintf("replicas: %d, %s", replicas, partition("2")),
@@ -71,10 +85,21 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("unhealthy once the added pods are overdue", true, false, done(), set("a", 4, 3, 2), set("a", 4, 3, 2), set("a", 5, 3, 2), set("a", 4, 3, 2)),
 		Entry("unhealthy if it loses a pod while it grows", true, false, done(), set("a", 4, 3, 1)),
 		Entry("unhealthy if it loses a pod after it has grown", true, false, done(), set("a", 4, 4, 4), set("a", 4, 4, 3)),
+		Entry("unhealthy if it is scaled after its pods have crashed", true, false, recreated(2, 2), recreated(2, 0), recreated(3, 0)),
+		Entry("unhealthy if it is scaled down after that", true, false, recreated(3, 3), recreated(3, 1), recreated(2, 1)),
+		Entry("good once those pods are back, while the added one starts", false, false, recreated(2, 2), recreated(2, 0), recreated(3, 0), recreated(3, 2)),
+		Entry("unhealthy if a node joins after its pods have crashed", true, false, nodes(2, 2), crashed(nodes(2, 2)), crashed(nodes(3, 2))),
+		Entry("unhealthy while a template that never had a pod is scaled from zero", true, false, recreated(0, 0), recreated(2, 0)),
+		Entry("good from its first ready pod on", false, false, recreated(0, 0), recreated(2, 0), recreated(2, 1)),
+		Entry("good while a template that had one is scaled from zero", false, false, recreated(1, 1), recreated(0, 0), recreated(2, 0)),
+		Entry("unhealthy from zero if no pod got ready the last time", true, false, recreated(1, 1), recreated(0, 0), recreated(2, 0), recreated(0, 0), recreated(2, 0)),
 		Entry("unhealthy if its pods are refused", true, false, recreated(1, 1), recreated(4, 1, "ReplicaFailure=True")),
 		Entry("unhealthy, and no rollout, if pods crash later", true, false, recreated(2, 2), recreated(2, 1)),
 		Entry("rolling out if the manifest scales it", true, true, done(), by("graft", set("a", 4, 3, 2))),
 		Entry("rolling out until a pod that the manifest added is available", false, true, tolerant("graft", 4, 4), unseen(tolerant("graft", 5, 4)), tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
+		Entry("rolling out for that pod after a restart too", false, true, written(5, tolerant("graft", 5, 4)), written(5, tolerant("graft", 5, 4))),
+		Entry("good after a restart if it has lost a pod since its rollout", false, false, written(-5, tolerant("graft", 5, 4))),
+		Entry("good if it is seen to lose a pod after that scaling", false, false, written(5, tolerant("graft", 5, 5)), written(5, tolerant("graft", 5, 4))),
 		Entry("good once it has been", false, false, tolerant("graft", 4, 4), tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
 		Entry("good if an autoscaler added it", false, false, tolerant("autoscaler", 4, 4), tolerant("autoscaler", 5, 4)),
 		Entry("good if it is not checked", false, false, tolerant("graft", 4, 4), unchecked(tolerant("graft", 5, 4))),

@@ -97,6 +97,7 @@ func (l *verdictLog) ofCurrentContent(b *Bundle) (green []bool) {
 // workloads are all the strategies in one cluster, whose pods start unless their image is held back.
 type workloads struct {
 	cluster   *Cluster
+	graft     *OwnGraft
 	namespace string
 	bundles   map[strategy]*Bundle
 	verdicts  *verdictLog
@@ -112,9 +113,9 @@ func startWorkloads(ctx context.Context) *workloads {
 	w.addNode("b")
 	w.cluster.CreateObjects(w.namespace, MergedYAML(strategy{"neighbour", "Deployment", ""}.manifest("other"),
 		`spec: {selector: {matchLabels: {app: overlapping, track: canary}}, template: {metadata: {labels: {app: overlapping, track: canary}}}}`))
-	g := StartGraft(w.namespace, "--target-kubeconfig="+w.cluster.Kubeconfig)
+	w.graft = StartGraft(w.namespace, "--target-kubeconfig="+w.cluster.Kubeconfig)
 	for _, s := range strategies {
-		w.bundles[s] = g.NewBundle(w.namespace, s.name, s.manifest("v1"))
+		w.bundles[s] = w.graft.NewBundle(w.namespace, s.name, s.manifest("v1"))
 	}
 	return w
 }
@@ -231,6 +232,22 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 		Eventually(func() bool { return s.replacesPods() && w.kubectlWaits(s) }).Should(BeFalse(), s.name)
 		Expect(w.verdicts.ofCurrentContent(b)[before[s]:]).NotTo(ContainElement(false), s.name)
 	}
+
+	By("a scaling by the manifest that stalls, and a restart of graft")
+	grown := strategy{"grown", "Deployment", ""}
+	sized := func(replicas string) string {
+		return AnnotatedYAML(MergedYAML(grown.manifest("v4"), "spec: {replicas: "+replicas+"}"), resourcesv1alpha1.PreserveReplicas, "false")
+	}
+	b = w.graft.NewBundle(w.namespace, grown.name, sized("4")).WaitHealthy()
+	w.heldImage.Store("v4")
+	b.Update(sized("5")).WaitReason("DeploymentProgressing", "added pods")
+	w.waitPendingPod(grown)
+	w.graft.Restart()
+	b.CompletePass()
+	Expect(w.kubectlWaits(grown)).To(BeTrue())
+	Expect(w.verdicts.ofCurrentContent(b)).To(HaveEach(false))
+	w.heldImage.Store("")
+	b.WaitHealthy()
 })
 
 var _ = It("an APIService is not rolled out while it is not available", func() {
