@@ -166,6 +166,10 @@ var _ = Describe("a file of patches", func() {
 		Entry("as JSON", want),
 	)
 
+	It("may hold ciphertext for a kind that decrypts it", func() {
+		Expect(must(ReadPatchFile("-", strings.NewReader("- {object: {kind: SopsSecret}, merge: {spec: '"+sealed+"'}}"))).Patches).To(HaveLen(1))
+	})
+
 	It("may be an empty list", func() { Expect(must(ReadPatchFile("-", strings.NewReader("[]"))).Patches).To(BeEmpty()) })
 
 	DescribeTable("is refused with its place",
@@ -177,6 +181,7 @@ var _ = Describe("a file of patches", func() {
 		Entry("for a wrong type", "- object: web\n  omit: true\n", "<stdin>:1: spec.patches[0]: object has a value of the wrong type"),
 		Entry("for an unknown operation", clean+"- object: {name: a}\n  json: [{op: set, path: /a}]\n", "<stdin>:6: spec.patches[2]: json[0]: op must be"),
 		Entry("if it is a manifest", deployment, `<stdin>:1: spec.patches[0]: unknown field "apiVersion"`),
+		Entry("if SOPS has encrypted it", "patches:\n- object: {kind: Secret}\n  merge: {stringData: {a: '"+sealed+"'}}\nsops: {mac: a}\n", "<stdin>:3: the patch is still encrypted by SOPS"),
 		Entry("if it is cut short", clean+"- object: {name: a", "<stdin>:"),
 	)
 })

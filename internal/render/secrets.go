@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/graft/graft/internal/content"
+	"github.com/graft/graft/internal/sops"
 	"github.com/graft/graft/pkg/bundle"
 	"github.com/graft/graft/pkg/inventory"
 )
@@ -196,8 +197,12 @@ func lookUp(editor *bundle.Editor, key string, values *corev1.Secret) (_ []byte,
 	case values == nil:
 		return nil, "has no value; give the Target a spec.secretValuesRef"
 	}
-	if value, found := values.Data[name]; found && name != saltKey {
+	switch value, found := values.Data[name]; {
+	case !found || name == saltKey:
+		return nil, "has no value; add the key to the Secret that the Target's spec.secretValuesRef names"
+	case sops.IsCiphertext(string(value)):
+		return nil, "is still encrypted by SOPS, and graft does not decrypt; make the Secret that the Target's spec.secretValuesRef names from the output of sops --decrypt"
+	default:
 		return value, ""
 	}
-	return nil, "has no value; add the key to the Secret that the Target's spec.secretValuesRef names"
 }

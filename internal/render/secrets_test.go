@@ -21,8 +21,11 @@ func renderSecrets(patches string, manifests ...string) (*bundle.Bundle, error) 
 	child.Annotations[graftv1alpha1.SecretValues] = "copy"
 	return loaded(manifests...).Render(child, &corev1.Secret{Data: map[string][]byte{
 		saltKey: []byte("salt"), "pw": []byte("hunter2"), "tls.key": {0, 0xff}, "tricky": []byte("${graft.secret.pw}"), "empty": nil,
+		"sealed": []byte(sealed + "\n"),
 	}})
 }
+
+const sealed = "ENC[AES256_GCM,data:hunter2,iv:aXY=,tag:dGFn,type:str]"
 
 var _ = Describe("secret values", func() {
 	DescribeTable("are filled, and give the manifest a salt,",
@@ -64,6 +67,7 @@ var _ = Describe("secret values", func() {
 		Entry("as JSON", secretWith(`stringData: "${graft.secret.pw:json}"`), "", "is not JSON"),
 		Entry("with a modifier inside base64", secretWith(dataOf("${graft.secret.pw:-a}")), "", "takes no modifier"),
 		Entry("for a key that is missing", secretWith(dataOf("${graft.secret.other}")), "", "${graft.secret.other} in Secret s has no value; add the key"),
+		Entry("if SOPS has encrypted them", secretWith(dataOf("${graft.secret.sealed}")), "", "${graft.secret.sealed} in Secret s is still encrypted by SOPS"),
 		Entry("for the salt", secretWith(dataOf("${graft.secret."+saltKey+"}")), "", "has no value"),
 	)
 

@@ -65,6 +65,9 @@ func (c *converter) patches(root *yaml.Node) (entries []Manifest, _ error) {
 		if node = followAlias(node); node.Kind != yaml.MappingNode {
 			return nil, errorAt(source, "expected a patch, with object and one of merge, json and omit")
 		}
+		if value, kind := c.findCiphertext(node), c.field(c.field(node, "object"), "kind"); value != nil && (kind == nil || !decryptsItself(kind.Value)) {
+			return nil, errorAt(c.at(value), "the patch is still encrypted by SOPS, and graft does not decrypt; pipe the output of sops --decrypt into --patches -")
+		}
 		entry, err := c.mapping(node, unknownPlace, 1)
 		if merge := c.field(node, "merge"); err == nil && merge != nil {
 			kind, _, _ := unstructured.NestedString(entry, "object", "kind")

@@ -1,30 +1,23 @@
 package bundle
 
 import (
-	"encoding/base64"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/sops"
 )
 
-// ciphertextStart has a multiple of three bytes, so all ciphertext starts alike in base64 too.
-const ciphertextStart = "ENC[AES256_GCM,"
-
-var (
-	encodedCiphertextStart = base64.StdEncoding.EncodeToString([]byte(ciphertextStart))
-	ciphertext             = regexp.MustCompile(`^ENC\[AES256_GCM,data:[^,]*,iv:[^,]+,tag:[^,]+,type:\w+\]$`)
-	// encryptedAsBinary matches a file of which SOPS has hidden even the keys.
-	encryptedAsBinary = regexp.MustCompile(`^\{\s*"data":\s*"ENC\[AES256_GCM,`)
-)
+// encryptedAsBinary matches a file of which SOPS has hidden even the keys.
+var encryptedAsBinary = regexp.MustCompile(`^\{\s*"data":\s*"ENC\[AES256_GCM,`)
 
 // checkDecrypted refuses an object in which SOPS ciphertext would replace a
 // value. It accepts ciphertext that something in the cluster is to decrypt: a
 // kind such as SopsSecret, and a whole SOPS document within an object.
 func (c *converter) checkDecrypted(object *yaml.Node, h header) error {
-	if !isCiphertext(h.kind) && strings.Contains(strings.ToLower(h.kind), "sops") {
+	if decryptsItself(h.kind) {
 		return nil
 	}
 	value := c.findCiphertext(object)
@@ -43,7 +36,7 @@ func (c *converter) checkDecrypted(object *yaml.Node, h header) error {
 
 // findCiphertext leaves out the key "sops", which SOPS adds also to documents in which it encrypts nothing.
 func (c *converter) findCiphertext(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.ScalarNode && isCiphertext(node.Value) {
+	if node.Kind == yaml.ScalarNode && sops.IsCiphertext(node.Value) {
 		return node
 	}
 	for i, child := range node.Content {
@@ -58,10 +51,7 @@ func (c *converter) findCiphertext(node *yaml.Node) *yaml.Node {
 }
 
 // isCiphertext also knows base64, in which a Secret's stringData is packed.
-func isCiphertext(text string) bool {
-	if strings.HasPrefix(text, encodedCiphertextStart) {
-		decoded, _ := base64.StdEncoding.DecodeString(text) // What is cut short does not match.
-		text = string(decoded)
-	}
-	return strings.HasPrefix(text, ciphertextStart) && ciphertext.MatchString(text)
+// decryptsItself reports whether a kind, such as SopsSecret, is there to hold ciphertext.
+func decryptsItself(kind string) bool {
+	return !sops.IsCiphertext(kind) && strings.Contains(strings.ToLower(kind), "sops")
 }
