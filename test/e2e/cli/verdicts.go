@@ -56,6 +56,17 @@ var _ = Describe("with no controller running", Label("cli"), func() {
 		Expect(run("status").OK()).To(MatchRegexp(`mrs/app +NoController`))
 		Expect(run("rollout status app --watch=false").OK()).To(ContainAll("revision 1: NoController", "the last report was RolledOut"))
 		Expect(run("rollout status app --timeout 1s").Exits(1).Stderr).To(ContainSubstring("no controller is running, since"))
+
+		By("someone who may only read is told that nothing is known, until they may read the Lease")
+		grant := func(role, verbs, resources string) {
+			own.Kubectl("-n", ns, "create", "role", role, "--verb="+verbs, "--resource="+resources).OK()
+			own.Kubectl("-n", ns, "create", "rolebinding", role, "--role="+role, "--user=ci").OK()
+		}
+		readOnly := func() string { return run("rollout status app --timeout 1s --as ci").Stderr }
+		grant("reader", "get,list,watch", "managedresourcesets.graft.dev,targets.graft.dev,managedresources.resources.gardener.cloud,secrets")
+		Eventually(readOnly).Should(ContainSubstring("no Lease shows whether its controller is still running, and it could not be asked"))
+		grant("lease-reader", "get", "leases.coordination.k8s.io")
+		Eventually(readOnly).Should(ContainSubstring("no controller is running, since"))
 	})
 })
 
