@@ -35,7 +35,7 @@ var mutants = []mutant{{
 	theme:   ownership, breaks: []error{errNotOwned},
 }, {
 	name: "record first", file: "pkg/controller/managedresource/converge.go",
-	replace: []string{"update{inventory: c.Recorded, ", "update{"},
+	replace: []string{"record := update{inventory: c.Recorded, ", "record := update{"},
 	theme:   ownership, breaks: []error{errUntracked, errLeaked},
 }, {
 	name: "delete preconditions", file: "pkg/target/client.go",
