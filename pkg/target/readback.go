@@ -143,8 +143,9 @@ func (w *Watches) distrustIfStillShown(witness write) bool {
 		return false
 	}
 	shown, found := feed.records[witness.key]
-	// A stream whose watch has broken has no version until it has caught up.
-	if stream := feed.streamFor(witness.key.Namespace); !stream.works() || stream.version == 0 || !found || shown.Gone || shown.version != witness.record.version {
+	stream := feed.streamFor(witness.key.Namespace)
+	hasCaughtUp := stream.works() && time.Since(stream.brokeAt) > probeTimeout
+	if !hasCaughtUp || !found || shown.Gone || shown.version != witness.record.version {
 		return false
 	}
 	log.Log.Info("A watch of the target cluster shows what is not stored, as after a restore of etcd; each object is read again. Restart its API servers",

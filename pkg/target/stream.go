@@ -51,7 +51,7 @@ type stream struct {
 
 	// The mutex of Watches guards these.
 	resource                       schema.GroupVersionResource
-	listAsked                      time.Time
+	listAsked, brokeAt             time.Time
 	listed, listedPlainly, failing bool
 	version                        uint64
 }
@@ -140,7 +140,7 @@ func (s *stream) watch(ctx context.Context, options metav1.ListOptions) (events 
 	broke, failed := time.Until(s.watchEnds) > time.Second, s.watchFailed
 	if broke {
 		cluster.brokenWatches.Add(1)
-		s.locked(func(*feed) { s.version = 0 })
+		s.locked(func(*feed) { s.version, s.brokeAt = 0, time.Now() })
 	}
 	resource, err := s.prepare(ctx, &options)
 	if err == nil && s.bodies {
