@@ -15,7 +15,7 @@ var (
 	ciphertext             = regexp.MustCompile(`^ENC\[AES256_GCM,data:[^,]*,iv:[^,]+,tag:[^,]+,type:\w+\]\s*$`)
 )
 
-// IsCiphertext reports whether a text is one encrypted value, as it is or in base64.
+// IsCiphertext reports whether a text is one encrypted value, as it is or in base64, in which a Secret's stringData is packed.
 func IsCiphertext(text string) bool {
 	if strings.HasPrefix(text, encodedCiphertextStart) {
 		decoded, _ := base64.StdEncoding.DecodeString(text) // What is cut short does not match.

@@ -228,7 +228,11 @@ func (p *pass) troubleOf(ctx context.Context, entry inventory.Entry) (string, er
 	}
 	entry = MarkFinished(entry, record)
 	p.entries[entry.ID] = entry
-	switch verdict := record.Verdict(p.Owner.Policies.StandardHealth); {
+	verdict := record.Verdict(p.Owner.Policies.StandardHealth)
+	if entry.Changed {
+		verdict = verdict.AfterChange()
+	}
+	switch {
 	case entry.State == inventory.Complete:
 		return "", nil
 	case record.Gone && entry.State == inventory.Failed:

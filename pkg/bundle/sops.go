@@ -50,7 +50,6 @@ func (c *converter) findCiphertext(node *yaml.Node) *yaml.Node {
 	return nil
 }
 
-// isCiphertext also knows base64, in which a Secret's stringData is packed.
 // decryptsItself reports whether a kind, such as SopsSecret, is there to hold ciphertext.
 func decryptsItself(kind string) bool {
 	return !sops.IsCiphertext(kind) && strings.Contains(strings.ToLower(kind), "sops")

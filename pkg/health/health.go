@@ -24,6 +24,8 @@ type Verdict struct {
 	Error string
 	// Finished marks a Job that is Complete or Failed.
 	Finished bool
+	// MayBeGrowing marks a Deployment that lacks pods which its manifest may have added. No condition shows such a scaling.
+	MayBeGrowing bool
 	// PodSelector is set for a Deployment, or a StatefulSet with a partition, that looks rolled out. It is only once
 	// exactly Pods of the pods that this selects pass CountsAsPod.
 	PodSelector string

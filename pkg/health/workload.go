@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"hash/fnv"
 	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -44,6 +43,10 @@ type Workload struct {
 	proven bool
 	// growing says that pods which the manifest has added are not yet available.
 	growing bool
+	// mayBeGrowing says that it has looked like that from the first look on, as it also does if it has lost a pod.
+	mayBeGrowing bool
+	// wasBroken says that it was unhealthy before the scaling, and has not been healthy since.
+	wasBroken bool
 	// minReady pods were ready before the scaling, which last made progress at scalingSince.
 	minReady     int64
 	scalingSince time.Time
@@ -69,7 +72,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	case "Deployment":
 		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
 		w.lacksPods = w.ready < w.size && o.child("metadata").child("annotations").text(resourcesv1alpha1.SkipHealthCheck) != "true"
-		w.growing = w.lacksPods && !w.autoscaled && changedSinceRollout(o, applier)
+		w.mayBeGrowing = w.lacksPods && !w.autoscaled && o.condition("Progressing").text("reason") == "NewReplicaSetAvailable"
 	case "StatefulSet":
 		w.rolledOut = w.rolledOut && verdict.Pods == 0 // Else only its pods tell whether an undo is over.
 	case "DaemonSet": // It scales with the nodes.
@@ -85,6 +88,7 @@ func (w Workload) After(earlier Workload, now time.Time) Workload {
 	if earlier.spec == 0 {
 		return w
 	}
+	w.mayBeGrowing = w.lacksPods && earlier.mayBeGrowing && w.spec == earlier.spec
 	if w.growing = w.lacksPods && (earlier.growing || w.size > earlier.size && !w.autoscaled); w.growing {
 		w.rolledOut = false
 		return w
@@ -96,16 +100,16 @@ func (w Workload) After(earlier Workload, now time.Time) Workload {
 	w.rolledOut, w.wasScaled = true, earlier.wasScaled || resized
 	shrankUnready := w.size == 0 && earlier.size > 0 && earlier.ready == 0
 	w.proven = w.proven || earlier.proven && !shrankUnready
-	switch wasScaling := !earlier.scalingSince.IsZero(); {
+	wasScaling := !earlier.scalingSince.IsZero()
+	w.wasBroken = !w.healthy && (earlier.wasBroken || !wasScaling && !earlier.healthy)
+	switch {
 	case w.complete || !wasScaling && !resized:
 	case wasScaling && w.observed && w.minReady > earlier.minReady:
 		w.scalingSince = now
 	case wasScaling:
 		w.minReady, w.scalingSince = min(earlier.minReady, w.size), earlier.scalingSince
-	case earlier.healthy:
+	default:
 		w.minReady, w.scalingSince = min(earlier.minReady, w.size), now
-	default: // Scaling does not excuse the pods that were missing before it.
-		w.minReady, w.scalingSince = min(earlier.size, w.size), now
 	}
 	return w
 }
@@ -116,17 +120,25 @@ func (w Workload) Adjust(verdict Verdict, now time.Time) Verdict {
 	if scaling || w.rolledOut && w.replaced {
 		verdict.Progressing = ""
 	}
-	if w.growing {
-		verdict.Progressing = cmp.Or(verdict.Progressing, "its added pods are not yet available")
+	if verdict.MayBeGrowing = w.growing || w.mayBeGrowing; w.growing {
+		verdict = verdict.AfterChange()
 	}
 	if w.wasScaled {
 		verdict.PodSelector, verdict.Pods = "", 0 // The pods that scaling removes are no old code.
 	}
-	keepsUp := scaling && (w.proven || w.size == 0) && !w.failing && w.ready >= w.minReady && now.Sub(w.scalingSince) < scalingDeadline
+	keepsUp := scaling && (w.proven || w.size == 0) && !w.wasBroken && !w.failing && w.ready >= w.minReady && now.Sub(w.scalingSince) < scalingDeadline
 	if keepsUp && (!w.ownRule || !w.observed) {
 		verdict.Unhealthy = ""
 	}
 	return verdict
+}
+
+// AfterChange returns the verdict on an object whose change of manifest is known not to be over.
+func (v Verdict) AfterChange() Verdict {
+	if v.MayBeGrowing {
+		v.Progressing = cmp.Or(v.Progressing, "its added pods are not yet available")
+	}
+	return v
 }
 
 func hashSpec(o fields) uint64 {
@@ -135,18 +147,6 @@ func hashSpec(o fields) uint64 {
 	hash := fnv.New64a()
 	_ = json.NewEncoder(hash).Encode([]any{o.child("metadata")["uid"], spec}) // It was decoded from JSON.
 	return hash.Sum64()
-}
-
-// changedSinceRollout is what one look shows of a scaling by the manifest, which moves no condition of a Deployment.
-// The times are in UTC, so they compare as texts.
-func changedSinceRollout(o fields, applier string) bool {
-	progressing := o.condition("Progressing")
-	rolledOutAt := progressing.text("lastUpdateTime")
-	return progressing.text("reason") == "NewReplicaSetAvailable" && rolledOutAt != "" &&
-		slices.ContainsFunc(o.child("metadata").list("managedFields"), func(item any) bool {
-			entry, _ := item.(map[string]any)
-			return fields(entry).text("manager") == applier && fields(entry).text("time") >= rolledOutAt
-		})
 }
 
 func othersSetReplicas(o fields, applier string) bool {

@@ -37,14 +37,6 @@ var _ = Describe("a workload that is followed", func() {
 		return by(manager, object(deployment, fmt.Sprint("replicas: ", replicas),
 			fmt.Sprintf(seen+"replicas: %d, updatedReplicas: %[1]d, availableReplicas: %d, ", replicas, ready)+conditions(available, rolledOut)))
 	}
-	// written gives the seconds from the end of its last rollout to graft's last write.
-	written := func(seconds int64, live look) look {
-		entries := live.GetManagedFields()
-		entries[0].Time = new(metav1.Unix(100+seconds, 0))
-		live.SetManagedFields(entries)
-		content.Set(live.Object, "1970-01-01T00:01:40Z", "status", "conditions", "1", "lastUpdateTime")
-		return live
-	}
 	unchecked := func(live look) look {
 		live.SetAnnotations(map[string]string{"resources.gardener.cloud/skip-health-check": "true"})
 		return live
@@ -62,6 +54,20 @@ var _ = Describe("a workload that is followed", func() {
 			fmt.Sprintf(seen+"updatedReplicas: %d, readyReplicas: 3, updateRevision: a", updated)))
 	}
 	done := func() look { return set("a", 2, 2, 2) }
+
+	DescribeTable("is rolling out after a change of its manifest",
+		func(want bool, looks ...look) {
+			var workload health.Workload
+			for _, live := range looks {
+				next, _ := health.WorkloadOf(live, "graft")
+				workload = next.After(workload, time.Time{})
+			}
+			Expect(workload.Adjust(health.Check(looks[len(looks)-1], false), time.Time{}).AfterChange().Progressing != "").To(Equal(want))
+		},
+		Entry("if it has lacked a pod since graft started", true, tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
+		Entry("not if it has had all since", false, tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
+		Entry("not if an autoscaler sets its size", false, tolerant("autoscaler", 5, 4)),
+	)
 
 	// The looks are four minutes apart.
 	DescribeTable("is in the end",
@@ -87,7 +93,8 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("unhealthy if it loses a pod after it has grown", true, false, done(), set("a", 4, 4, 4), set("a", 4, 4, 3)),
 		Entry("unhealthy if it is scaled after its pods have crashed", true, false, recreated(2, 2), recreated(2, 0), recreated(3, 0)),
 		Entry("unhealthy if it is scaled down after that", true, false, recreated(3, 3), recreated(3, 1), recreated(2, 1)),
-		Entry("good once those pods are back, while the added one starts", false, false, recreated(2, 2), recreated(2, 0), recreated(3, 0), recreated(3, 2)),
+		Entry("unhealthy while an added pod stands in for a crashed one", true, false, recreated(2, 2), recreated(2, 1), recreated(3, 1), recreated(3, 2)),
+		Entry("good when it is scaled again after it has recovered", false, false, recreated(2, 2), recreated(2, 1), recreated(3, 1), recreated(3, 3), recreated(4, 3)),
 		Entry("unhealthy if a node joins after its pods have crashed", true, false, nodes(2, 2), crashed(nodes(2, 2)), crashed(nodes(3, 2))),
 		Entry("unhealthy while a template that never had a pod is scaled from zero", true, false, recreated(0, 0), recreated(2, 0)),
 		Entry("good from its first ready pod on", false, false, recreated(0, 0), recreated(2, 0), recreated(2, 1)),
@@ -97,9 +104,7 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("unhealthy, and no rollout, if pods crash later", true, false, recreated(2, 2), recreated(2, 1)),
 		Entry("rolling out if the manifest scales it", true, true, done(), by("graft", set("a", 4, 3, 2))),
 		Entry("rolling out until a pod that the manifest added is available", false, true, tolerant("graft", 4, 4), unseen(tolerant("graft", 5, 4)), tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
-		Entry("rolling out for that pod after a restart too", false, true, written(5, tolerant("graft", 5, 4)), written(5, tolerant("graft", 5, 4))),
-		Entry("good after a restart if it has lost a pod since its rollout", false, false, written(-5, tolerant("graft", 5, 4))),
-		Entry("good if it is seen to lose a pod after that scaling", false, false, written(5, tolerant("graft", 5, 5)), written(5, tolerant("graft", 5, 4))),
+		Entry("good if it lacks a pod from the first look on", false, false, tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
 		Entry("good once it has been", false, false, tolerant("graft", 4, 4), tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
 		Entry("good if an autoscaler added it", false, false, tolerant("autoscaler", 4, 4), tolerant("autoscaler", 5, 4)),
 		Entry("good if it is not checked", false, false, tolerant("graft", 4, 4), unchecked(tolerant("graft", 5, 4))),

@@ -55,6 +55,8 @@ type Entry struct {
 	// EarlierRuns are the UIDs that a Job with a time to live had before the pass that is to create it, with a
 	// comma between them: that of the live Job, and that of its last Event. Only a crash leaves it in place.
 	EarlierRuns string
+	// Changed says that a Deployment's manifest was edited, and that it has not been seen since without pods to add.
+	Changed bool
 	// Promised says that a Set has claimed the dropped object. It is then never deleted, even if that claim ends.
 	Promised bool
 	// Created says that graft made the object, and did not adopt it. Only a child on trial notes that, for a rollback.
@@ -71,6 +73,7 @@ const (
 	neverSentKey    = graftv1alpha1.Prefix + "never-sent"
 	endUnseenKey    = graftv1alpha1.Prefix + "end-unseen"
 	earlierRunsKey  = graftv1alpha1.Prefix + "earlier-runs"
+	changedKey      = graftv1alpha1.Prefix + "changed"
 	promisedKey     = graftv1alpha1.Prefix + "promised"
 	createdKey      = graftv1alpha1.Prefix + "created"
 	volumeClaimsKey = graftv1alpha1.Prefix + "volume-claims"
@@ -80,7 +83,7 @@ const (
 // ownKeys are the annotations of an entry that are no copies of the manifest's.
 var ownKeys = []string{
 	graftv1alpha1.State, graftv1alpha1.Applied, graftv1alpha1.DroppedFields,
-	keptFieldsKey, neverSentKey, endUnseenKey, earlierRunsKey, promisedKey, createdKey, volumeClaimsKey, hookKey,
+	keptFieldsKey, neverSentKey, endUnseenKey, earlierRunsKey, changedKey, promisedKey, createdKey, volumeClaimsKey, hookKey,
 }
 
 // Remarks returns what an operator should know of an object although it counts as applied.
@@ -154,6 +157,7 @@ func readEntry(reference resourcesv1alpha1.ObjectReference) Entry {
 		Created:       reference.Annotations[createdKey] != "",
 		EndUnseen:     reference.Annotations[endUnseenKey] != "",
 		EarlierRuns:   reference.Annotations[earlierRunsKey],
+		Changed:       reference.Annotations[changedKey] != "",
 		Hook:          parseHook(reference.Annotations[hookKey]),
 	}
 	entry.ManifestHash, entry.LiveHash, _ = strings.Cut(reference.Annotations[graftv1alpha1.Applied], ".")
@@ -195,6 +199,9 @@ func (e Entry) reference(level detail) resourcesv1alpha1.ObjectReference {
 	}
 	if e.EarlierRuns != "" && level >= withShortHashes {
 		reference.Annotations = put(reference.Annotations, earlierRunsKey, e.EarlierRuns)
+	}
+	if e.Changed && level >= withShortHashes {
+		reference.Annotations = put(reference.Annotations, changedKey, "true")
 	}
 	if e.EndUnseen {
 		reference.Annotations = put(reference.Annotations, endUnseenKey, "true")

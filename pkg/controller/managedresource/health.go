@@ -21,8 +21,8 @@ const maxServiceWarnings = 5
 // checks name the first object that is unhealthy, and the first that is rolling out.
 type checks struct {
 	healthy, progressing condition
-	// jobsFinished says that some Jobs have been marked so that they do not run again.
-	jobsFinished bool
+	// entriesChanged says that a Job has been marked so that it does not run again, or that a Deployment's change is over.
+	entriesChanged bool
 	// incomplete says that a live read that was asked for has failed.
 	incomplete bool
 }
@@ -33,7 +33,7 @@ func (c checks) conditions() []condition { return []condition{c.healthy, c.progr
 func (r *reconciler) reportHealth(ctx context.Context, p *pass) report {
 	checks := r.checkHealth(ctx, p)
 	result := report{update: update{conditions: checks.conditions()}}
-	if checks.jobsFinished {
+	if checks.entriesChanged {
 		result.inventory = p.memory.inventory()
 	}
 	return result
@@ -57,7 +57,12 @@ func (r *reconciler) checkHealth(ctx context.Context, p *pass) checks {
 		c.incomplete = c.incomplete || live && err != nil
 		verdict := record.Verdict(m.owner.Policies.StandardHealth)
 		if marked := apply.MarkFinished(*entry, record); marked.State != entry.State {
-			*entry, c.jobsFinished = marked, true
+			*entry, c.entriesChanged = marked, true
+		}
+		if entry.Changed && verdict.MayBeGrowing {
+			verdict = verdict.AfterChange()
+		} else if entry.Changed && err == nil {
+			entry.Changed, c.entriesChanged = false, true
 		}
 		if reason, message := judge(*entry, record.Gone, verdict, err); reason != "" && c.healthy.Status == resourcesv1alpha1.ConditionTrue {
 			c.healthy = healthy(resourcesv1alpha1.ConditionFalse, reason, message+warningsOf(ctx, m.cluster, entry.ID))

@@ -248,6 +248,16 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 	Expect(w.verdicts.ofCurrentContent(b)).To(HaveEach(false))
 	w.heldImage.Store("")
 	b.WaitHealthy()
+
+	By("but a pod that is lost after that is no rollout, whoever restarts")
+	w.heldImage.Store("v4")
+	var pods corev1.PodList
+	Expect(w.cluster.List(Ctx, &pods, client.InNamespace(w.namespace), client.MatchingLabels{"app": grown.name})).To(Succeed())
+	Expect(w.cluster.Delete(Ctx, &pods.Items[0])).To(Succeed())
+	w.waitPendingPod(grown)
+	Eventually(w.kubectlWaits).WithArguments(grown).Should(BeTrue())
+	w.graft.Restart()
+	b.CompletePass().WaitHealthy()
 })
 
 var _ = It("an APIService is not rolled out while it is not available", func() {
