@@ -62,7 +62,9 @@ var _ = Describe("a workload that is followed", func() {
 				next, _ := health.WorkloadOf(live, "graft")
 				workload = next.After(workload, time.Time{})
 			}
-			Expect(workload.Adjust(health.Check(looks[len(looks)-1], false), time.Time{}).AfterChange().Progressing != "").To(Equal(want))
+			verdict := workload.Adjust(health.Check(looks[len(looks)-1], false), time.Time{}).AfterChange()
+			isRollingOut := verdict.Progressing != ""
+			Expect(isRollingOut).To(Equal(want), "%+v", verdict)
 		},
 		Entry("if it has lacked a pod since graft started", true, tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
 		Entry("not if it has had all since", false, tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
