@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -91,6 +92,17 @@ func (a move) do(ctx context.Context, w *world) error {
 		return errors.Join(w.submit(ctx, a.to), w.submit(ctx, a.from))
 	}
 	return errors.Join(w.submit(ctx, a.from), w.submit(ctx, a.to))
+}
+
+func (a stalledMove) do(ctx context.Context, w *world) error {
+	c := w.controllers[a.to.site]
+	c.arm(fault{kind: refuseApply, route: toTarget, code: http.StatusInternalServerError})
+	defer c.disarm()
+	err := errors.Join(c.revive(ctx), a.move.do(ctx, w))
+	if err == nil && pass(ctx, grace+time.Second) {
+		awaitIdle(ctx, c.controller)
+	}
+	return err
 }
 
 func (a swap) do(ctx context.Context, w *world) error {

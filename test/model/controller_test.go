@@ -282,6 +282,8 @@ func (kind faultKind) strikes(request controlplane.Request) bool {
 		return request.Namespace != "" && (request.Verb == "get" || request.Verb == "list")
 	case raceDelete:
 		return request.Verb == "delete"
+	case refuseApply:
+		return request.Verb == "patch"
 	default:
 		// Events would use up most faults, and nothing hangs on them.
 		return request.IsWrite() && request.Resource != "events" && (kind != raceWrite || request.Name != "")
@@ -295,7 +297,7 @@ func (c *controller) strikeBefore(f fault, e *controlplane.Exchange) bool {
 		c.kill()
 		e.Drop()
 		return false
-	case refuseWrite, refuseRead, failDiscovery:
+	case refuseWrite, refuseApply, refuseRead, failDiscovery:
 		if f.code == http.StatusConflict && e.Verb == "create" && e.Resource == journalEntries.Resource {
 			f.code = http.StatusInternalServerError // A 409 would say that this very entry is stored.
 		}

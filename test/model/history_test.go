@@ -89,8 +89,10 @@ type (
 		nth           int
 		receiverFirst bool
 	}
-	swap       struct{ one, other owner }
-	breakInput struct {
+	// stalledMove refuses the receiver's applies for longer than a prune waits, so that only its claim holds the delete.
+	stalledMove struct{ move }
+	swap        struct{ one, other owner }
+	breakInput  struct {
 		by  owner
 		how string
 	}
@@ -150,6 +152,7 @@ const (
 	killAfter     faultKind = "kill after a write"
 	loseReply     faultKind = "lost reply"
 	refuseWrite   faultKind = "refused write"
+	refuseApply   faultKind = "refused apply"
 	refuseRead    faultKind = "refused read"
 	failDiscovery faultKind = "failed discovery"
 	lagWatch      faultKind = "lagging watch"
@@ -207,7 +210,7 @@ func anyAct(t *rapid.T) act {
 		edit, edit, edit, edit,
 		drop{by, nth}, drop{by, nth}, drop{by, nth},
 		move{by, other, nth, true}, move{by, other, nth, false},
-		swap{by, other},
+		oneOf[act](t, swap{by, other}, swap{by, other}, stalledMove{move{eastA, eastB, nth, true}}),
 		breakInput{by, oneOf(t, badYAML, cutShort, missingSecret)},
 		deleteResource{by, oneIn(t, 2)},
 		makeByHand{name, nil},
