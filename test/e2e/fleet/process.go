@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"sync"
@@ -336,7 +337,8 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("is restored from a backup without UIDs, owners or status, and changes no object", func() {
-		g := start()
+		relay, kubeconfig := home.NewRelay("graft")
+		g := start("--kubeconfig=" + kubeconfig)
 		eu := home.AddTarget(ns, "eu", Target, "")
 		set := home.AddSet(ns, "web", "1", "")
 		set.WaitReason("RolledOut")
@@ -356,9 +358,16 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 			saved.SetOwnerReferences(nil)
 			Expect(home.Create(Ctx, saved)).To(Succeed())
 		}
+		// The adoption can lose a race with the child's first status. The content is rolled out even so.
+		var lost sync.Once
+		relay.SetHook(func(e *controlplane.Exchange) {
+			if e.Verb == "update" && e.Resource == "managedresources" && e.Subresource == "" {
+				lost.Do(func() { e.Fail(http.StatusConflict) })
+			}
+		})
 		g.Restart()
 		set.WaitReason("RolledOut")
-		Expect(child.MR()).To(And(HaveField("OwnerReferences", ConsistOf(HaveField("UID", set.UID()))), HaveField("Status.Resources", HaveLen(1))))
+		Eventually(child.MR).Should(And(HaveField("OwnerReferences", ConsistOf(HaveField("UID", set.UID()))), HaveField("Status.Resources", HaveLen(1))))
 		Expect(set.On(eu).Get().GetResourceVersion()).To(Equal(version))
 	})
 

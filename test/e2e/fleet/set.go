@@ -278,7 +278,7 @@ var _ = Describe("a ManagedResourceSet", func() {
 		set.WaitGone()
 		set = Source.AddSet(ns, "web", "1", "")
 		set.WaitReason("RolledOut")
-		Expect(set.Child(prod).MR()).To(And(HaveField("UID", uid), HaveField("OwnerReferences", ConsistOf(HaveField("UID", set.UID())))))
+		Eventually(set.Child(prod).MR).Should(And(HaveField("UID", uid), HaveField("OwnerReferences", ConsistOf(HaveField("UID", set.UID())))))
 	})
 })
 
