@@ -227,11 +227,11 @@ func (p *pass) troubleOf(ctx context.Context, entry inventory.Entry) (string, er
 		}
 	}
 	entry = MarkFinished(entry, record)
-	p.entries[entry.ID] = entry
 	verdict := record.Verdict(p.Owner.Policies.StandardHealth)
-	if entry.Changed {
+	if entry.Changed = entry.Changed && verdict.MayBeGrowing; entry.Changed {
 		verdict = verdict.AfterChange()
 	}
+	p.entries[entry.ID] = entry
 	switch {
 	case entry.State == inventory.Complete:
 		return "", nil

@@ -26,7 +26,7 @@ type Workload struct {
 	autoscaled bool
 	// observed says that the status is about this generation, and complete that every pod is updated and ready.
 	observed, complete bool
-	// healthy goes by the rules alone.
+	// healthy goes by this look alone.
 	healthy bool
 	// failing is trouble that scaling does not explain.
 	failing bool
@@ -34,6 +34,8 @@ type Workload struct {
 	replaced bool
 	// lacksPods says that a Deployment has fewer available than it wants, which its conditions may tolerate.
 	lacksPods bool
+	// down says that it has none, which only its Progressing shows.
+	down bool
 	// ownRule says that graft.dev/healthy-when judges its health.
 	ownRule bool
 
@@ -45,7 +47,7 @@ type Workload struct {
 	growing bool
 	// mayBeGrowing says that it has looked like that from the first look on, as it also does if it has lost a pod.
 	mayBeGrowing bool
-	// wasBroken says that it was unhealthy before the scaling, and has not been healthy since.
+	// wasBroken says that it has had trouble that scaling did not explain, and has not been healthy since.
 	wasBroken bool
 	// minReady pods were ready before the scaling, which last made progress at scalingSince.
 	minReady     int64
@@ -63,7 +65,6 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 		spec: hashSpec(o), size: o.replicas(), ready: status.number("readyReplicas"),
 		autoscaled: othersSetReplicas(o, applier),
 		observed:   o.stale() == "",
-		healthy:    verdict.Unhealthy == "",
 		failing:    o.is("ReplicaFailure", isTrue) || o.is("Progressing", isFalse),
 		ownRule:    o.child("metadata").child("annotations").text(graftv1alpha1.HealthyWhen) != "",
 		rolledOut:  verdict.Unhealthy == "" && verdict.Progressing == "",
@@ -72,6 +73,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	case "Deployment":
 		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
 		w.lacksPods = w.ready < w.size && o.child("metadata").child("annotations").text(resourcesv1alpha1.SkipHealthCheck) != "true"
+		w.down = w.lacksPods && w.ready == 0 && verdict.Progressing != "" && !w.ownRule
 		w.mayBeGrowing = w.lacksPods && !w.autoscaled && o.condition("Progressing").text("reason") == "NewReplicaSetAvailable"
 	case "StatefulSet":
 		w.rolledOut = w.rolledOut && verdict.Pods == 0 // Else only its pods tell whether an undo is over.
@@ -79,7 +81,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
 	}
 	w.complete, w.minReady = w.rolledOut && w.ready >= w.size, min(w.ready, w.size)
-	w.proven = w.minReady > 0
+	w.healthy, w.proven = Check(live, false).Unhealthy == "" && !w.down, w.minReady > 0
 	return w, true
 }
 
@@ -88,7 +90,7 @@ func (w Workload) After(earlier Workload, now time.Time) Workload {
 	if earlier.spec == 0 {
 		return w
 	}
-	w.mayBeGrowing = w.lacksPods && earlier.mayBeGrowing && w.spec == earlier.spec
+	w.mayBeGrowing = w.lacksPods && earlier.mayBeGrowing
 	if w.growing = w.lacksPods && (earlier.growing || w.size > earlier.size && !w.autoscaled); w.growing {
 		w.rolledOut = false
 		return w
@@ -101,7 +103,7 @@ func (w Workload) After(earlier Workload, now time.Time) Workload {
 	shrankUnready := w.size == 0 && earlier.size > 0 && earlier.ready == 0
 	w.proven = w.proven || earlier.proven && !shrankUnready
 	wasScaling := !earlier.scalingSince.IsZero()
-	w.wasBroken = !w.healthy && (earlier.wasBroken || !wasScaling && !earlier.healthy)
+	w.wasBroken = !w.healthy && !earlier.healthy && !earlier.keepsUp(now)
 	switch {
 	case w.complete || !wasScaling && !resized:
 	case wasScaling && w.observed && w.minReady > earlier.minReady:
@@ -116,9 +118,8 @@ func (w Workload) After(earlier Workload, now time.Time) Workload {
 
 // Adjust returns the verdict of Check, less what is only due to scaling or is long after the rollout.
 func (w Workload) Adjust(verdict Verdict, now time.Time) Verdict {
-	scaling := !w.scalingSince.IsZero()
-	if scaling || w.rolledOut && w.replaced {
-		verdict.Progressing = ""
+	if !w.scalingSince.IsZero() || w.rolledOut && w.replaced {
+		verdict.Unhealthy, verdict.Progressing = cmp.Or(verdict.Unhealthy, when(w.down, "none of its pods is available")), ""
 	}
 	if verdict.MayBeGrowing = w.growing || w.mayBeGrowing; w.growing {
 		verdict = verdict.AfterChange()
@@ -126,11 +127,16 @@ func (w Workload) Adjust(verdict Verdict, now time.Time) Verdict {
 	if w.wasScaled {
 		verdict.PodSelector, verdict.Pods = "", 0 // The pods that scaling removes are no old code.
 	}
-	keepsUp := scaling && (w.proven || w.size == 0) && !w.wasBroken && !w.failing && w.ready >= w.minReady && now.Sub(w.scalingSince) < scalingDeadline
-	if keepsUp && (!w.ownRule || !w.observed) {
+	if w.keepsUp(now) && (w.proven || w.size == 0) {
 		verdict.Unhealthy = ""
 	}
 	return verdict
+}
+
+// keepsUp reports whether scaling explains all that is wrong with it.
+func (w Workload) keepsUp(now time.Time) bool {
+	return !w.scalingSince.IsZero() && now.Sub(w.scalingSince) < scalingDeadline &&
+		!w.wasBroken && !w.failing && w.ready >= w.minReady && (!w.ownRule || !w.observed)
 }
 
 // AfterChange returns the verdict on an object whose change of manifest is known not to be over.

@@ -37,6 +37,20 @@ var _ = Describe("a workload that is followed", func() {
 		return by(manager, object(deployment, fmt.Sprint("replicas: ", replicas),
 			fmt.Sprintf(seen+"replicas: %d, updatedReplicas: %[1]d, availableReplicas: %d, ", replicas, ready)+conditions(available, rolledOut)))
 	}
+	// Its condition Available is True with no pod at all.
+	lenient := func(replicas, ready int) look {
+		live := tolerant("autoscaler", replicas, ready)
+		content.Set(live.Object, map[string]any{"type": "RollingUpdate", "rollingUpdate": map[string]any{"maxUnavailable": "100%"}}, "spec", "strategy")
+		return live
+	}
+	edited := func(live look) look {
+		content.Set(live.Object, int64(3), "spec", "revisionHistoryLimit")
+		return live
+	}
+	needsThree := func(live look) look {
+		live.SetAnnotations(map[string]string{"graft.dev/healthy-when": "self.status.availableReplicas >= 3"})
+		return live
+	}
 	unchecked := func(live look) look {
 		live.SetAnnotations(map[string]string{"resources.gardener.cloud/skip-health-check": "true"})
 		return live
@@ -67,6 +81,7 @@ var _ = Describe("a workload that is followed", func() {
 			Expect(isRollingOut).To(Equal(want), "%+v", verdict)
 		},
 		Entry("if it has lacked a pod since graft started", true, tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
+		Entry("also after another edit", true, tolerant("graft", 5, 4), edited(tolerant("graft", 5, 4))),
 		Entry("not if it has had all since", false, tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
 		Entry("not if an autoscaler sets its size", false, tolerant("autoscaler", 5, 4)),
 	)
@@ -96,6 +111,14 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("unhealthy if it is scaled after its pods have crashed", true, false, recreated(2, 2), recreated(2, 0), recreated(3, 0)),
 		Entry("unhealthy if it is scaled down after that", true, false, recreated(3, 3), recreated(3, 1), recreated(2, 1)),
 		Entry("unhealthy while an added pod stands in for a crashed one", true, false, recreated(2, 2), recreated(2, 1), recreated(3, 1), recreated(3, 2)),
+		Entry("unhealthy while one stands in for a pod that crashed in the scaling", true, false, recreated(2, 2), recreated(3, 2), recreated(3, 1), recreated(3, 2)),
+		Entry("unhealthy if it is scaled while it fails its own rule", true, false, needsThree(recreated(2, 2)), needsThree(unseen(recreated(3, 2)))),
+		Entry("good if it is scaled while it passes that", false, false, needsThree(recreated(3, 3)), needsThree(unseen(recreated(4, 3)))),
+		Entry("unhealthy without a pod, though its strategy tolerates that", true, false, lenient(1, 1), lenient(1, 0)),
+		Entry("unhealthy if it is then scaled", true, false, lenient(1, 1), lenient(1, 0), lenient(2, 0)),
+		Entry("unhealthy if such a one that never had a pod is scaled from zero", true, false, lenient(0, 0), lenient(1, 0)),
+		Entry("good while such a one that had a pod is", false, false, lenient(1, 1), lenient(0, 0), lenient(1, 0)),
+		Entry("good while such a one has a pod", false, false, lenient(2, 2), lenient(2, 1)),
 		Entry("good when it is scaled again after it has recovered", false, false, recreated(2, 2), recreated(2, 1), recreated(3, 1), recreated(3, 3), recreated(4, 3)),
 		Entry("unhealthy if a node joins after its pods have crashed", true, false, nodes(2, 2), crashed(nodes(2, 2)), crashed(nodes(3, 2))),
 		Entry("unhealthy while a template that never had a pod is scaled from zero", true, false, recreated(0, 0), recreated(2, 0)),

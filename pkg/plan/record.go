@@ -67,7 +67,7 @@ func (w *Wanted) record(entry inventory.Entry, found bool) inventory.Entry {
 	} else {
 		entry.State = inventory.Settled
 	}
-	entry.Changed = found && w.GroupKind() == deploymentKind
+	entry.Changed = w.GroupKind() == deploymentKind
 	entry.Ref, entry.ManifestHash, entry.LiveHash, entry.EarlierRuns = w.Ref, w.hash, "", ""
 	entry.VolumeClaims, entry.EndUnseen, entry.Promised, entry.Hook = nil, false, false, inventory.Hook{}
 	return entry

@@ -233,6 +233,13 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 		Expect(w.verdicts.ofCurrentContent(b)[before[s]:]).NotTo(ContainElement(false), s.name)
 	}
 
+	By("the loss of all pods, where the strategy keeps the condition Available")
+	w.heldImage.Store("v3")
+	Expect(w.cluster.DeleteAllOf(Ctx, &corev1.Pod{}, client.InNamespace(w.namespace), client.MatchingLabels{"app": "all-at-once"})).To(Succeed())
+	b = Source.Bundle(w.namespace, "all-at-once").WaitReason("DeploymentUnhealthy", "none of its pods")
+	w.heldImage.Store("")
+	b.WaitReason("ResourcesHealthy")
+
 	By("a scaling by the manifest that stalls, and a restart of graft")
 	grown := strategy{"grown", "Deployment", ""}
 	sized := func(replicas string) string {
@@ -258,6 +265,19 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 	Eventually(w.kubectlWaits).WithArguments(grown).Should(BeTrue())
 	w.graft.Restart()
 	b.CompletePass().WaitHealthy()
+
+	By("an adoption that adds a pod, and leaves the template as it is")
+	adopted := strategy{"adopted", "Deployment", ""}
+	w.cluster.CreateObjects(w.namespace, MergedYAML(adopted.manifest("v5"),
+		"spec: {replicas: 4, template: {metadata: {labels: {resources.gardener.cloud/managed-by: gardener}}}}"))
+	Eventually(w.kubectlWaits).WithArguments(adopted).Should(BeFalse())
+	w.heldImage.Store("v5")
+	b = w.graft.NewBundle(w.namespace, adopted.name, AnnotatedYAML(MergedYAML(adopted.manifest("v5"), "spec: {replicas: 5}"), resourcesv1alpha1.PreserveReplicas, "false"))
+	w.waitPendingPod(adopted)
+	b.WaitReason("DeploymentProgressing", "added pods")
+	Expect(w.verdicts.ofCurrentContent(b)).To(HaveEach(false))
+	w.heldImage.Store("")
+	b.WaitHealthy()
 })
 
 var _ = It("an APIService is not rolled out while it is not available", func() {
