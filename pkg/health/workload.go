@@ -60,19 +60,23 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	if kind.Group != "apps" && kind.Kind != "ReplicationController" || rules[kind] == nil {
 		return Workload{}, false
 	}
-	status, verdict := o.child("status"), rules[kind](o)
+	annotations := o.child("metadata").child("annotations")
+	if annotations.text(resourcesv1alpha1.SkipHealthCheck) == "true" {
+		return Workload{}, true // What nobody has judged must not excuse it later.
+	}
+	status, verdict, checked := o.child("status"), rules[kind](o), Check(live, false)
 	w := Workload{
 		spec: hashSpec(o), size: o.replicas(), ready: status.number("readyReplicas"),
 		autoscaled: othersSetReplicas(o, applier),
 		observed:   o.stale() == "",
 		failing:    o.is("ReplicaFailure", isTrue) || o.is("Progressing", isFalse),
-		ownRule:    o.child("metadata").child("annotations").text(graftv1alpha1.HealthyWhen) != "",
+		ownRule:    annotations.text(graftv1alpha1.HealthyWhen) != "",
 		rolledOut:  verdict.Unhealthy == "" && verdict.Progressing == "",
 	}
 	switch kind.Kind {
 	case "Deployment":
 		w.ready, w.replaced = status.number("availableReplicas"), podsNotReplaced(o) == ""
-		w.lacksPods = w.ready < w.size && o.child("metadata").child("annotations").text(resourcesv1alpha1.SkipHealthCheck) != "true"
+		w.lacksPods = w.ready < w.size
 		w.down = w.lacksPods && w.ready == 0 && verdict.Progressing != "" && !w.ownRule
 		w.mayBeGrowing = w.lacksPods && !w.autoscaled && o.condition("Progressing").text("reason") == "NewReplicaSetAvailable"
 	case "StatefulSet":
@@ -81,7 +85,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
 	}
 	w.complete, w.minReady = w.rolledOut && w.ready >= w.size, min(w.ready, w.size)
-	w.healthy, w.proven = Check(live, false).Unhealthy == "" && !w.down, w.minReady > 0
+	w.healthy, w.proven = checked.Unhealthy == "" && checked.Error == "" && !w.down, w.minReady > 0
 	return w, true
 }
 

@@ -51,6 +51,10 @@ var _ = Describe("a workload that is followed", func() {
 		live.SetAnnotations(map[string]string{"graft.dev/healthy-when": "self.status.availableReplicas >= 3"})
 		return live
 	}
+	dividesByPods := func(live look) look {
+		live.SetAnnotations(map[string]string{"graft.dev/healthy-when": "self.spec.replicas / self.status.availableReplicas < 2"})
+		return live
+	}
 	unchecked := func(live look) look {
 		live.SetAnnotations(map[string]string{"resources.gardener.cloud/skip-health-check": "true"})
 		return live
@@ -113,6 +117,7 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("unhealthy while an added pod stands in for a crashed one", true, false, recreated(2, 2), recreated(2, 1), recreated(3, 1), recreated(3, 2)),
 		Entry("unhealthy while one stands in for a pod that crashed in the scaling", true, false, recreated(2, 2), recreated(3, 2), recreated(3, 1), recreated(3, 2)),
 		Entry("unhealthy if it is scaled while it fails its own rule", true, false, needsThree(recreated(2, 2)), needsThree(unseen(recreated(3, 2)))),
+		Entry("unhealthy if it is scaled while that has no result", true, false, dividesByPods(recreated(2, 2)), dividesByPods(recreated(2, 0)), dividesByPods(unseen(recreated(3, 0)))),
 		Entry("good if it is scaled while it passes that", false, false, needsThree(recreated(3, 3)), needsThree(unseen(recreated(4, 3)))),
 		Entry("unhealthy without a pod, though its strategy tolerates that", true, false, lenient(1, 1), lenient(1, 0)),
 		Entry("unhealthy if it is then scaled", true, false, lenient(1, 1), lenient(1, 0), lenient(2, 0)),
@@ -132,6 +137,7 @@ var _ = Describe("a workload that is followed", func() {
 		Entry("good if it lacks a pod from the first look on", false, false, tolerant("graft", 5, 4), tolerant("graft", 5, 4)),
 		Entry("good once it has been", false, false, tolerant("graft", 4, 4), tolerant("graft", 5, 4), tolerant("graft", 5, 5), tolerant("graft", 5, 4)),
 		Entry("good if an autoscaler added it", false, false, tolerant("autoscaler", 4, 4), tolerant("autoscaler", 5, 4)),
+		Entry("unhealthy if it crashed and was scaled while it was not checked", true, true, unchecked(recreated(2, 2)), unchecked(recreated(2, 0)), unchecked(recreated(3, 0)), recreated(3, 0)),
 		Entry("good if it is not checked", false, false, tolerant("graft", 4, 4), unchecked(tolerant("graft", 5, 4))),
 		Entry("rolling out if its template changes too", true, true, done(), set("b", 4, 1, 2)),
 		Entry("rolling out if its template changes while it grows", true, true, done(), set("a", 4, 3, 2), set("b", 4, 0, 2)),
