@@ -70,6 +70,13 @@ var _ = Describe("a custom kind that ends in List and has items", func() {
 		Expect(read("plain")).To(ContainSubstring(`"items":["kite"]`))
 		Expect(read("typed")).NotTo(ContainSubstring("pony"))
 		Expect(b.Inventory()).To(HaveLen(3))
-		b.Remove()
+
+		// The CRD may linger: the API server rebuilds its cache of such objects, and can then drop its clean-up for minutes.
+		b.Delete()
+		Eventually(b.Inventory).ShouldNot(ContainElement(HavePrefix("WishList/")))
+		Expect(Target.Kubectl("get", "--raw", path+"plain")).To(Or(
+			HaveField("Stdout", ContainSubstring(`"items":[]`)), HaveField("Stderr", ContainSubstring("NotFound"))))
+		crd := Target.Object("CustomResourceDefinition", "", "wishlists."+group)
+		Eventually(func() bool { return crd.Terminating() || !crd.Exists() }).Should(BeTrue())
 	})
 })
