@@ -64,7 +64,7 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 	if annotations.text(resourcesv1alpha1.SkipHealthCheck) == "true" {
 		return Workload{}, true // What nobody has judged must not excuse it later.
 	}
-	status, verdict, checked := o.child("status"), rules[kind](o), Check(live, false)
+	status, verdict := o.child("status"), rules[kind](o)
 	w := Workload{
 		spec: hashSpec(o), size: o.replicas(), ready: status.number("readyReplicas"),
 		autoscaled: othersSetReplicas(o, applier),
@@ -85,7 +85,10 @@ func WorkloadOf(live *unstructured.Unstructured, applier string) (Workload, bool
 		w.size, w.ready, w.autoscaled = status.number("desiredNumberScheduled"), status.number("numberAvailable"), true
 	}
 	w.complete, w.minReady = w.rolledOut && w.ready >= w.size, min(w.ready, w.size)
-	w.healthy, w.proven = checked.Unhealthy == "" && checked.Error == "" && !w.down, w.minReady > 0
+	if w.ownRule {
+		verdict = Check(live, false)
+	}
+	w.healthy, w.proven = verdict.Unhealthy == "" && verdict.Error == "" && !w.down, w.minReady > 0
 	return w, true
 }
 
