@@ -365,21 +365,3 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 		Expect(verbs(f.apply(next))).To(ConsistOf("create once"))
 	})
 })
-
-var _ = DescribeTable("a Deployment whose entry has no hash, as Gardener's, is noted as changed",
-	func(replicas int, want bool) {
-		sized := func(replicas int) string {
-			return manifest("apps/v1", "Deployment", "web", fmt.Sprintf(
-				"spec: {replicas: %d, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: c, image: i}]}}}", replicas))
-		}
-		f := newFixture()
-		entries := f.apply(sized(4)).Inventory
-		for id, entry := range entries {
-			entries[id] = inventory.Entry{Ref: entry.Ref, State: inventory.Settled}
-		}
-		f.store(entries)
-		Expect(f.apply(sized(replicas)).Inventory).To(ConsistOf(HaveField("Changed", want)))
-	},
-	Entry("if the manifest adds a pod", 5, true),
-	Entry("not if it is the same", 4, false),
-)

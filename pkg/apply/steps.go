@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/growth"
 	"github.com/graft/graft/internal/hooks"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
@@ -226,11 +227,7 @@ func (p *pass) troubleOf(ctx context.Context, entry inventory.Entry) (string, er
 			record = p.Cluster.Watches.Note(live)
 		}
 	}
-	entry = MarkFinished(entry, record)
-	verdict := record.Verdict(p.Owner.Policies.StandardHealth)
-	if entry.Changed = entry.Changed && verdict.MayBeGrowing; entry.Changed {
-		verdict = verdict.AfterChange()
-	}
+	entry, verdict := growth.Judge(MarkFinished(entry, record), record.Footprint, record.Verdict(p.Owner.Policies.StandardHealth))
 	p.entries[entry.ID] = entry
 	switch {
 	case entry.State == inventory.Complete:

@@ -10,8 +10,8 @@ import (
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	"github.com/graft/graft/internal/budget"
-	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/internal/deletion"
+	"github.com/graft/graft/internal/growth"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/pkg/plan"
@@ -239,19 +239,9 @@ func (p *pass) conclude(wanted *plan.Wanted, result Result, live *unstructured.U
 	}
 	result.entry.UnknownFields, result.entry.KeptFields = written.unknownFields, strings.Join(p.Owner.KeptFields(wanted, written.object), ",")
 	result.entry = p.Owner.NoteOrigin(result.entry, result.Verb)
-	result.entry.Changed = result.entry.Changed || addsPods(live, written.object) // An entry without a hash shows no edit.
+	result.entry = growth.Note(result.entry, live, written.object)
 	p.writer.describe(&result, wanted, live, written.object)
 	return result
-}
-
-// addsPods reports whether a write has raised a Deployment's replicas.
-func addsPods(before, after *unstructured.Unstructured) bool {
-	if before == nil || after.GetAPIVersion() != "apps/v1" || after.GetKind() != "Deployment" {
-		return false
-	}
-	had, known := content.Get(before.Object, "spec", "replicas").(int64)
-	has, _ := content.Get(after.Object, "spec", "replicas").(int64)
-	return known && has > had
 }
 
 // takeOver only restamps an object that another ManagedResource has let go.

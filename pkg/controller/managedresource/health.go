@@ -8,6 +8,7 @@ import (
 	"time"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/internal/growth"
 	"github.com/graft/graft/internal/scheduler"
 	"github.com/graft/graft/pkg/apply"
 	"github.com/graft/graft/pkg/health"
@@ -21,7 +22,7 @@ const maxServiceWarnings = 5
 // checks name the first object that is unhealthy, and the first that is rolling out.
 type checks struct {
 	healthy, progressing condition
-	// entriesChanged says that a Job has been marked so that it does not run again, or that a Deployment's change is over.
+	// entriesChanged says that a Job has been marked so that it does not run again, or that a Deployment's mark of a change has moved.
 	entriesChanged bool
 	// incomplete says that a live read that was asked for has failed.
 	incomplete bool
@@ -55,14 +56,9 @@ func (r *reconciler) checkHealth(ctx context.Context, p *pass) checks {
 		live := m.checkRequested && (i == first || m.hasHealth(*entry))
 		record, err := m.recordOf(ctx, *entry, live, r.maxAge())
 		c.incomplete = c.incomplete || live && err != nil
-		verdict := record.Verdict(m.owner.Policies.StandardHealth)
-		if marked := apply.MarkFinished(*entry, record); marked.State != entry.State {
+		marked, verdict := growth.Judge(apply.MarkFinished(*entry, record), record.Footprint, record.Verdict(m.owner.Policies.StandardHealth))
+		if err == nil && (marked.State != entry.State || marked.Changed != entry.Changed) {
 			*entry, c.entriesChanged = marked, true
-		}
-		if entry.Changed && verdict.MayBeGrowing {
-			verdict = verdict.AfterChange()
-		} else if entry.Changed && err == nil {
-			entry.Changed, c.entriesChanged = false, true
 		}
 		if reason, message := judge(*entry, record.Gone, verdict, err); reason != "" && c.healthy.Status == resourcesv1alpha1.ConditionTrue {
 			c.healthy = healthy(resourcesv1alpha1.ConditionFalse, reason, message+warningsOf(ctx, m.cluster, entry.ID))

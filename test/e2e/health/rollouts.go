@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
+	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/test/controlplane"
 	. "github.com/graft/graft/test/harness"
 )
@@ -253,6 +254,15 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 	b.CompletePass()
 	Expect(w.kubectlWaits(grown)).To(BeTrue())
 	Expect(w.verdicts.ofCurrentContent(b)).To(HaveEach(false))
+
+	By("and a restart with an inventory that has no room for hashes and marks")
+	w.graft.Kill()
+	mr := b.MR()
+	mr.Status.Resources = inventory.Read(mr.Status.Resources).References(0)
+	Expect(Source.Status().Update(Ctx, mr)).To(Succeed())
+	w.graft.Restart()
+	b.CompletePass().WaitReason("DeploymentProgressing", "added pods")
+	Expect(w.verdicts.ofCurrentContent(b)).NotTo(ContainElement(true))
 	w.heldImage.Store("")
 	b.WaitHealthy()
 
