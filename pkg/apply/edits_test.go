@@ -321,6 +321,24 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 		Expect(f.apply(expiring).Inventory).To(ConsistOf(HaveField("State", inventory.Failed)))
 	})
 
+	DescribeTable("whose Events cannot be listed",
+		func(code int, want inventory.State) {
+			vanish(expiring)
+			f.create(event("once.1", "BackoffLimitExceeded", "a"))
+			f.intercept(func(e *controlplane.Exchange) {
+				if e.Resource == "events" {
+					e.Fail(code)
+				}
+			})
+			Expect(f.converge(expiring).Complete()).To(Equal(want == inventory.Complete))
+			Expect(f.writes()).To(BeEmpty())
+			f.intercept(nil)
+			Expect(f.apply(expiring).Inventory).To(ConsistOf(HaveField("State", want)))
+		},
+		Entry("is judged once they can", http.StatusInternalServerError, inventory.Failed),
+		Entry("counts as one without any, if graft lacks the right", http.StatusForbidden, inventory.Complete),
+	)
+
 	Describe("after a crash that came before its creation was stored", func() {
 		BeforeEach(func() {
 			f = newFixture()

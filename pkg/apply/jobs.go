@@ -3,10 +3,12 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -68,7 +70,10 @@ func (p *pass) markExpired(ctx context.Context, wanted *plan.Wanted, entry inven
 	if live, err := p.Cluster.Get(ctx, wanted.Ref); err != nil || live != nil {
 		return entry, err
 	}
-	last, _ := p.lastRun(ctx, wanted.ID) // Without its Events, nothing is known of it.
+	last, err := p.lastRun(ctx, wanted.ID)
+	if err != nil && !apierrors.IsForbidden(err) && !target.IsNotServed(err) { // Else no later try would learn more.
+		return entry, fmt.Errorf("has gone, and the Events that tell how it ended cannot be listed: %w", err)
+	}
 	if !wasApplied {
 		if last.uid == "" || slices.Contains(strings.Split(entry.EarlierRuns, ","), last.uid) {
 			return entry, nil
