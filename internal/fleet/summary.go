@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	"github.com/graft/graft/internal/source"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/rollout"
 )
@@ -73,6 +74,12 @@ func (p *Plan) summary(refused []graftv1alpha1.Failure, pr progress) (reason, me
 	default:
 		return graftv1alpha1.ReasonRolledBack, p.DescribeRollback() + ". Meanwhile, " + message
 	}
+}
+
+// DescribeStable is for a Set whose rollback stands. It returns the reason and the message that it would have without that.
+func (p *Plan) DescribeStable() (reason, message string) {
+	reason, message = p.describeCurrent(p.progress(true))
+	return reason, source.Truncate(message, maxSummary)
 }
 
 // describeCurrent says how far the revision is that the Targets are to have.

@@ -68,7 +68,7 @@ func (r *reconciler) converge(ctx context.Context, plan *fleet.Plan) (time.Durat
 		return 0, err
 	}
 	refused, actionErr := r.carryOut(ctx, plan)
-	postponed, err := r.writeStatus(ctx, plan.Set, plan.Status(refused))
+	postponed, err := r.writeStatus(ctx, plan, refused)
 	switch {
 	case err != nil:
 		return 0, err
@@ -90,7 +90,7 @@ func (r *reconciler) finalize(ctx context.Context, plan *fleet.Plan) error {
 	}
 	// In a foreground deletion the Set stays, and must not go on showing a hold or a window.
 	if plan.Waits() || len(plan.Set.Status.Holds) > 0 || reasonOf(plan.Set.Status) == graftv1alpha1.ReasonOutsideWindow {
-		if _, err := r.writeStatus(ctx, plan.Set, plan.Status(nil)); err != nil || plan.Waits() {
+		if _, err := r.writeStatus(ctx, plan, nil); err != nil || plan.Waits() {
 			return err
 		}
 	}

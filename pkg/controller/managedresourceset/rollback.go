@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -91,4 +92,20 @@ func (r *reconciler) journalReturn(ctx context.Context, set *graftv1alpha1.Manag
 		Set:             set.Name, Target: action.Target.Name, ClusterUID: action.Target.Pin(),
 		Revision: child.Annotations[graftv1alpha1.Revision], Rollback: action.Rollback,
 	})
+}
+
+// announceUnderRollback records the start and the end of trouble that does not move the reason, since that stays RolledBack.
+func (r *reconciler) announceUnderRollback(plan *fleet.Plan, before graftv1alpha1.ManagedResourceSetStatus) {
+	now := plan.Set.Status
+	if reasonOf(before) != graftv1alpha1.ReasonRolledBack || reasonOf(now) != graftv1alpha1.ReasonRolledBack {
+		return
+	}
+	switch wasWell, isWell := len(before.Failures) == 0, len(now.Failures) == 0; {
+	case wasWell && !isWell:
+		if reason, message := plan.DescribeStable(); slices.Contains(needAttention, reason) {
+			r.events.Eventf(plan.Set, nil, corev1.EventTypeWarning, reason, "RollOut", "%s", message)
+		}
+	case isWell && !wasWell:
+		r.events.Eventf(plan.Set, nil, corev1.EventTypeNormal, "Recovered", "RollOut", "No Target is failing any more; the rollback still stands")
+	}
 }

@@ -39,7 +39,8 @@ func (r *reconciler) storeIntent(ctx context.Context, set *graftv1alpha1.Managed
 }
 
 // writeStatus returns when to try again, if it put the write off.
-func (r *reconciler) writeStatus(ctx context.Context, set *graftv1alpha1.ManagedResourceSet, status graftv1alpha1.ManagedResourceSetStatus) (time.Time, error) {
+func (r *reconciler) writeStatus(ctx context.Context, plan *fleet.Plan, refused []graftv1alpha1.Failure) (time.Time, error) {
+	set, status := plan.Set, plan.Status(refused)
 	before, memory := set.Status, r.memoryOf(client.ObjectKeyFromObject(set))
 	if equality.Semantic.DeepEqual(before, status) {
 		return time.Time{}, nil
@@ -53,6 +54,7 @@ func (r *reconciler) writeStatus(ctx context.Context, set *graftv1alpha1.Managed
 	}
 	memory.statusWritten = r.now()
 	r.announce(set, before)
+	r.announceUnderRollback(plan, before)
 	return time.Time{}, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
+	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/internal/view/statusview"
 	"github.com/graft/graft/test/controlplane"
 	. "github.com/graft/graft/test/harness"
@@ -124,6 +125,19 @@ var _ = Describe("the gates of a Set, by the commands,", Label("cli"), func() {
 		f.set.Patch("spec: {rollout: {progressDeadline: 10m}}")
 		Expect(f.Run("rollout", "undo", "app").OK()).To(ContainSubstring("rolled back to revision 1"))
 		f.Run("rollout", "status", "app", "--timeout=1m").OK()
+	})
+
+	It("tell of trouble that comes and goes while a rollback stands", func() {
+		f := newGatedFleet()
+		f.apply("--stage stage=canary --on-failure rollback --wait", "1").OK()
+		f.apply("--progress-deadline 2s --wait", "bad").Exits(3)
+		Eventually(f.set.On(f.canary).Value).Should(Equal("1"))
+
+		f.set.Child(f.prod).Annotate(resourcesv1alpha1.Ignore, "true")
+		f.set.WaitReason(graftv1alpha1.ReasonRolledBack, "Meanwhile", "Target prod")
+		f.set.WaitEvent(graftv1alpha1.ReasonDegraded, "Target prod")
+		f.set.Child(f.prod).Annotate(resourcesv1alpha1.Ignore, "")
+		f.set.WaitEvent("Recovered", "No Target is failing any more")
 	})
 
 	It("are as closed after a restore as before", func() {
