@@ -104,7 +104,7 @@ var _ = Describe("Pack", func() {
 		packed := pack(noise("a", 100<<10) + noise("b", 100<<10) + noise("big", 500<<10) + noise("c", 10))
 		Expect(packed.Secrets).To(HaveLen(6))
 		expectAppliable(packed.Secrets)
-		Expect(packed.Warnings).To(HaveExactElements(ContainSubstring("ConfigMap big is spread over 3 Secrets")))
+		Expect(packed.Warnings).To(HaveExactElements(MatchRegexp("ConfigMap big is spread over 3 Secrets.*Gardener's applier would fail")))
 		Expect(contents(must(Decode(packed.Secrets, "")).Manifests)).To(Equal(contents(packed.Manifests)))
 
 		for part := range 3 {

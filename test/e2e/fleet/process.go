@@ -114,6 +114,18 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		Expect(set.On(prod).Value()).To(Equal("2"))
 	})
 
+	It("is not called rolled out by the commands while a Target's shard is down", func() {
+		elected := []string{"--leader-election=true", "--leader-election-namespace=" + ns}
+		start(elected...)
+		shard := start(append(elected, "--shard=a")...)
+		home.AddTarget(ns, "eu", Target, graftv1alpha1.ShardLabel+": a")
+		home.AddSet(ns, "web", "1", "")
+		home.Graft("rollout", "status", "web", "-n", ns, "--timeout=1m").OK()
+
+		Expect(shard.Terminate()).To(BeZero())
+		Expect(home.Graft("rollout", "status", "web", "-n", ns, "--timeout=1s").Exits(1).Stderr).To(ContainSubstring("for Target eu, no controller is running"))
+	})
+
 	It("is not held up by more stalled clusters than it has workers", func() {
 		start("--max-concurrent-workers=1")
 		relay, kubeconfig := Target.NewRelay(ns)
@@ -347,6 +359,12 @@ var _ = Describe("a fleet", Ordered, ContinueOnFailure, func() {
 		eu.WaitReason("Unreachable")
 		set.WaitReason("Unreachable", "Target eu")
 		set.WaitEvent("Unreachable", "Target eu")
+		Expect(home.StartAPIServer()).To(Succeed())
+		set.WaitEvent("Recovered", "No longer Unreachable")
+
+		By("and with a revision that came meanwhile")
+		home.StopAPIServer()
+		set.WaitReason("Unreachable", "Target eu")
 		set.Ship("2")
 		Eventually(set.On(us).Value).Should(Equal("2"))
 		set.WaitReason("Progressing", "waits for Target eu")

@@ -17,6 +17,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	graftv1alpha1 "github.com/graft/graft/apis/graft/v1alpha1"
 	resourcesv1alpha1 "github.com/graft/graft/apis/resources/v1alpha1"
 	"github.com/graft/graft/pkg/inventory"
 	"github.com/graft/graft/test/controlplane"
@@ -260,7 +261,10 @@ var _ = It("a workload's verdict agrees with kubectl rollout status, under the r
 	mr := b.MR()
 	mr.Status.Resources = inventory.Read(mr.Status.Resources).References(0)
 	Expect(Source.Status().Update(Ctx, mr)).To(Succeed())
+	b.Annotate(graftv1alpha1.Suspend, `[{"until": "2999-01-01T00:00:00Z", "reason": "so that it is judged before it is applied"}]`)
 	w.graft.Restart()
+	Expect(b.WaitReason(graftv1alpha1.ReasonSuspended).Progressing().Reason).To(Equal("DeploymentProgressing"))
+	b.Annotate(graftv1alpha1.Suspend, "")
 	b.CompletePass().WaitReason("DeploymentProgressing", "added pods")
 	Expect(w.verdicts.ofCurrentContent(b)).NotTo(ContainElement(true))
 	w.heldImage.Store("")

@@ -252,3 +252,12 @@ var _ = It("a probe does not wait behind slow work, and that work finishes", fun
 	Expect(reads.Wait()).To(Succeed())
 	Expect(cluster.State().Err).NotTo(HaveOccurred())
 })
+
+var _ = It("bundles that take a minute under --target-qps are applied", func() {
+	ns := NewNamespace()
+	g := StartGraft(ns, "--target-qps=5")
+	bundles := []*Bundle{g.NewBundle(ns, "a", ManyConfigMaps("a", 150)...), g.NewBundle(ns, "b", ManyConfigMaps("b", 150)...)}
+	for _, b := range bundles {
+		Eventually(func() string { return b.Applied().Reason }).WithTimeout(4*time.Minute).Should(Equal("ApplySucceeded"))
+	}
+})
