@@ -11,7 +11,8 @@ import (
 	"github.com/graft/graft/pkg/plan"
 )
 
-// Note marks the entry of an object that graft has brought from before to after, while it has its old hashes.
+// Note marks a Deployment's entry if the write from before to after added pods, or an earlier one may have.
+// Call it before Owner.Applied gives the entry its hashes.
 func Note(entry inventory.Entry, before, after *unstructured.Unstructured) inventory.Entry {
 	if before == nil || entry.Group != "apps" || entry.Kind != "Deployment" {
 		return entry
@@ -22,7 +23,7 @@ func Note(entry inventory.Entry, before, after *unstructured.Unstructured) inven
 	return entry
 }
 
-// Judge returns the verdict on an object in the light of its entry, and the entry without a change that is over.
+// Judge returns the verdict on an object in the light of its entry, and the entry, marked while a change lacks its pods.
 func Judge(entry inventory.Entry, live plan.Footprint, verdict health.Verdict) (inventory.Entry, health.Verdict) {
 	if entry.Changed = verdict.MayBeGrowing && mayHaveChanged(entry, live); entry.Changed {
 		verdict = verdict.AfterChange()
@@ -30,8 +31,8 @@ func Judge(entry inventory.Entry, live plan.Footprint, verdict health.Verdict) (
 	return entry, verdict
 }
 
-// mayHaveChanged also counts a write of graft's that the entry knows nothing of. Its record
-// was lost in a crash during the takeover from Gardener, or the inventory had no room for it.
+// mayHaveChanged also counts any write of graft's whose entry has no hash: the mark may have been
+// lost with it, as in a crash during the takeover from Gardener, or in an inventory without room.
 func mayHaveChanged(entry inventory.Entry, live plan.Footprint) bool {
 	return entry.Changed || entry.ManifestHash == "" && live.WrittenAt != 0
 }

@@ -55,7 +55,7 @@ type Entry struct {
 	// EarlierRuns are the UIDs that a Job with a time to live had before the pass that is to create it, with a
 	// comma between them: that of the live Job, and that of its last Event. Only a crash leaves it in place.
 	EarlierRuns string
-	// Changed says that graft has made, edited or scaled up a Deployment, and that it has not been seen since without pods to add.
+	// Changed says that graft has, or may have, made, edited or scaled up a Deployment, and that it has not been seen since without pods to add.
 	Changed bool
 	// Promised says that a Set has claimed the dropped object. It is then never deleted, even if that claim ends.
 	Promised bool

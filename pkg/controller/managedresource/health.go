@@ -22,7 +22,7 @@ const maxServiceWarnings = 5
 // checks name the first object that is unhealthy, and the first that is rolling out.
 type checks struct {
 	healthy, progressing condition
-	// entriesChanged says that a Job has been marked so that it does not run again, or that a Deployment's mark of a change has moved.
+	// entriesChanged says that a Job has been marked so that it does not run again, or that a Deployment's mark of a change was set or cleared.
 	entriesChanged bool
 	// incomplete says that a live read that was asked for has failed.
 	incomplete bool
