@@ -296,6 +296,13 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 	event := func(name, reason, uid string) string {
 		return manifest("v1", "Event", name, "reason: "+reason+", type: Normal, involvedObject: {kind: Job, name: once, namespace: $NS, uid: '"+uid+"'}")
 	}
+	failEvents := func(code int) controlplane.Hook {
+		return func(e *controlplane.Exchange) {
+			if e.Resource == "events" {
+				e.Fail(code)
+			}
+		}
+	}
 	vanish := func(manifest string) {
 		f = newFixture()
 		f.apply(manifest)
@@ -325,11 +332,7 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 		func(code int, want inventory.State) {
 			vanish(expiring)
 			f.create(event("once.1", "BackoffLimitExceeded", "a"))
-			f.intercept(func(e *controlplane.Exchange) {
-				if e.Resource == "events" {
-					e.Fail(code)
-				}
-			})
+			f.intercept(failEvents(code))
 			Expect(f.converge(expiring).Complete()).To(Equal(want == inventory.Complete))
 			Expect(f.writes()).To(BeEmpty())
 			f.intercept(nil)
@@ -355,6 +358,14 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 			Expect(f.stored()).To(ConsistOf(And(HaveField("State", inventory.Complete), HaveField("EarlierRuns", ""))))
 			Expect(verbs(f.apply(expiring))).To(BeEmpty())
 			Expect(verbs(f.apply(job("ttlSecondsAfterFinished: 0", "run: two")))).To(ConsistOf("create once"))
+		})
+
+		It("nor if that Event can be listed only at the second try", func() {
+			f.create(event("once.2", "Completed", "b"))
+			f.intercept(failEvents(http.StatusInternalServerError))
+			Expect(f.converge(expiring).Complete()).To(BeFalse())
+			f.intercept(nil)
+			Expect(verbs(f.apply(expiring))).To(BeEmpty())
 		})
 
 		It("is not taken for an earlier Job of its name", func() {

@@ -50,9 +50,10 @@ func (a *Applier) NoteEarlierRuns(ctx context.Context, change Change) (noted boo
 }
 
 // forgetEarlierRuns is for a pass that has come to its end. A Job of that name that appears from now on may be anyone's.
+// Only a pass that could not tell whether the Job has run leaves them for the next.
 func (p *pass) forgetEarlierRuns() {
 	for id, entry := range p.entries {
-		if entry.EarlierRuns != "" {
+		if entry.EarlierRuns != "" && !slices.ContainsFunc(p.results, func(r Result) bool { return r.endUnread && r.ID == id }) {
 			entry.EarlierRuns = ""
 			p.entries[id] = entry
 		}

@@ -37,6 +37,8 @@ type Result struct {
 	Before, After *unstructured.Unstructured
 
 	entry inventory.Entry
+	// endUnread says that a read failed which was to tell whether a Job has had its run.
+	endUnread bool
 	// shutOut says that Err is the cluster's answer to whatever graft might ask.
 	shutOut bool
 	queued  bool

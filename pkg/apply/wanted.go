@@ -65,7 +65,7 @@ func (p *pass) applyOne(ctx context.Context, wanted *plan.Wanted) Result {
 	entry, err := p.catchUp(ctx, wanted, entry, watched && (!record.Gone || record.Expires && wanted.Unchanged(entry)))
 	switch {
 	case err != nil:
-		return Result{Ref: wanted.Ref, Err: err, entry: entry}
+		return Result{Ref: wanted.Ref, Err: err, entry: entry, endUnread: wanted.Err == nil}
 	case watched && record.Gone && entry.Finished():
 		return untouched(plan.None, "")
 	case watched && !record.Gone && !p.mustSend(wanted, entry, nil) && p.Owner.Current(wanted, entry, record.Footprint):

@@ -53,7 +53,7 @@ type Entry struct {
 	// EndUnseen says that a Job counts as Complete only because it has gone.
 	EndUnseen bool
 	// EarlierRuns are the UIDs that a Job with a time to live had before the pass that is to create it, with a
-	// comma between them: that of the live Job, and that of its last Event. Only a crash leaves it in place.
+	// comma between them: that of the live Job, and that of its last Event. Only a crash or a failed read leaves it in place.
 	EarlierRuns string
 	// Changed says that graft has, or may have, made, edited or scaled up a Deployment, and that it has not been seen since without pods to add.
 	Changed bool
