@@ -29,6 +29,8 @@ type memory struct {
 	inspected string
 	// copies are those of secret values, by the Target's name.
 	copies map[string]knownCopy
+	// trouble is the last reason for a Warning while a rollback stands, until every Target is done again.
+	trouble string
 	// statusWritten is when the status was last written.
 	statusWritten time.Time
 }

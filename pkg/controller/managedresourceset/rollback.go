@@ -95,17 +95,26 @@ func (r *reconciler) journalReturn(ctx context.Context, set *graftv1alpha1.Manag
 }
 
 // announceUnderRollback records the start and the end of trouble that does not move the reason, since that stays RolledBack.
-func (r *reconciler) announceUnderRollback(plan *fleet.Plan, before graftv1alpha1.ManagedResourceSetStatus) {
-	now := plan.Set.Status
-	if reasonOf(before) != graftv1alpha1.ReasonRolledBack || reasonOf(now) != graftv1alpha1.ReasonRolledBack {
-		return
+func (r *reconciler) announceUnderRollback(plan *fleet.Plan, memory *memory) {
+	switch before, message := memory.noteTrouble(plan); {
+	case memory.trouble == before || reasonOf(plan.Set.Status) != graftv1alpha1.ReasonRolledBack:
+	case memory.trouble != "":
+		r.events.Eventf(plan.Set, nil, corev1.EventTypeWarning, memory.trouble, "RollOut", "%s", message)
+	default:
+		r.events.Eventf(plan.Set, nil, corev1.EventTypeNormal, "Recovered", "RollOut", "No longer %s: %s", before, message)
 	}
-	switch wasWell, isWell := len(before.Failures) == 0, len(now.Failures) == 0; {
-	case wasWell && !isWell:
-		if reason, message := plan.DescribeStable(); slices.Contains(needAttention, reason) {
-			r.events.Eventf(plan.Set, nil, corev1.EventTypeWarning, reason, "RollOut", "%s", message)
-		}
-	case isWell && !wasWell:
-		r.events.Eventf(plan.Set, nil, corev1.EventTypeNormal, "Recovered", "RollOut", "No Target is failing any more; the rollback still stands")
+}
+
+// noteTrouble brings trouble up to date with a Set's stored status. It returns the trouble before that, and the message for an Event.
+func (m *memory) noteTrouble(plan *fleet.Plan) (before, message string) {
+	before, reason := m.trouble, graftv1alpha1.ReasonRolledOut
+	if reasonOf(plan.Set.Status) == graftv1alpha1.ReasonRolledBack {
+		reason, message = plan.DescribeStable()
 	}
+	if reason == graftv1alpha1.ReasonRolledOut {
+		m.trouble = ""
+	} else if slices.Contains(needAttention, reason) {
+		m.trouble = reason
+	}
+	return before, message
 }

@@ -43,6 +43,7 @@ func (r *reconciler) writeStatus(ctx context.Context, plan *fleet.Plan, refused 
 	set, status := plan.Set, plan.Status(refused)
 	before, memory := set.Status, r.memoryOf(client.ObjectKeyFromObject(set))
 	if equality.Semantic.DeepEqual(before, status) {
+		memory.noteTrouble(plan) // After a restart, what the status shows has had its Event.
 		return time.Time{}, nil
 	}
 	if due := memory.statusWritten.Add(countsInterval); r.now().Before(due) && equality.Semantic.DeepEqual(withoutCounts(before), withoutCounts(status)) {
@@ -54,7 +55,7 @@ func (r *reconciler) writeStatus(ctx context.Context, plan *fleet.Plan, refused 
 	}
 	memory.statusWritten = r.now()
 	r.announce(set, before)
-	r.announceUnderRollback(plan, before)
+	r.announceUnderRollback(plan, memory)
 	return time.Time{}, nil
 }
 

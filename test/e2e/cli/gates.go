@@ -132,12 +132,18 @@ var _ = Describe("the gates of a Set, by the commands,", Label("cli"), func() {
 		f.apply("--stage stage=canary --on-failure rollback --wait", "1").OK()
 		f.apply("--progress-deadline 2s --wait", "bad").Exits(3)
 		Eventually(f.set.On(f.canary).Value).Should(Equal("1"))
+		Eventually(f.set.FieldAt("status.done")).Should(BeEquivalentTo(2))
 
+		By("a suspension, which is no trouble and must not hide the one that follows")
+		f.set.Child(f.canary).Annotate(graftv1alpha1.Suspend, `[{"until": "2999-01-01T00:00:00Z", "reason": "hotfix"}]`)
+		f.set.WaitReason(graftv1alpha1.ReasonRolledBack, "Meanwhile", "is suspended on")
 		f.set.Child(f.prod).Annotate(resourcesv1alpha1.Ignore, "true")
-		f.set.WaitReason(graftv1alpha1.ReasonRolledBack, "Meanwhile", "Target prod")
-		f.set.WaitEvent(graftv1alpha1.ReasonDegraded, "Target prod")
+		f.set.WaitEvent(graftv1alpha1.ReasonDegraded, "prod")
+
+		f.set.Child(f.canary).Annotate(graftv1alpha1.Suspend, "")
 		f.set.Child(f.prod).Annotate(resourcesv1alpha1.Ignore, "")
-		f.set.WaitEvent("Recovered", "No Target is failing any more")
+		f.set.WaitEvent("Recovered", "No longer Degraded")
+		f.set.WaitReason(graftv1alpha1.ReasonRolledBack)
 	})
 
 	It("are as closed after a restore as before", func() {
