@@ -25,8 +25,8 @@ var (
 var _ = DescribeTable("a Deployment is rolling out, and its entry marked",
 	func(entry inventory.Entry, live plan.Footprint, verdict health.Verdict, want bool) {
 		entry, verdict = Judge(entry, live, verdict)
-		Expect(entry.Changed).To(Equal(want))
-		Expect(verdict.Progressing != "").To(Equal(want))
+		isRollingOut := verdict.Progressing != ""
+		Expect([]bool{isRollingOut, entry.Changed}).To(HaveEach(want))
 	},
 	Entry("while it lacks pods after a change", marked, written, lacksPods, true),
 	Entry("no longer once it has them", marked, written, complete, false),

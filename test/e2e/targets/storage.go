@@ -258,6 +258,6 @@ var _ = It("bundles that take a minute under --target-qps are applied", func() {
 	g := StartGraft(ns, "--target-qps=5")
 	bundles := []*Bundle{g.NewBundle(ns, "a", ManyConfigMaps("a", 150)...), g.NewBundle(ns, "b", ManyConfigMaps("b", 150)...)}
 	for _, b := range bundles {
-		Eventually(func() string { return b.Applied().Reason }).WithTimeout(4*time.Minute).Should(Equal("ApplySucceeded"))
+		Eventually(func() string { return b.Applied().Reason }).WithTimeout(4 * time.Minute).Should(Equal("ApplySucceeded"))
 	}
 })
