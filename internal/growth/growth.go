@@ -14,7 +14,7 @@ import (
 // Note marks a Deployment's entry if the write from before to after added pods, or an earlier one may have.
 // Call it before Owner.Applied gives the entry its hashes.
 func Note(entry inventory.Entry, before, after *unstructured.Unstructured) inventory.Entry {
-	if before == nil || entry.Group != "apps" || entry.Kind != "Deployment" {
+	if entry.Changed || before == nil || entry.Group != "apps" || entry.Kind != "Deployment" {
 		return entry
 	}
 	had, known := content.Get(before.Object, "spec", "replicas").(int64)
