@@ -69,11 +69,7 @@ var _ = Describe("a pass", func() {
 
 	DescribeTable("gives the cause of an answer",
 		func(code int, want status.Cause) {
-			f.intercept(func(e *controlplane.Exchange) {
-				if e.Resource == "secrets" {
-					e.Fail(code)
-				}
-			})
+			f.intercept(failing("secrets", code))
 			Expect(f.converge(manifest("v1", "Secret", "a", "")).Cause()).To(Equal(want))
 		},
 		Entry(nil, http.StatusForbidden, status.Forbidden),

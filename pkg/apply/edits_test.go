@@ -14,7 +14,6 @@ import (
 	"github.com/graft/graft/internal/content"
 	"github.com/graft/graft/internal/status"
 	"github.com/graft/graft/pkg/inventory"
-	"github.com/graft/graft/test/controlplane"
 )
 
 func (f *fixture) remarks() (lines []string) {
@@ -227,11 +226,7 @@ var _ = Describe("a custom object", func() {
 var _ = Describe("a dropped object", func() {
 	var f *fixture
 	BeforeEach(func() { f = newFixture() })
-	forbid := func(e *controlplane.Exchange) {
-		if e.Resource == "configmaps" {
-			e.Fail(http.StatusForbidden)
-		}
-	}
+	forbid := failing("configmaps", http.StatusForbidden)
 
 	It("is forgotten if graft was never allowed to create or read it", func() {
 		f.intercept(forbid)
@@ -296,13 +291,6 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 	event := func(name, reason, uid string) string {
 		return manifest("v1", "Event", name, "reason: "+reason+", type: Normal, involvedObject: {kind: Job, name: once, namespace: $NS, uid: '"+uid+"'}")
 	}
-	failEvents := func(code int) controlplane.Hook {
-		return func(e *controlplane.Exchange) {
-			if e.Resource == "events" {
-				e.Fail(code)
-			}
-		}
-	}
 	vanish := func(manifest string) {
 		f = newFixture()
 		f.apply(manifest)
@@ -332,7 +320,7 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 		func(code int, want inventory.State) {
 			vanish(expiring)
 			f.create(event("once.1", "BackoffLimitExceeded", "a"))
-			f.intercept(failEvents(code))
+			f.intercept(failing("events", code))
 			Expect(f.converge(expiring).Complete()).To(Equal(want == inventory.Complete))
 			Expect(f.writes()).To(BeEmpty())
 			f.intercept(nil)
@@ -362,7 +350,7 @@ var _ = Describe("a Job that goes while nobody watches", func() {
 
 		It("nor if that Event can be listed only at the second try", func() {
 			f.create(event("once.2", "Completed", "b"))
-			f.intercept(failEvents(http.StatusInternalServerError))
+			f.intercept(failing("events", http.StatusInternalServerError))
 			Expect(f.converge(expiring).Complete()).To(BeFalse())
 			f.intercept(nil)
 			Expect(verbs(f.apply(expiring))).To(BeEmpty())

@@ -132,6 +132,15 @@ func (f *fixture) intercept(hook controlplane.Hook) {
 	f.hook = hook
 }
 
+// failing answers every request for a resource with that code.
+func failing(resource string, code int) controlplane.Hook {
+	return func(e *controlplane.Exchange) {
+		if e.Resource == resource {
+			e.Fail(code)
+		}
+	}
+}
+
 // sent returns the requests of the last pass that are chosen, as "delete configmaps/a".
 func (f *fixture) sent(chosen func(controlplane.Request) bool) (lines []string) {
 	f.mu.Lock()
